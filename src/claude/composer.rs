@@ -1,0 +1,73 @@
+//! What the composer holds, and whether keys would reach it.
+
+use super::layout::Layout;
+use super::{COMMAND, Found};
+use crate::screen::{Cell, Position, Screen};
+
+/// Where text starts, after the prompt glyph and its space.
+const TEXT_COL: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Composer {
+    /// Ghost text and the placeholder count as empty.
+    Empty,
+    Draft,
+    /// Exactly our command, with the cursor after it or on its first character.
+    Command {
+        cursor_at_end: bool,
+    },
+    /// Text here would run in a shell.
+    Shell {
+        empty: bool,
+    },
+    /// The box is drawn, but keys go to history search or the footer.
+    Unfocused {
+        empty: bool,
+    },
+}
+
+pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Found<Composer> {
+    let (rows, input) = (screen.rows(), layout.input());
+    let prompt = &rows[input.start];
+    let text = |row: usize| rows[row].cells().iter().copied().enumerate().take(layout.width).skip(TEXT_COL);
+    let drawn_cursor = input
+        .clone()
+        .find_map(|row| text(row).find(|(_, cell)| cell.style.is_inverse()).map(|(col, _)| Position { col, row }));
+    let cursor = drawn_cursor.or(screen.cursor().filter(|cursor| input.contains(&cursor.row)));
+    // Spaces show only as a cursor further right. A plain capture has no cursor to ask.
+    let cursor_is_at =
+        |offset: usize| cursor.is_none_or(|at| at == Position { col: TEXT_COL + offset, row: input.start });
+
+    let written: Vec<(usize, Cell)> = text(input.start).filter(|(_, cell)| !cell.is_blank()).collect();
+    let wrapped: Vec<Cell> =
+        input.clone().skip(1).flat_map(text).map(|(_, cell)| cell).filter(|cell| !cell.is_blank()).collect();
+    let cells = || written.iter().map(|&(_, cell)| cell).chain(wrapped.iter().copied());
+    // The cursor is drawn on a ghost's first letter, which is then not dim. Other boxes have a plain space after `❯`.
+    let is_ghost = prompt.cell(1).ch == '\u{a0}'
+        && cells().any(|cell| cell.style.is_dim())
+        && cells().enumerate().all(|(index, cell)| cell.style.is_dim() || (index == 0 && cell.style.is_inverse()));
+    let empty = cursor_is_at(0) && (is_ghost || (written.is_empty() && input.len() == 1));
+    let is_command = input.len() == 1 && written.len() == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
+
+    let cursor_is_elsewhere = cursor.is_none() && screen.cursor().is_some();
+    let (value, row) = if prompt.cell(0).ch == '!' {
+        (Composer::Shell { empty }, input.start)
+    } else if let Some((row, _)) = hints.iter().find(|(_, hint)| takes_the_keys(hint)) {
+        (Composer::Unfocused { empty }, *row)
+    } else if cursor_is_elsewhere {
+        (Composer::Unfocused { empty }, input.start)
+    } else if empty {
+        (Composer::Empty, input.start)
+    } else if is_command && (cursor_is_at(COMMAND.len()) || cursor_is_at(0)) {
+        (Composer::Command { cursor_at_end: cursor_is_at(COMMAND.len()) }, input.start)
+    } else {
+        (Composer::Draft, input.start)
+    };
+    Found { value, row }
+}
+
+fn takes_the_keys(hint: &str) -> bool {
+    // A selected agent row has the pointer; so does the list of commands, which leaves the keys to the composer.
+    let points_at_row = hint.starts_with("❯ ") && !hint.starts_with("❯ /");
+    points_at_row || ["enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
+}

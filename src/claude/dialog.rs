@@ -1,0 +1,111 @@
+//! Dialogs, and among them the Remote Control panels that panekeep may answer.
+
+use super::Found;
+use super::layout::{Layout, hints, rule_width, starts_in_margin};
+use crate::screen::Row;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialog {
+    Panel(Panel),
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Panel {
+    pub kind: PanelKind,
+    pub focus: Choice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PanelKind {
+    /// The confirmation on first use.
+    Consent,
+    /// Opens during the wind-down after a failure.
+    NotConnected,
+    /// Opens on a link that is up or reconnecting.
+    Status,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Enable,
+    NeverMind,
+    Disconnect,
+    QrCode,
+    Continue,
+}
+
+/// A dialog that is drawn above a live composer, and waits for it to be emptied.
+pub fn above_composer(rows: &[Row], layout: &Layout) -> Option<Found<Dialog>> {
+    let above = &rows[..layout.top_rule];
+    let opening_rule = above
+        .iter()
+        .rposition(|row| starts_in_margin(row) && row.cell(0).ch != '╌')
+        .filter(|&row| rule_width(&above[row]).is_some_and(|width| width >= layout.width));
+    // A tall dialog has lost its rule off the top.
+    let closing_hint = || {
+        let last = above.iter().rposition(|row| row.indent().is_some())?;
+        above[last].trimmed().starts_with("Send or clear your message").then_some(last)
+    };
+    opening_rule.or_else(closing_hint).map(|row| Found { value: Dialog::Other, row })
+}
+
+/// A dialog that has taken the composer's place.
+pub fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
+    let rule = rows.iter().rposition(|row| rule_width(row).is_some());
+    if let Some(panel) = rule.and_then(|rule| panel(rows, rule)) {
+        return Some(panel);
+    }
+    let is_key_hint = |hint: &str| ["esc to ", "enter to "].iter().any(|start| hint.starts_with(start));
+    let key_hint = hints(rows, 0..rows.len()).into_iter().rfind(|(_, hint)| is_key_hint(hint)).map(|(row, _)| row);
+    let pointer = rows.iter().rposition(|row| pointed_label(row).is_some());
+    let row = key_hint.max(pointer).max(rule)?;
+    // What a shell wrote below shows that the dialog is left over.
+    let is_live = rows[row + 1..].iter().all(|row| !starts_in_margin(row) || matches!(row.cell(0).ch, '│' | '╰' | '╌'));
+    is_live.then_some(Found { value: Dialog::Other, row })
+}
+
+fn panel(rows: &[Row], rule: usize) -> Option<Found<Dialog>> {
+    let body: Vec<(usize, &Row)> = rows.iter().enumerate().skip(rule + 1).filter(|(_, row)| row.end() > 0).collect();
+    if body.first()?.1.trimmed() != "Remote Control" || body.iter().any(|(_, row)| starts_in_margin(row)) {
+        return None;
+    }
+    let mut pointed = body.iter().filter_map(|&(index, row)| Some((index, pointed_label(row)?)));
+    let ((row, label), None) = (pointed.next()?, pointed.next()) else { return None };
+    let focus = choice(&label)?;
+    let lines: Vec<String> = body.iter().map(|(_, row)| row.trimmed()).collect();
+    let offers = |wanted| lines.iter().any(|line| choice(line.trim_start_matches("❯ ")) == Some(wanted));
+    let kind = if offers(Choice::Enable) && offers(Choice::NeverMind) {
+        PanelKind::Consent
+    } else if !offers(Choice::Disconnect) || !offers(Choice::Continue) {
+        return None;
+    } else if lines.join(" ").replace('’', "'").contains("isn't connected") {
+        PanelKind::NotConnected
+    } else {
+        PanelKind::Status
+    };
+    Some(Found { value: Dialog::Panel(Panel { kind, focus }), row })
+}
+
+/// The text after the pointer on a menu's selected row. A past prompt has the same glyph, but in column 0.
+fn pointed_label(row: &Row) -> Option<String> {
+    let col = row.indent().filter(|&col| col > 0 && row.has_at(col, "❯ "))?;
+    Some(row.chars_from(col + 2).collect())
+}
+
+fn choice(row: &str) -> Option<Choice> {
+    const LABELS: [(&str, Choice); 7] = [
+        ("Enable Remote Control", Choice::Enable),
+        ("Never mind", Choice::NeverMind),
+        ("Disconnect this session", Choice::Disconnect),
+        ("Show QR code", Choice::QrCode),
+        ("Hide QR code", Choice::QrCode),
+        ("QR code unavailable", Choice::QrCode),
+        ("Continue", Choice::Continue),
+    ];
+    let label = row.trim_start_matches(|ch: char| ch.is_ascii_digit() || ch == '.' || ch == ' ').split("  ").next()?;
+    // A narrow pane cuts a label short, or wraps it after a word.
+    let stem = label.trim_end_matches('…');
+    let matches = |full: &str| stem == full || (stem.len() >= 5 && full.starts_with(stem));
+    LABELS.iter().find(|(full, _)| matches(full)).map(|&(_, choice)| choice)
+}

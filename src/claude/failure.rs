@@ -1,0 +1,166 @@
+//! Why a link failed. The notice's text is matched here and dropped.
+
+use serde::{Deserialize, Serialize};
+
+/// Ordered by weight: of two witnesses, the later variant is believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    NotStated,
+    Unrecognised,
+    /// Unrecognised, but the notice advises `/remote-control`.
+    Advised,
+    Network,
+    Server,
+    Unverified,
+    Barred,
+    Login,
+    AccountChanged,
+    EndedElsewhere,
+    TakenOver,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// `persists`: worth trying again long after the budget is spent.
+    Rearm {
+        persists: bool,
+    },
+    RearmOnce,
+    Owner,
+}
+
+/// The first match wins. Causes that forbid typing come first, because several of their notices also advise
+/// `/remote-control`, and the account notice comes before those for `/login`, which it mentions.
+const PHRASES: &[(Cause, &[&str])] = &[
+    (Cause::TakenOver, &["took over", "code 4090", "no longer the active", "not started here"]),
+    (Cause::EndedElsewhere, &["ended or archived", "no longer reports this session"]),
+    (Cause::AccountChanged, &["account or organization changed"]),
+    (
+        Cause::Barred,
+        &[
+            "requires feature-flag evaluation",
+            "only available when using claude via",
+            "by your organization's policy",
+            "compliance policy",
+            "unexpected server response",
+            "workspace not trusted",
+        ],
+    ),
+    (
+        Cause::Login,
+        &[
+            "/login",
+            "login expired",
+            "login was rejected",
+            "oauth token",
+            "re-authenticate",
+            "signed out of claude",
+            "claude.ai subscription",
+            "must be logged in",
+            "full-scope login token",
+            "unable to determine your organization",
+            "enabled for this account",
+            "enabled for your account",
+            "trusted device",
+            "trusted-device",
+        ],
+    ),
+    (
+        Cause::Network,
+        &[
+            "could not reach the remote control server",
+            "refused before it reached",
+            "couldn't verify remote control eligibility",
+            "couldn't verify your organization's policy",
+        ],
+    ),
+    (
+        Cause::Server,
+        &[
+            "session not found on server",
+            "couldn't reconnect to your remote control",
+            "previous session is unavailable",
+        ],
+    ),
+    (
+        Cause::Unverified,
+        &["could not verify the signed-in account", "remote credentials fetch failed", "session creation failed"],
+    ),
+    (Cause::Advised, &["/remote-control"]),
+];
+
+impl Cause {
+    /// `None` unless the text is a failure notice.
+    pub fn of_notice(text: &str) -> Option<Self> {
+        let text = squeeze(text);
+        let opens_with =
+            |heading: &str| text.strip_prefix("remotecontrol").is_some_and(|rest| rest.starts_with(heading));
+        // The owner's Disconnect prints the bare sentence, with a full stop.
+        let is_notice = ["disconnected", "failed", "notstartedhere"].into_iter().any(opens_with);
+        if !is_notice || opens_with("disconnected.") {
+            return None;
+        }
+        let known = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(&squeeze(phrase))));
+        Some(known.map_or(Self::Unrecognised, |&(cause, _)| cause))
+    }
+
+    pub fn remedy(self) -> Remedy {
+        match self {
+            Self::Network | Self::Server => Remedy::Rearm { persists: true },
+            Self::Unverified => Remedy::Rearm { persists: false },
+            Self::Advised => Remedy::RearmOnce,
+            _ => Remedy::Owner,
+        }
+    }
+}
+
+/// Without spaces, so that it does not matter where a narrow pane broke the line.
+fn squeeze(text: &str) -> String {
+    let letters = text.chars().filter(|ch| !ch.is_whitespace());
+    letters.map(|ch| if ch == '’' { '\'' } else { ch.to_ascii_lowercase() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cause::{self, *};
+
+    #[test]
+    fn notices_give_their_cause() {
+        let advice = " — run /remote-control to reconnect";
+        for (reason, cause) in [
+            ("Transport closed: session not found on server (code 404)", Server),
+            ("could not reach the Remote Control server for about 30 minutes", Network),
+            ("Couldn’t reconnect to your Remote Control session", Server),
+            ("Previous session is unavailable", Server),
+            ("Remote Control could not verify the signed-in account", Unverified),
+            ("Couldn't verify your organization's policy for remote control", Network),
+            ("Session creation failed — see debug log", Unverified),
+            ("this connection is no longer the active worker for the session (code 4090)", TakenOver),
+            ("Another connection took over this session", TakenOver),
+            ("This session was ended or archived from another device or app", EndedElsewhere),
+            ("The server no longer reports this session", EndedElsewhere),
+            ("signed-in claude.ai account or organization changed on this machine, or /login", AccountChanged),
+            ("OAuth token refresh failed — run /login", Login),
+            ("JWT refresh failed: no OAuth token", Login),
+            ("session expired for trusted-device check", Login),
+            ("Remote Control isn't enabled for this account", Login),
+            ("was turned off by your organization's policy", Barred),
+            ("Workspace not trusted", Barred),
+            ("the moon is in the way", Advised),
+        ] {
+            assert_eq!(
+                Cause::of_notice(&format!("Remote Control disconnected — {reason}{advice}")),
+                Some(cause),
+                "{reason}"
+            );
+        }
+    }
+
+    #[test]
+    fn other_text_is_no_notice() {
+        assert_eq!(Cause::of_notice("Remote Control disconnected · Tra…"), Some(Unrecognised));
+        assert_eq!(Cause::of_notice("Remote Control disconnected."), None);
+        assert_eq!(Cause::of_notice("I saw Remote Control disconnected — session not found on server"), None);
+    }
+}

@@ -1,0 +1,78 @@
+//! Finds the composer's box, which divides the screen into conversation and footer.
+//!
+//! Claude Code indents everything that a person, the model or a tool wrote. So what stands in column 0 is its own, and
+//! a conversation cannot imitate it.
+
+use std::ops::Range;
+
+use crate::screen::Row;
+
+const MIN_RULE_WIDTH: usize = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub top_rule: usize,
+    pub bottom_rule: usize,
+    pub width: usize,
+    /// The row after the last one of the footer.
+    end: usize,
+}
+
+impl Layout {
+    /// The last box only: a bad repaint can leave an old one further up.
+    pub fn find(rows: &[Row]) -> Option<Self> {
+        let bottom_rule = rows.iter().rposition(|row| rule_width(row).is_some())?;
+        let width = rule_width(&rows[bottom_rule])?;
+        let prompt = rows[..bottom_rule].iter().rposition(starts_in_margin)?;
+        let top_rule = prompt.checked_sub(1)?;
+        // The top rule can carry a label of any length.
+        let is_boxed = [0, width - 1].iter().any(|&col| rows[top_rule].cell(col).ch == '─');
+        let is_prompt = matches!(rows[prompt].cell(0).ch, '❯' | '>' | '!') && rows[prompt].cell(1).is_blank();
+        // Text in the margin below is a shell's: this frame is left over. Older releases list commands there.
+        let lists_commands = rows[prompt].cell(2).ch == '/';
+        let is_live = rows[bottom_rule + 1..]
+            .iter()
+            .all(|row| !starts_in_margin(row) || (lists_commands && row.cell(0).ch == '/'));
+        let end = rows.iter().rposition(|row| row.indent().is_some())? + 1;
+        (is_boxed && is_prompt && is_live).then_some(Self { top_rule, bottom_rule, width, end })
+    }
+
+    pub fn input(&self) -> Range<usize> {
+        self.top_rule + 1..self.bottom_rule
+    }
+
+    pub fn footer(&self) -> Range<usize> {
+        self.bottom_rule + 1..self.end
+    }
+
+    /// Blank, except that fullscreen mode shows its notices here.
+    pub fn notice_row(&self) -> Option<usize> {
+        self.top_rule.checked_sub(1)
+    }
+
+    /// Whether the row's text reaches the right edge, as Claude Code's own notices do and a status line does not.
+    pub fn is_right_aligned(&self, row: &Row) -> bool {
+        row.end() + 4 >= self.width
+    }
+}
+
+pub fn starts_in_margin(row: &Row) -> bool {
+    !row.cell(0).is_blank()
+}
+
+/// The length of an unbroken line that starts in column 0.
+pub fn rule_width(row: &Row) -> Option<usize> {
+    let stroke = Some(row.cell(0).ch).filter(|ch| matches!(ch, '─' | '▔'))?;
+    Some(row.cells().iter().take_while(|cell| cell.ch == stroke).count()).filter(|&width| width >= MIN_RULE_WIDTH)
+}
+
+/// The footer's hints, which ` · ` or a run of spaces divide, in lower case and each with its row.
+pub fn hints(rows: &[Row], range: Range<usize>) -> Vec<(usize, String)> {
+    let mut hints = Vec::new();
+    for index in range {
+        let text = rows[index].trimmed().to_lowercase();
+        let parts = text.split(" · ").flat_map(|part| part.split("  ")).map(str::trim);
+        hints.extend(parts.filter(|part| !part.is_empty()).map(|part| (index, part.to_owned())));
+    }
+    hints
+}

@@ -1,0 +1,95 @@
+//! One screen, read once. A reading holds no conversation text.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::layout::{Layout, hints};
+use super::{Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link};
+use crate::screen::{Row, Screen};
+
+/// A finding, and the row that shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Found<T> {
+    pub value: T,
+    pub row: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub composer: Option<Found<Composer>>,
+    pub work: Option<Found<Work>>,
+    pub dialog: Option<Found<Dialog>>,
+    pub indicator: Option<Found<Indicator>>,
+    pub notice: Option<Found<Cause>>,
+    pub last_link_event: Option<Found<LinkEvent>>,
+    pub usage_limit: Option<usize>,
+    /// Fullscreen mode is showing older text, so a spinner would be out of sight.
+    pub scrolled_back: Option<usize>,
+    /// The composer's width, which is the pane's as Claude Code knows it.
+    pub width: Option<usize>,
+    /// Changes when the end of the conversation does. A streaming reply can have no other sign.
+    pub conversation_hash: u64,
+}
+
+impl Reading {
+    pub fn of(screen: &Screen) -> Self {
+        let rows = screen.rows();
+        let Some(layout) = Layout::find(rows) else {
+            let dialog = dialog::instead_of_composer(rows);
+            return Self {
+                dialog,
+                indicator: dialog.and_then(|_| link::indicator(rows, None)),
+                last_link_event: dialog.and_then(|_| link::last_event(rows)),
+                ..Self::default()
+            };
+        };
+        let hints = hints(rows, layout.footer());
+        let conversation = &rows[..layout.top_rule];
+        let scrolled_back = scrolled_back(conversation);
+        let is_current = scrolled_back.is_none();
+        Self {
+            composer: Some(composer::read(screen, &layout, &hints)),
+            work: activity::read(rows, &layout, &hints),
+            dialog: dialog::above_composer(rows, &layout),
+            indicator: link::indicator(rows, Some(&layout)),
+            notice: link::notice(rows, &layout).filter(|notice| is_current || notice.row > layout.top_rule),
+            last_link_event: link::last_event(conversation).filter(|_| is_current),
+            usage_limit: activity::usage_limit(&hints),
+            scrolled_back,
+            width: Some(layout.width),
+            conversation_hash: hash_of_end(&rows[..layout.notice_row().unwrap_or(0)]),
+        }
+    }
+
+    pub fn composer(&self) -> Option<Composer> {
+        self.composer.map(|found| found.value)
+    }
+
+    pub fn indicator(&self) -> Option<Indicator> {
+        self.indicator.map(|found| found.value)
+    }
+
+    pub fn panel(&self) -> Option<Panel> {
+        match self.dialog?.value {
+            Dialog::Panel(panel) => Some(panel),
+            Dialog::Other => None,
+        }
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.composer.is_some() || self.dialog.is_some()
+    }
+}
+
+/// The button is drawn over the last rows of the conversation.
+fn scrolled_back(conversation: &[Row]) -> Option<usize> {
+    (conversation.len().saturating_sub(2)..conversation.len()).find(|&row| {
+        let text = conversation[row].text();
+        text.contains(" ↓") && (text.contains("Jump to bottom") || text.contains(" new message"))
+    })
+}
+
+fn hash_of_end(conversation: &[Row]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    conversation.iter().rev().filter(|row| row.end() > 0).take(4).for_each(|row| row.text().hash(&mut hasher));
+    hasher.finish()
+}

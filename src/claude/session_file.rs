@@ -1,0 +1,125 @@
+//! `sessions/<pid>.json`, which Claude Code rewrites as its state changes. It is undocumented, so every field is
+//! optional and read on its own. The files beside it hold secrets and are never opened.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use crate::host::{self, ProcessId};
+
+const MAX_BYTES: u64 = 1 << 20;
+/// A file that still does not parse after this long is not being rewritten.
+const REWRITE_TIME: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SessionFile {
+    pub conversation: Option<String>,
+    pub cwd: Option<String>,
+    pub version: Option<String>,
+    pub started: Option<SystemTime>,
+    /// False for background sessions and those that an app or the SDK drives.
+    pub takes_keys: bool,
+    pub status: Option<Status>,
+    pub bridge: Bridge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Idle,
+    Busy,
+    Waiting { on_panel: bool },
+}
+
+/// The remote session that this one is tied to. An association, not a health check.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Bridge {
+    /// The link was never on, or the field has changed shape.
+    #[default]
+    Unstated,
+    Set(String),
+    /// Turned off, or failed and wound down.
+    Cleared,
+}
+
+pub enum Loaded {
+    File(SessionFile),
+    /// Caught in the middle of a rewrite.
+    Torn,
+    Missing,
+}
+
+pub fn folder(config_dir: &Path) -> PathBuf {
+    config_dir.join("sessions")
+}
+
+/// The process that a file in the folder belongs to.
+pub fn pid_of(path: &Path) -> Option<u32> {
+    path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()
+}
+
+/// The live processes that have a file in the folder.
+pub fn owners(config_dir: &Path) -> impl Iterator<Item = ProcessId> + use<> {
+    let files = std::fs::read_dir(folder(config_dir)).into_iter().flatten().flatten();
+    files.filter_map(|file| Some(host::process(pid_of(&file.path())?)?.id))
+}
+
+pub fn load(config_dir: &Path, process: ProcessId) -> Loaded {
+    let Ok(file) = File::open(folder(config_dir).join(format!("{}.json", process.pid))) else { return Loaded::Missing };
+    let mut bytes = Vec::new();
+    let json = (&file).take(MAX_BYTES).read_to_end(&mut bytes).ok().and_then(|_| serde_json::from_slice(&bytes).ok());
+    let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
+    match json {
+        Some(json) => parse(&json, process).map_or(Loaded::Missing, Loaded::File),
+        None if age().is_none_or(|age| age < REWRITE_TIME) => Loaded::Torn,
+        None => Loaded::Missing,
+    }
+}
+
+fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
+    let text = |key: &str| json.get(key).and_then(Value::as_str);
+    // A crash leaves the file behind, and pids are reused.
+    let start = json.get("procStart").and_then(|start| start.as_u64().or_else(|| start.as_str()?.parse().ok()));
+    if !json.is_object() || start.is_some_and(|start| !process.may_have_started_at(start)) {
+        return None;
+    }
+    Some(SessionFile {
+        conversation: text("sessionId").filter(|id| is_id(id)).map(Into::into),
+        cwd: text("cwd").map(Into::into),
+        version: text("version").map(Into::into),
+        started: json["startedAt"]
+            .as_u64()
+            .and_then(|ms| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(ms))),
+        takes_keys: text("kind").is_none_or(|kind| kind == "interactive")
+            && text("entrypoint").is_none_or(|by| by == "cli"),
+        status: text("status").and_then(|status| match status {
+            "idle" | "shell" => Some(Status::Idle),
+            "busy" => Some(Status::Busy),
+            "waiting" => {
+                Some(Status::Waiting { on_panel: text("waitingFor").is_none_or(|what| what == "dialog open") })
+            }
+            _ => None,
+        }),
+        bridge: match json.get("bridgeSessionId") {
+            Some(Value::Null) => Bridge::Cleared,
+            Some(Value::String(id)) if is_id(id) => Bridge::Set(id.clone()),
+            _ => Bridge::Unstated,
+        },
+    })
+}
+
+/// Ids go into paths and addresses.
+fn is_id(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+impl SessionFile {
+    pub fn url(&self) -> Option<String> {
+        match &self.bridge {
+            Bridge::Set(id) => Some(format!("https://claude.ai/code/{id}")),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Follows a conversation's transcript for the entries about the link, which quoted text cannot imitate.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use memchr::memmem;
+use serde::Deserialize;
+
+use super::{Cause, LinkEvent};
+
+/// A transcript holds whole request bodies, so no more than this much of its end is read at once.
+const MAX_CATCH_UP: u64 = 32 << 20;
+/// The entries that matter are under a kilobyte.
+const MAX_ENTRY: u64 = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub event: LinkEvent,
+    pub at: Option<SystemTime>,
+}
+
+pub struct Transcript {
+    projects: PathBuf,
+    conversation: String,
+    path: Option<PathBuf>,
+    /// The bytes before this have been read.
+    offset: u64,
+    last: Option<Entry>,
+    follows_command: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    r#type: String,
+    subtype: Option<String>,
+    content: Option<String>,
+    timestamp: Option<String>,
+    bridge_session_id: Option<String>,
+}
+
+impl Transcript {
+    pub fn new(config_dir: &Path, conversation: &str) -> Self {
+        let projects = config_dir.join("projects");
+        Self { projects, conversation: conversation.into(), path: None, offset: 0, last: None, follows_command: false }
+    }
+
+    pub fn conversation(&self) -> &str {
+        &self.conversation
+    }
+
+    /// The last entry about the link, after reading what was appended since the last call.
+    pub fn last_entry(&mut self) -> Option<Entry> {
+        if self.catch_up().is_err() {
+            self.path = None;
+        }
+        self.last
+    }
+
+    fn catch_up(&mut self) -> io::Result<()> {
+        if self.path.is_none() {
+            // A long folder name is cut and hashed, so it cannot be derived from the working directory.
+            let name = format!("{}.jsonl", self.conversation);
+            self.path =
+                fs::read_dir(&self.projects)?.flatten().map(|dir| dir.path().join(&name)).find(|path| path.is_file());
+        }
+        let mut file = File::open(self.path.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
+        let len = file.metadata()?.len();
+        if len < self.offset || len - self.offset > MAX_CATCH_UP {
+            // What we knew may be overruled in the part that we skip.
+            (self.offset, self.last) = (len.saturating_sub(MAX_CATCH_UP), None);
+        }
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut reader = BufReader::with_capacity(64 << 10, file.take(len - self.offset));
+        let mut line = Vec::new();
+        loop {
+            line.clear();
+            let read = reader.by_ref().take(MAX_ENTRY).read_until(b'\n', &mut line)? as u64;
+            if line.ends_with(b"\n") {
+                self.offset += read;
+                self.note(&line);
+            } else if read == MAX_ENTRY {
+                // The rest of a long line, should it still be on its way, will not parse.
+                self.offset += read + reader.skip_until(b'\n')? as u64;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    fn note(&mut self, line: &[u8]) {
+        if [&b"\"system\""[..], b"\"bridge-session\""].iter().all(|kind| memmem::find(line, kind).is_none()) {
+            return;
+        }
+        let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
+        if let Some(event) = self.event(&line) {
+            let at = line.timestamp.and_then(|time| humantime::parse_rfc3339(&time).ok());
+            self.last = Some(Entry { event, at });
+        }
+    }
+
+    fn event(&mut self, line: &Line) -> Option<LinkEvent> {
+        let content = line.content.as_deref().unwrap_or_default();
+        let last = self.last.map(|entry| entry.event);
+        match (line.r#type.as_str(), line.subtype.as_deref()) {
+            // This entry is written again at odd moments, a failure's wind-down among them. Only a change is news.
+            ("bridge-session", _) => match (line.bridge_session_id.as_deref()?, last) {
+                ("", Some(LinkEvent::TurnedOff)) => None,
+                ("", _) => Some(LinkEvent::TurnedOff),
+                (_, None | Some(LinkEvent::TurnedOff)) => Some(LinkEvent::Connected),
+                _ => None,
+            },
+            ("system", Some("bridge_status")) => Some(LinkEvent::Connected),
+            ("system", Some("local_command")) => {
+                let is_command = content.starts_with("<command-name>/remote-control<");
+                let is_its_output = std::mem::replace(&mut self.follows_command, is_command);
+                let turned_off = content.contains(">Remote Control disconnected.<");
+                is_its_output.then_some(if turned_off { LinkEvent::TurnedOff } else { LinkEvent::Commanded })
+            }
+            ("system", _) => Cause::of_notice(content).map(LinkEvent::Failed),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use serde_json::json;
+
+    use super::*;
+
+    const NOTICE: &str = "Remote Control disconnected — session not found on server — run /remote-control to reconnect";
+
+    fn transcript() -> (tempfile::TempDir, File, Transcript) {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir_all(dir.path().join("projects/p")).unwrap();
+        let file = File::create(dir.path().join("projects/p/c.jsonl")).unwrap();
+        let transcript = Transcript::new(dir.path(), "c");
+        (dir, file, transcript)
+    }
+
+    #[test]
+    fn follows_a_failure_a_rearm_and_the_owners_disconnect() {
+        let (_dir, mut file, mut transcript) = transcript();
+        let bridge = |id| json!({"type": "bridge-session", "bridgeSessionId": id});
+        let system = |subtype, content| json!({"type": "system", "subtype": subtype, "content": content});
+        let command = system("local_command", "<command-name>/remote-control</command-name>");
+        let failed = LinkEvent::Failed(Cause::Server);
+        for (line, expected) in [
+            (bridge("cse_1"), LinkEvent::Connected),
+            (system("informational", NOTICE), failed),
+            (bridge("cse_1"), failed),
+            (command.clone(), failed),
+            (system("local_command", "<local-command-stdout></local-command-stdout>"), LinkEvent::Commanded),
+            (bridge(""), LinkEvent::TurnedOff),
+            (command, LinkEvent::TurnedOff),
+            (system("local_command", "<o>Remote Control disconnected.</o>"), LinkEvent::TurnedOff),
+            (system("local_command", "<command-name>/cost</command-name>"), LinkEvent::TurnedOff),
+            (system("local_command", "<o></o>"), LinkEvent::TurnedOff),
+        ] {
+            writeln!(file, "{line}").unwrap();
+            assert_eq!(transcript.last_entry().map(|entry| entry.event), Some(expected), "after {line}");
+        }
+    }
+
+    #[test]
+    fn passes_over_quotes_and_long_lines_and_waits_for_a_torn_one() {
+        let (_dir, mut file, mut transcript) = transcript();
+        let notice = json!({"type": "system", "subtype": "informational", "content": NOTICE});
+        writeln!(file, "{}", json!({"type": "assistant", "content": NOTICE, "input": notice})).unwrap();
+        writeln!(file, "{}", json!({"type": "user", "content": "x".repeat(100_000)})).unwrap();
+        write!(file, "{notice}").unwrap();
+        assert_eq!(transcript.last_entry(), None);
+        writeln!(file).unwrap();
+        assert_eq!(transcript.last_entry().unwrap().event, LinkEvent::Failed(Cause::Server));
+    }
+}

@@ -1,0 +1,114 @@
+//! `explain`: how one screen is read.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anstyle::Style;
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use super::args::Options;
+use super::connection::Connection;
+use super::output;
+use crate::report::{Explanation, SessionView, printable};
+use crate::screen::Screen;
+use crate::screen::cast::{Cast, Event};
+use crate::watcher::{Ask, Response, Role};
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    screen: Explanation,
+    /// What every witness together says, for a live session.
+    session: Option<Box<SessionView>>,
+}
+
+pub async fn run(target: &str, options: &Options) -> Result<bool> {
+    let path = Path::new(target);
+    let (screen, session) = if path.exists() && !path.is_dir() {
+        (read_file(path).with_context(|| printable(target))?, None)
+    } else {
+        let mut connection =
+            Connection::open(Ask::Screen { target: target.into(), follow: false }, Role::Look, options).await?;
+        let seen = look(&mut connection).await;
+        connection.close(seen).await.context("no such file, and no such pane")?
+    };
+    let mut report = Report { screen: Explanation::of(&screen), session };
+    report.heed_session();
+    if options.json { output::json(&report) } else { output::line(report.render()) }.map(|()| true)
+}
+
+fn read_file(path: &Path) -> Result<Screen> {
+    let file = File::open(path)?;
+    let too_large = || format!("larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
+    ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, too_large());
+    let mut bytes = Vec::new();
+    ensure!(file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES, too_large());
+    ensure!(!bytes.is_empty(), "the file is empty");
+    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.context("not UTF-8 text; expected a recording, or the output of `tmux capture-pane -p`")?;
+    if Cast::is_one(text) { Ok(Cast::parse(text)?.play(|_, _| {})) } else { Screen::from_capture(text) }
+}
+
+async fn look(connection: &mut Connection) -> Result<(Screen, Option<Box<SessionView>>)> {
+    let (mut session, mut size) = (None, None);
+    loop {
+        match (connection.prompt().await?, size) {
+            (Response::Decision(view), _) => session = Some(view),
+            (Response::Frame(Event::Resize(new)), _) => size = Some(new),
+            (Response::Frame(paint), Some(size)) => {
+                let mut screen = Screen::new(size);
+                paint.apply(&mut screen);
+                return Ok((screen, session));
+            }
+            _ => bail!("the watcher sent no screen"),
+        }
+    }
+}
+
+impl Report {
+    /// A live pane has more witnesses than its screen, and any of them can forbid typing.
+    fn heed_session(&mut self) {
+        let Some(session) = &self.session else { return };
+        self.screen.link = session.link;
+        self.screen.activity = session.activity.unwrap_or(self.screen.activity);
+        if let (Some(hold), true) = (&session.hold, self.screen.safe_to_type) {
+            self.screen.safe_to_type = false;
+            (self.screen.reason, self.screen.detail) = (Some(hold.reason.clone()), Some(hold.detail.clone()));
+        }
+    }
+
+    fn render(&self) -> String {
+        let (screen, dim) = (&self.screen, Style::new().dimmed());
+        let yes_no = |flag: bool| if flag { "yes" } else { "no" }.to_owned();
+        let findings = [
+            ("link", screen.link.to_string()),
+            ("activity", screen.activity.to_string()),
+            ("composer", screen.composer.to_string()),
+            ("dialog", yes_no(screen.dialog)),
+            ("usage_limit", yes_no(screen.usage_limit)),
+        ];
+        let mut lines = Vec::new();
+        for (finding, value) in findings {
+            let words = |text: &str| printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+            let evidence =
+                screen.rows.get(finding).map(|found| format!("{dim}row {}:{dim:#} {}", found.row, words(&found.text)));
+            lines.push(format!("{:<14}{value:<14}{}", finding.replace('_', " "), evidence.unwrap_or_default()));
+        }
+        lines.push(format!(
+            "{:<14}{:<14}{}",
+            "safe to type",
+            yes_no(screen.safe_to_type),
+            screen.detail.as_deref().unwrap_or_default()
+        ));
+        lines.extend(
+            self.session
+                .iter()
+                .map(|session| printable(&format!("{:<14}{:<14}{}", "action", session.action, session.detail))),
+        );
+        lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,96 @@
+//! `status`: one row for each session.
+
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Result, bail};
+use unicode_width::UnicodeWidthStr;
+
+use super::args::Options;
+use super::connection::Connection;
+use super::output;
+use crate::report::{LinkState, SessionView, Snapshot, printable};
+use crate::watcher::{Ask, Response, Role};
+
+const PLAIN: Style = Style::new();
+const DIM: Style = Style::new().dimmed();
+const ALARM: Style = AnsiColor::Red.on_default().bold();
+
+pub async fn run(options: &Options) -> Result<bool> {
+    let mut connection = Connection::open(Ask::Status, Role::Look, options).await?;
+    let response = connection.prompt().await;
+    let Response::Snapshot(snapshot) = connection.close(response).await? else { bail!("the watcher sent no status") };
+    print(&snapshot, options)
+}
+
+/// `Ok(false)` if no server could be read and some could not.
+pub fn print(snapshot: &Snapshot, options: &Options) -> Result<bool> {
+    if options.json {
+        output::json(snapshot)?;
+    } else {
+        output::line(render(snapshot))?;
+    }
+    Ok(snapshot.servers.is_empty() || snapshot.servers.iter().any(|server| server.error.is_none()))
+}
+
+fn render(snapshot: &Snapshot) -> String {
+    let mut lines = match snapshot.sessions.as_slice() {
+        [] => vec!["No Claude Code session was found in tmux.".into()],
+        sessions => table(sessions),
+    };
+    lines.push(String::new());
+    for server in &snapshot.servers {
+        lines.extend(
+            server
+                .error
+                .iter()
+                .map(|error| format!("{ALARM}{}{ALARM:#}: {}", printable(&server.socket), printable(error))),
+        );
+    }
+    lines.push(match snapshot.watcher.pid {
+        Some(pid) => format!("{DIM}The watcher is running (pid {pid}).{DIM:#}"),
+        None => "No watcher is running, so nothing will be re-armed. Start one with `panekeep watch`.".into(),
+    });
+    lines.join("\n")
+}
+
+fn table(sessions: &[SessionView]) -> Vec<String> {
+    let header = ["NAME", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL"].map(|title| (DIM, title.to_owned()));
+    let rows: Vec<_> = std::iter::once(header).chain(sessions.iter().map(cells)).collect();
+    // The last column is left ragged.
+    let widths: Vec<usize> =
+        (0..5).map(|column| rows.iter().map(|row| row[column].1.width() + 2).max().unwrap_or(0)).chain([0]).collect();
+    let pad = |((style, text), width): (&(Style, String), &usize)| {
+        format!("{style}{text}{style:#}{}", " ".repeat(width.saturating_sub(text.width())))
+    };
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect()).collect()
+}
+
+fn cells(session: &SessionView) -> [(Style, String); 6] {
+    let link_style = match session.link {
+        LinkState::Active => AnsiColor::Green.on_default(),
+        LinkState::Connecting | LinkState::Reconnecting => AnsiColor::Yellow.on_default(),
+        LinkState::Failed => AnsiColor::Red.on_default(),
+        LinkState::Off | LinkState::Unknown => DIM,
+    };
+    let (detail_style, flag) = match session {
+        SessionView { needs_you: true, .. } => (ALARM, "Needs you: "),
+        SessionView { paused: true, reason, .. } if reason != "paused" => (PLAIN, "Paused. "),
+        _ => (PLAIN, ""),
+    };
+    [
+        (PLAIN.bold(), session.name.clone()),
+        (PLAIN, session.pane.clone()),
+        (link_style, session.link.to_string()),
+        (PLAIN, session.activity.map_or("-".into(), |activity| activity.to_string())),
+        (PLAIN, session.cwd.as_deref().map_or("-".into(), abbreviate_home)),
+        (detail_style, format!("{flag}{}", session.detail)),
+    ]
+    .map(|(style, text)| (style, printable(&text)))
+}
+
+fn abbreviate_home(folder: &str) -> String {
+    let within_home =
+        std::env::home_dir().and_then(|home| Some(Path::new("~").join(Path::new(folder).strip_prefix(home).ok()?)));
+    within_home.map_or(folder.into(), |path| path.to_string_lossy().trim_end_matches('/').into())
+}

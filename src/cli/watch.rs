@@ -1,0 +1,80 @@
+//! `watch` and `once`.
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::Options;
+use super::connection::Connection;
+use super::{output, status};
+use crate::report::{WatcherView, printable};
+use crate::watcher::signals::{Signal, Signals};
+use crate::watcher::{Ask, Response, Role};
+
+pub async fn watch(options: &Options) -> Result<bool> {
+    let mut signals = Signals::catch()?;
+    let mut connection = match options.dry_run {
+        true => Connection::open(Ask::Decisions, Role::Look, options).await?,
+        false => Connection::alone(Ask::Decisions, Role::Watch, options)?,
+    };
+    match (&connection.local, options.dry_run) {
+        (Some(_), false) => tracing::info!("started (pid {})", std::process::id()),
+        (Some(_), true) => tracing::info!("dry run: no key will be sent"),
+        (None, _) => tracing::info!("dry run: these are the decisions of the watcher that is running"),
+    }
+    let result = follow(&mut connection, &mut signals, options).await;
+    connection.close(result).await
+}
+
+async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Options) -> Result<bool> {
+    loop {
+        tokio::select! {
+            signal = signals.next() => match (signal, &connection.local) {
+                (Signal::Reload, Some(watcher)) => watcher.reload(),
+                _ => return Ok(true),
+            },
+            response = connection.next() => match response? {
+                // A real watcher must go on when nobody reads what it prints.
+                Some(Response::Decision(session)) if options.json => output::json(&session).or_else(|error| if options.dry_run { Err(error) } else { Ok(()) })?,
+                Some(Response::Decision(session)) if options.dry_run => {
+                    output::line(printable(&format!("{}: {}: {}", session.name, session.reason, session.detail)))?;
+                }
+                Some(_) => {}
+                None => bail!("the watcher has stopped"),
+            },
+        }
+    }
+}
+
+pub async fn once(options: &Options) -> Result<bool> {
+    if options.dry_run {
+        return status::run(options).await;
+    }
+    let mut signals = Signals::catch()?;
+    let mut connection = Connection::alone(Ask::Settle, Role::Watch, options)?;
+    let result = tokio::select! {
+        result = settle(&mut connection, options) => result,
+        _ = signals.next() => Ok(false),
+    };
+    connection.close(result).await
+}
+
+async fn settle(connection: &mut Connection, options: &Options) -> Result<bool> {
+    let mut all_succeeded = true;
+    loop {
+        let response = connection.next().await?;
+        ensure!(response.is_some(), "the watcher has stopped");
+        match response {
+            Some(Response::Outcome { session, succeeded, detail, .. }) => {
+                all_succeeded &= succeeded;
+                if !options.json {
+                    output::line(format!("{}: {detail}", session.name))?;
+                }
+            }
+            Some(Response::Snapshot(mut snapshot)) => {
+                // That watcher was this command, which is about to end.
+                snapshot.watcher = WatcherView { running: false, pid: None };
+                return Ok(status::print(&snapshot, options)? && all_succeeded);
+            }
+            _ => {}
+        }
+    }
+}

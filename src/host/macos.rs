@@ -1,0 +1,87 @@
+use std::ffi::{CStr, OsStr, OsString};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use libc::c_int;
+
+use super::{Process, ProcessId, split_at_nul};
+
+const MAX_CHILDREN: usize = 1024;
+
+/// # Safety
+/// `T` must be the plain C structure that `flavor` fills.
+unsafe fn info<T>(pid: u32, flavor: c_int) -> Option<T> {
+    let mut info = MaybeUninit::<T>::zeroed();
+    let size = size_of::<T>() as c_int;
+    // SAFETY: the buffer is `size` bytes long, and is read only if the call filled it.
+    unsafe {
+        (libc::proc_pidinfo(pid as c_int, flavor, 0, info.as_mut_ptr().cast(), size) == size)
+            .then(|| info.assume_init())
+    }
+}
+
+pub fn process(pid: u32) -> Option<Process> {
+    // SAFETY: the structure is this flavor's.
+    let info: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO) }?;
+    (info.pbi_status != libc::SZOMB).then_some(Process {
+        id: ProcessId { pid, start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec },
+        terminal: info.e_tdev.into(),
+        is_foreground: info.pbi_pgid == info.e_tpgid && info.pbi_status != libc::SSTOP,
+    })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let mut pids = vec![0_u32; MAX_CHILDREN];
+    // SAFETY: the call writes no more than the given number of bytes.
+    unsafe { libc::proc_listchildpids(pid as c_int, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+    pids.retain(|&pid| pid != 0);
+    pids
+}
+
+/// The number of arguments, and then the arguments and the environment, each ended by a NUL.
+fn start_strings(pid: u32) -> Option<(usize, Vec<u8>)> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
+    let mut size = 0;
+    // SAFETY: with no buffer the call only reports the size, and it writes no more than `size` bytes into one.
+    let mut query = |buffer: *mut u8, size: &mut usize| unsafe {
+        (libc::sysctl(name.as_mut_ptr(), 3, buffer.cast(), size, null_mut(), 0) == 0).then_some(())
+    };
+    query(null_mut(), &mut size)?;
+    let mut buffer = vec![0; size];
+    query(buffer.as_mut_ptr(), &mut size)?;
+    let (count, rest) = buffer.get(..size)?.split_first_chunk()?;
+    // The program's path comes first, padded with NULs.
+    let strings = rest.iter().copied().skip_while(|&byte| byte != 0).skip_while(|&byte| byte == 0);
+    Some((u32::from_ne_bytes(*count) as usize, strings.collect()))
+}
+
+pub fn arguments(pid: u32) -> Vec<OsString> {
+    let (count, strings) = start_strings(pid).unwrap_or_default();
+    split_at_nul(&strings).take(count).map(|argument| OsStr::from_bytes(argument).into()).collect()
+}
+
+pub fn environment(pid: u32) -> Vec<u8> {
+    let (count, strings) = start_strings(pid).unwrap_or_default();
+    split_at_nul(&strings).skip(count).collect::<Vec<_>>().join(&0)
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    // SAFETY: the structure is this flavor's.
+    let info: libc::proc_vnodepathinfo = unsafe { info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
+    let path: Vec<u8> = info.pvi_cdir.vip_path.as_flattened().iter().map(|&byte| byte as u8).collect();
+    Some(OsStr::from_bytes(CStr::from_bytes_until_nul(&path).ok()?.to_bytes()).into())
+}
+
+/// Time since boot, less time asleep. The same for every process.
+pub fn awake_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_UPTIME_RAW, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// macOS has no such facility. A control client still leaves when its input closes.
+pub fn end_with_parent(_command: &mut tokio::process::Command) {}

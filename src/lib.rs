@@ -1,0 +1,12 @@
+//! The inside of the `panekeep` binary, open to its tests and benchmarks. It is not a stable interface.
+//! `docs/architecture.md` says how the parts fit.
+
+pub mod claude;
+pub mod cli;
+mod host;
+pub mod policy;
+pub mod report;
+pub mod screen;
+mod store;
+pub mod tmux;
+mod watcher;

@@ -1,0 +1,52 @@
+//! How often a pane may be recovered.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Link, Moment, Reason, Rules};
+use crate::claude::Remedy;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Budget {
+    /// In this outage.
+    pub attempts: u32,
+    last_attempt: Option<Moment>,
+    /// Since when nothing has been wrong, while an outage is open.
+    calm_since: Option<Moment>,
+    /// The outage began with the network or the server, whatever its retries went on to say.
+    persists: bool,
+    tried_unknown_cause: bool,
+}
+
+impl Budget {
+    pub fn observe(&mut self, link: Link, now: Moment, rules: &Rules) {
+        // A failure may be older than our noticing it.
+        let calm_until = if let Link::Failed { since, .. } = link { since } else { now };
+        if self.calm_since.is_some_and(|since| calm_until >= since + rules.outage_ends_after) {
+            *self = Self { last_attempt: self.last_attempt, ..Self::default() };
+        }
+        let is_calm = matches!(link, Link::Active | Link::Unknown | Link::TurnedOff | Link::NeverOn);
+        self.calm_since = (is_calm && self.attempts > 0).then(|| self.calm_since.unwrap_or(now));
+    }
+
+    pub fn allows(&self, remedy: Remedy, now: Moment, rules: &Rules) -> Result<(), Reason> {
+        let pending = |pause| self.last_attempt.map(|last| last + pause).filter(|&until| now < until);
+        let is_spent = self.attempts >= rules.max_attempts;
+        let gave_up = |retry_at| Err(Reason::GaveUp { attempts: self.attempts, retry_at });
+        match remedy {
+            Remedy::RearmOnce if self.tried_unknown_cause || is_spent => gave_up(None),
+            Remedy::Rearm { persists } if is_spent => match pending(rules.retry_every.max(rules.cooldown)) {
+                _ if !persists && !self.persists => gave_up(None),
+                Some(retry_at) => gave_up(Some(retry_at)),
+                None => Ok(()),
+            },
+            _ => pending(rules.cooldown).map_or(Ok(()), |until| Err(Reason::Cooldown { until })),
+        }
+    }
+
+    pub fn charge(&mut self, remedy: Remedy, now: Moment) {
+        self.persists |= remedy == Remedy::Rearm { persists: true };
+        self.tried_unknown_cause |= remedy == Remedy::RearmOnce;
+        self.attempts = self.attempts.saturating_add(1);
+        self.last_attempt = Some(now);
+    }
+}

@@ -1,0 +1,65 @@
+//! What the policy is told.
+
+use std::time::Duration;
+
+use super::Moment;
+use crate::claude::session_file::{Bridge, Status};
+use crate::claude::{LinkEvent, Reading};
+
+/// What every witness says of one session now.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub reading: Reading,
+    pub pane: PaneFacts,
+    /// Claude Code is running, and keys for the pane go to it.
+    pub is_foreground: bool,
+    /// All of this was checked at its source just now, in answer to [`super::Act::Look`].
+    pub is_fresh: bool,
+    pub status: Option<Status>,
+    /// `None` without a session file.
+    pub bridge: Option<Bridge>,
+    /// The transcript's last word on the link in this process, with its time if it has one.
+    pub entry: Option<(LinkEvent, Option<Moment>)>,
+    /// Another process on this machine has this conversation's link.
+    pub has_twin: bool,
+    /// `None` while offline or unchecked.
+    pub online_since: Option<Moment>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PaneFacts {
+    pub is_dead: bool,
+    pub is_in_mode: bool,
+    pub is_input_off: bool,
+    /// The latest that a person can have pressed a key in any session that shows the pane.
+    pub last_key: Option<Moment>,
+}
+
+/// The settings that the policy uses. `docs/settings.md` says what each one means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rules {
+    pub quiet: Duration,
+    pub wind_down: Duration,
+    pub lost_after: Duration,
+    pub stuck_after: Duration,
+    pub cooldown: Duration,
+    pub max_attempts: u32,
+    pub outage_ends_after: Duration,
+    pub retry_every: Duration,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        let minutes = |count: u64| Duration::from_secs(60 * count);
+        Self {
+            quiet: Duration::from_secs(15),
+            wind_down: Duration::from_secs(10),
+            lost_after: minutes(1),
+            stuck_after: minutes(35),
+            cooldown: minutes(5),
+            max_attempts: 3,
+            outage_ends_after: minutes(5),
+            retry_every: minutes(60),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The safety gate: the only source of a [`Permit`], without which no key can be sent.
+
+use std::time::Duration;
+
+use super::{Facts, Moment};
+use crate::claude::session_file::Status;
+use crate::claude::{COMMAND, Composer, Keys, Reading, Work};
+
+/// How long the conversation must stand still when only the screen can say that no reply is streaming.
+const STILL: Duration = Duration::from_secs(2);
+
+/// Leave to send these keys, once.
+#[derive(Debug, PartialEq)]
+pub struct Permit(Keys);
+
+impl Permit {
+    pub fn keys(&self) -> Keys {
+        self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    DeadPane,
+    NotForeground,
+    CopyMode,
+    InputOff,
+    PersonTyping { until: Moment },
+    Unreadable,
+    TooNarrow,
+    ScrolledBack,
+    Dialog,
+    Busy,
+    Streaming { until: Moment },
+    BackgroundAgent,
+    ShellMode,
+    FocusElsewhere,
+    Draft,
+}
+
+impl Hold {
+    /// When time alone will clear it.
+    pub fn until(self) -> Option<Moment> {
+        match self {
+            Self::PersonTyping { until } | Self::Streaming { until } => Some(until),
+            _ => None,
+        }
+    }
+}
+
+pub(super) struct Gate<'a> {
+    pub facts: &'a Facts,
+    pub now: Moment,
+    pub quiet: Duration,
+    /// When the conversation on screen last changed.
+    pub moved_at: Moment,
+}
+
+impl Gate<'_> {
+    /// To paste the command into an empty composer.
+    pub fn paste(&self) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        screen_hold(&self.facts.reading).map_or(Ok(()), Err)?;
+        self.file_says_idle()?;
+        let until = self.moved_at + STILL;
+        refuse_if(self.facts.status.is_none() && self.now < until, Hold::Streaming { until })?;
+        self.nobody_is_typing(Keys::Command)
+    }
+
+    /// To submit a composer that holds exactly the command.
+    pub fn submit(&self) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        is_at_rest(&self.facts.reading)?;
+        composer_is(&self.facts.reading, Composer::Command { cursor_at_end: true })?;
+        self.file_says_idle()?;
+        self.nobody_is_typing(Keys::Enter)
+    }
+
+    /// To erase a composer that holds exactly the command. A turn, or a dialog above the composer, does not stop
+    /// this: those are the surprises that it is for, and such a dialog cannot be answered until the text is gone.
+    pub fn erase(&self) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        let cursor_at_end = self.facts.reading.composer() != Some(Composer::Command { cursor_at_end: false });
+        composer_is(&self.facts.reading, Composer::Command { cursor_at_end })?;
+        self.nobody_is_typing(if cursor_at_end { Keys::Backspaces } else { Keys::Deletes })
+    }
+
+    /// To press Enter, or else Up, in a recognised panel with known focus.
+    pub fn panel_key(&self, enter: bool) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        refuse_if(self.facts.reading.panel().is_none(), Hold::Dialog)?;
+        if self.facts.status != Some(Status::Waiting { on_panel: true }) {
+            self.file_says_idle()?;
+        }
+        self.nobody_is_typing(if enter { Keys::Enter } else { Keys::Up })
+    }
+
+    fn pane_takes_keys(&self) -> Result<(), Hold> {
+        let pane = &self.facts.pane;
+        refuse_if(pane.is_dead, Hold::DeadPane)?;
+        refuse_if(!self.facts.is_foreground, Hold::NotForeground)?;
+        refuse_if(pane.is_in_mode, Hold::CopyMode)?;
+        refuse_if(pane.is_input_off, Hold::InputOff)
+    }
+
+    fn file_says_idle(&self) -> Result<(), Hold> {
+        match self.facts.status {
+            Some(Status::Busy) => Err(Hold::Busy),
+            Some(Status::Waiting { .. }) => Err(Hold::Dialog),
+            Some(Status::Idle) | None => Ok(()),
+        }
+    }
+
+    /// Checked last, so that a hold which will outlast this one is the one reported.
+    fn nobody_is_typing(&self, keys: Keys) -> Result<Permit, Hold> {
+        match self.facts.pane.last_key.map(|at| at + self.quiet) {
+            Some(until) if self.now < until => Err(Hold::PersonTyping { until }),
+            _ => Ok(Permit(keys)),
+        }
+    }
+}
+
+/// Why the screen alone forbids a paste, if it does.
+pub fn screen_hold(reading: &Reading) -> Option<Hold> {
+    is_at_rest(reading).and_then(|()| composer_is(reading, Composer::Empty)).err()
+}
+
+fn is_at_rest(reading: &Reading) -> Result<(), Hold> {
+    refuse_if(reading.dialog.is_some(), Hold::Dialog)?;
+    match reading.work.map(|found| found.value) {
+        Some(Work::Turn) => return Err(Hold::Busy),
+        Some(Work::BackgroundAgent) => return Err(Hold::BackgroundAgent),
+        None => {}
+    }
+    refuse_if(reading.scrolled_back.is_some(), Hold::ScrolledBack)?;
+    // The command would wrap, and could not be read back.
+    refuse_if(reading.width.is_some_and(|width| width < COMMAND.len() + 6), Hold::TooNarrow)
+}
+
+fn composer_is(reading: &Reading, wanted: Composer) -> Result<(), Hold> {
+    match reading.composer() {
+        Some(composer) if composer == wanted => Ok(()),
+        Some(Composer::Shell { .. }) => Err(Hold::ShellMode),
+        Some(Composer::Unfocused { .. }) => Err(Hold::FocusElsewhere),
+        Some(_) => Err(Hold::Draft),
+        None if reading.dialog.is_some() => Err(Hold::Dialog),
+        None => Err(Hold::Unreadable),
+    }
+}
+
+fn refuse_if(condition: bool, hold: Hold) -> Result<(), Hold> {
+    if condition { Err(hold) } else { Ok(()) }
+}

@@ -1,0 +1,173 @@
+//! Weighs the screen, the session file and the transcript into one state of the link.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Facts, Moment, Rules};
+use crate::claude::session_file::Bridge;
+use crate::claude::{Cause, Composer, Indicator, LinkEvent, PanelKind};
+
+/// Without the session file to mark the end of the wind-down, aim this far past it.
+const WIND_DOWN_MARGIN: Duration = Duration::from_millis(150);
+/// A bridge that is still set this long after the wind-down is not going to clear.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
+/// A Disconnect later than this after our Enter is not ours.
+const DISCONNECT_WINDOW: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    #[default]
+    Unknown,
+    NeverOn,
+    TurnedOff,
+    /// Turned off by our own Disconnect, as half of a cycle.
+    Cycled,
+    Connecting,
+    Active,
+    Reconnecting {
+        since: Moment,
+    },
+    /// `released`: the session file has shown the end of the wind-down.
+    Failed {
+        cause: Cause,
+        since: Moment,
+        released: bool,
+    },
+    /// Gone, with no notice.
+    Lost {
+        since: Moment,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Tracker {
+    pub link: Link,
+    /// When we pressed Enter on Disconnect. Stored before the key is sent.
+    pub own_disconnect: Option<Moment>,
+}
+
+impl Link {
+    pub fn is_up(self) -> bool {
+        matches!(self, Self::Active | Self::Connecting | Self::Reconnecting { .. })
+    }
+
+    /// When a failed link will take the command again.
+    pub(super) fn ready_at(self, facts: &Facts, rules: &Rules) -> Option<Moment> {
+        let Self::Failed { since, .. } = self else { return None };
+        match facts.bridge {
+            Some(Bridge::Cleared) => None,
+            Some(Bridge::Set(_)) => Some(since + rules.wind_down + RELEASE_PATIENCE),
+            Some(Bridge::Unstated) | None => Some(since + rules.wind_down + WIND_DOWN_MARGIN),
+        }
+    }
+}
+
+impl Tracker {
+    pub fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
+        let was_cycled = self.link == Link::Cycled;
+        self.link = self.next(facts, now, rules);
+        let never_came = self.link.is_up() && self.own_disconnect.is_some_and(|at| now > at + DISCONNECT_WINDOW);
+        if self.link != Link::Cycled && (was_cycled || never_came) {
+            self.own_disconnect = None;
+        }
+    }
+
+    /// After we have run the command, a failure that only our memory holds is over.
+    pub fn forget_unwitnessed_failure(&mut self, facts: &Facts) {
+        let is_witnessed = shows_failure(facts) || stated_cause(facts).is_some();
+        if matches!(self.link, Link::Failed { .. }) && facts.bridge.is_none() && !is_witnessed {
+            self.link = Link::Unknown;
+        }
+    }
+
+    fn next(&self, facts: &Facts, now: Moment, rules: &Rules) -> Link {
+        match (facts.reading.indicator(), self.link) {
+            (Some(Indicator::Active), _) => return Link::Active,
+            (Some(Indicator::Connecting), _) => return Link::Connecting,
+            (Some(Indicator::Reconnecting), Link::Reconnecting { .. }) => return self.link,
+            (Some(Indicator::Reconnecting), _) => return Link::Reconnecting { since: now },
+            (Some(Indicator::Failed) | None, _) => {}
+        }
+        if events(facts).any(|event| event == LinkEvent::TurnedOff) {
+            return if self.is_own_disconnect(facts, now) { Link::Cycled } else { Link::TurnedOff };
+        }
+        if shows_failure(facts) {
+            return self.failed(facts, now);
+        }
+        let is_failed = matches!(self.link, Link::Failed { .. });
+        let entry = facts.entry.map(|(event, _)| event);
+        let entry_is_failure = matches!(entry, Some(LinkEvent::Failed(_)));
+        let has_just_failed =
+            matches!(facts.entry, Some((LinkEvent::Failed(_), Some(at))) if now < at + rules.wind_down);
+        match (&facts.bridge, self.link) {
+            // The bridge stays set through the wind-down. If it is set after that, the link is back.
+            (Some(Bridge::Set(_)), Link::Failed { released: false, .. })
+                if self.link.ready_at(facts, rules).is_some_and(|at| now < at) =>
+            {
+                self.failed(facts, now)
+            }
+            (Some(Bridge::Set(_)), _) if !is_failed && has_just_failed => self.failed(facts, now),
+            // A dialog or the list of commands can cover the indicator.
+            (Some(Bridge::Set(_)) | None, Link::Reconnecting { .. }) if !shows_footer(facts) => self.link,
+            (Some(Bridge::Set(_)), _) => Link::Active,
+            (_, Link::TurnedOff) => Link::TurnedOff,
+            // A resumed conversation shows its old notices again, so one on screen needs a link in this process.
+            (Some(Bridge::Unstated), _) if is_failed || entry_is_failure => self.failed(facts, now),
+            (Some(Bridge::Cleared) | None, _) if is_failed || stated_cause(facts).is_some() => self.failed(facts, now),
+            (_, Link::Cycled)
+                if facts.bridge.is_some() || !events(facts).any(|event| event == LinkEvent::Commanded) =>
+            {
+                Link::Cycled
+            }
+            (Some(Bridge::Cleared), Link::Lost { .. }) => self.link,
+            // Only the transcript can rule out the owner's Disconnect, which clears the bridge too.
+            (Some(Bridge::Cleared), _) if entry.is_some() => Link::Lost { since: now },
+            (Some(Bridge::Unstated), Link::Unknown | Link::NeverOn) => Link::NeverOn,
+            (None, Link::Active | Link::Connecting) if !shows_footer(facts) => self.link,
+            _ => Link::Unknown,
+        }
+    }
+
+    fn failed(&self, facts: &Facts, now: Moment) -> Link {
+        let (known, since, released) = match (self.link, facts.entry) {
+            (Link::Failed { cause, since, released }, _) => (cause, since, released),
+            (_, Some((LinkEvent::Failed(_), Some(at)))) => (Cause::NotStated, at.min(now), false),
+            _ => (Cause::NotStated, now, false),
+        };
+        let released = released || facts.bridge == Some(Bridge::Cleared);
+        Link::Failed { cause: stated_cause(facts).unwrap_or(known), since, released }
+    }
+
+    fn is_own_disconnect(&self, facts: &Facts, now: Moment) -> bool {
+        let Some(pressed_at) = self.own_disconnect else { return false };
+        match facts.entry {
+            Some((LinkEvent::TurnedOff, Some(at))) => at <= pressed_at + DISCONNECT_WINDOW,
+            _ => self.link == Link::Cycled || now <= pressed_at + DISCONNECT_WINDOW,
+        }
+    }
+}
+
+/// The last word on the link in the transcript, and in the conversation on screen.
+fn events(facts: &Facts) -> impl Iterator<Item = LinkEvent> {
+    facts.entry.map(|(event, _)| event).into_iter().chain(facts.reading.last_link_event.map(|found| found.value))
+}
+
+fn stated_cause(facts: &Facts) -> Option<Cause> {
+    let recorded =
+        events(facts).filter_map(|event| if let LinkEvent::Failed(cause) = event { Some(cause) } else { None });
+    recorded.chain(facts.reading.notice.map(|found| found.value)).max()
+}
+
+/// Whether the screen says that the link is down now, as opposed to once.
+fn shows_failure(facts: &Facts) -> bool {
+    let reading = &facts.reading;
+    reading.indicator() == Some(Indicator::Failed)
+        || reading.notice.is_some()
+        || reading.panel().is_some_and(|panel| panel.kind == PanelKind::NotConnected)
+}
+
+fn shows_footer(facts: &Facts) -> bool {
+    facts.reading.composer() == Some(Composer::Empty)
+}

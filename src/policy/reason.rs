@@ -1,0 +1,67 @@
+use std::mem::discriminant;
+
+use super::{Goal, Hold, Moment};
+use crate::claude::Cause;
+
+/// Why the policy is doing what it is doing, which is usually nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Connected,
+    Connecting,
+    Reconnecting {
+        cycle_at: Moment,
+    },
+    /// Reconnecting, on a network that is down or not yet checked.
+    Offline,
+    NeverOn,
+    TurnedOff,
+    LinkUnknown,
+    Paused {
+        until: Option<Moment>,
+    },
+    WindDown {
+        until: Moment,
+    },
+    Lost {
+        until: Moment,
+    },
+    Cooldown {
+        until: Moment,
+    },
+    GaveUp {
+        attempts: u32,
+        retry_at: Option<Moment>,
+    },
+    /// Typing would not help, or would override someone.
+    Owner(Cause),
+    Held(Hold),
+    Recovering(Goal),
+}
+
+impl Reason {
+    pub fn needs_owner(self) -> bool {
+        matches!(self, Self::GaveUp { .. } | Self::Owner(_))
+    }
+
+    /// The same but for its times.
+    pub fn is_like(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Held(this), Self::Held(other)) => discriminant(&this) == discriminant(&other),
+            (Self::Owner(_) | Self::Recovering(_), _) => self == other,
+            _ => discriminant(&self) == discriminant(&other),
+        }
+    }
+
+    /// When time alone will change it.
+    pub fn until(self) -> Option<Moment> {
+        match self {
+            Self::Reconnecting { cycle_at: until }
+            | Self::WindDown { until }
+            | Self::Lost { until }
+            | Self::Cooldown { until } => Some(until),
+            Self::Paused { until } | Self::GaveUp { retry_at: until, .. } => until,
+            Self::Held(hold) => hold.until(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The steps of one recovery. Each key is followed by a reading of what it did, and none is ever repeated blind.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::gate::Gate;
+use super::{Hold, Link, Moment, Permit, Rules};
+use crate::claude::session_file::Bridge;
+use crate::claude::{Choice, Composer, Keys, Panel, PanelKind};
+
+/// Enter in the same read as the end of a paste is absorbed.
+const KEY_GAP: Duration = Duration::from_millis(40);
+/// Long enough for a frame to be drawn whole, and for a panel to open.
+const SETTLE: Duration = Duration::from_millis(500);
+/// After this, a key that an earlier watcher may or may not have sent has had its effect.
+const LANDED: Duration = Duration::from_secs(2);
+const REACTION: Duration = Duration::from_secs(10);
+const CONNECTION: Duration = Duration::from_secs(60);
+const MAX_PASTES: u8 = 3;
+const MAX_PANEL_KEYS: u8 = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Rearm,
+    /// Disconnect through the panel, and then re-arm.
+    Cycle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Recovered,
+    /// The command ran and no failure followed, but no witness can show the link.
+    Unconfirmed,
+    Failed,
+    /// It was no longer wanted, or a person took over.
+    Abandoned,
+    /// The owner insisted, and the gate said no.
+    Refused(Hold),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Step {
+    Ready,
+    Pasted {
+        echoed: bool,
+    },
+    Erasing {
+        forwards: bool,
+    },
+    Submitted,
+    Navigating,
+    Enabled,
+    Disconnected,
+    /// `had_bridge`: the session file will mark the end of the wind-down.
+    Dismissed {
+        had_bridge: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Recovery {
+    pub goal: Goal,
+    /// The budget has paid for this one.
+    pub is_charged: bool,
+    step: Step,
+    last_key_at: Moment,
+    pastes: u8,
+    panel_keys: u8,
+    /// The panel as it stood at our last key. Not stored, as a later watcher cannot know that the key was sent.
+    #[serde(skip)]
+    pressed_in: Option<Panel>,
+}
+
+pub(super) enum Next {
+    Press(Result<Permit, Hold>),
+    Wait(Moment),
+    WindDown(Moment),
+    Finish(Outcome),
+}
+
+pub(super) struct Situation<'a> {
+    pub gate: Gate<'a>,
+    pub link: Link,
+    /// `None` when all that is left to do is to tidy up.
+    pub wanted: Option<Goal>,
+    pub rules: &'a Rules,
+}
+
+impl Recovery {
+    pub fn new(goal: Goal, now: Moment) -> Self {
+        let last_key_at = now - KEY_GAP;
+        Self { goal, is_charged: false, step: Step::Ready, last_key_at, pastes: 0, panel_keys: 0, pressed_in: None }
+    }
+
+    pub fn has_typed(&self) -> bool {
+        self.pastes > 0
+    }
+
+    /// Nothing of ours is on screen or on its way there.
+    pub fn is_at_rest(&self) -> bool {
+        self.step == Step::Ready
+    }
+
+    pub fn awaits_link(&self) -> bool {
+        matches!(self.step, Step::Submitted | Step::Enabled)
+    }
+
+    pub fn is_disconnecting(&self) -> bool {
+        self.step == Step::Disconnected
+    }
+
+    pub fn next(&mut self, at: &Situation) -> Next {
+        if let Some(wait) = self.wait(KEY_GAP, at) {
+            return wait;
+        }
+        let reading = &at.gate.facts.reading;
+        match (self.step, reading.panel()) {
+            (Step::Ready, _) => self.when_ready(at),
+            (Step::Pasted { echoed }, _) => self.read_back(echoed, at),
+            (Step::Erasing { forwards }, _) => self.after_erasing(forwards, at),
+            (_, Some(panel)) => self.in_panel(panel, at),
+            // Between two frames, or under a dialog that is not ours.
+            (_, None) if reading.composer.is_none() && at.link != Link::Active => self.wait_or_fail(at),
+            (Step::Submitted | Step::Enabled, None) => self.confirm(at),
+            (Step::Navigating, None) => self.wait(SETTLE, at).unwrap_or(Next::Finish(Outcome::Abandoned)),
+            (Step::Disconnected, None) if at.link == Link::Cycled => {
+                (self.goal, self.pastes) = (Goal::Rearm, 1);
+                self.restart(at)
+            }
+            (Step::Disconnected, None) => self.wait_or_fail(at),
+            (Step::Dismissed { had_bridge }, None) => {
+                let is_released = had_bridge && at.gate.facts.bridge == Some(Bridge::Cleared);
+                let until = self.last_key_at + at.rules.wind_down;
+                match at.link {
+                    Link::Failed { .. } if is_released || at.gate.now >= until => self.restart(at),
+                    Link::Failed { .. } => Next::WindDown(until),
+                    _ => Next::Finish(Outcome::Abandoned),
+                }
+            }
+        }
+    }
+
+    /// Moves on as if the keys have been sent, so that the step can be stored before they are.
+    pub fn press(&mut self, keys: Keys, at: &Situation) {
+        let facts = at.gate.facts;
+        self.last_key_at = at.gate.now;
+        self.pressed_in = facts.reading.panel();
+        self.panel_keys += u8::from(self.pressed_in.is_some());
+        self.step = match (keys, self.pressed_in.map(|panel| panel.focus)) {
+            (Keys::Command, _) => {
+                self.pastes += 1;
+                Step::Pasted { echoed: false }
+            }
+            (Keys::Backspaces | Keys::Deletes, _) => Step::Erasing { forwards: keys == Keys::Deletes },
+            (Keys::Up, _) => Step::Navigating,
+            (Keys::Enter, None) => {
+                self.goal = at.wanted.unwrap_or(self.goal);
+                Step::Submitted
+            }
+            (Keys::Enter, Some(Choice::Enable)) => Step::Enabled,
+            (Keys::Enter, Some(Choice::Disconnect)) => Step::Disconnected,
+            (Keys::Enter, Some(_)) => Step::Dismissed { had_bridge: matches!(facts.bridge, Some(Bridge::Set(_))) },
+        };
+    }
+
+    fn when_ready(&self, at: &Situation) -> Next {
+        match at.wanted {
+            None => Next::Finish(Outcome::Abandoned),
+            Some(_) if self.pastes >= MAX_PASTES => Next::Finish(Outcome::Failed),
+            Some(_) => Next::Press(at.gate.paste()),
+        }
+    }
+
+    fn read_back(&mut self, echoed: bool, at: &Situation) -> Next {
+        match at.gate.facts.reading.composer() {
+            Some(Composer::Command { .. }) => {
+                self.step = Step::Pasted { echoed: true };
+                let submit = at.wanted.and_then(|_| at.gate.submit().ok());
+                Next::Press(submit.map_or_else(|| at.gate.erase(), Ok))
+            }
+            Some(Composer::Empty) if !echoed => self.wait(REACTION, at).unwrap_or_else(|| self.restart(at)),
+            // A person has deleted our text or added to it. What is there now is theirs.
+            Some(Composer::Empty | Composer::Draft | Composer::Shell { .. }) => {
+                self.wait(SETTLE, at).unwrap_or_else(|| self.restart(at))
+            }
+            // Our text may still be there, out of reach. The gate says why.
+            Some(Composer::Unfocused { .. }) | None => {
+                self.wait(SETTLE, at).unwrap_or_else(|| Next::Press(at.gate.erase()))
+            }
+        }
+    }
+
+    fn after_erasing(&mut self, forwards: bool, at: &Situation) -> Next {
+        match at.gate.facts.reading.composer() {
+            Some(Composer::Empty) => self.restart(at),
+            // In vim's normal mode, Backspace has only moved the cursor.
+            Some(Composer::Command { cursor_at_end: false }) if !forwards => Next::Press(at.gate.erase()),
+            _ => self.wait_or_fail(at),
+        }
+    }
+
+    fn in_panel(&mut self, panel: Panel, at: &Situation) -> Next {
+        let person_has_typed = at.gate.facts.pane.last_key.is_some_and(|key| key > self.last_key_at);
+        if self.step == Step::Submitted && !person_has_typed {
+            // Our command opened it. It stays ours until it closes.
+            self.step = Step::Navigating;
+        }
+        let was_ours = self.step == Step::Navigating || (self.step != Step::Submitted && !person_has_typed);
+        let wait = match self.pressed_in {
+            _ if !was_ours => return Next::Finish(Outcome::Abandoned),
+            _ if self.panel_keys >= MAX_PANEL_KEYS => return Next::Finish(Outcome::Failed),
+            // After Enter the panel can change as it closes, and another Enter would land in the composer.
+            Some(before) if before == panel || self.step != Step::Navigating => return self.wait_or_fail(at),
+            None if self.step != Step::Navigating || self.panel_keys > 0 => self.wait(LANDED, at),
+            _ => None,
+        };
+        let target = match (panel.kind, at.wanted) {
+            (PanelKind::Consent, Some(_)) => Choice::Enable,
+            (PanelKind::Consent, None) => Choice::NeverMind,
+            (PanelKind::Status, Some(Goal::Cycle)) if self.goal == Goal::Cycle => Choice::Disconnect,
+            _ => Choice::Continue,
+        };
+        wait.unwrap_or_else(|| Next::Press(at.gate.panel_key(panel.focus == target)))
+    }
+
+    fn confirm(&mut self, at: &Situation) -> Next {
+        let reading = &at.gate.facts.reading;
+        if matches!(reading.composer(), Some(Composer::Command { .. })) && self.step == Step::Submitted {
+            // Enter did not take. A second one could land anywhere, so start again from an empty composer.
+            return self.wait(REACTION, at).unwrap_or_else(|| Next::Press(at.gate.erase()));
+        }
+        let (patience, outcome) = match at.link {
+            Link::Active if self.goal == Goal::Rearm || self.step == Step::Enabled => (SETTLE, Outcome::Recovered),
+            Link::Connecting => (CONNECTION, Outcome::Unconfirmed),
+            Link::Unknown => (REACTION, Outcome::Unconfirmed),
+            Link::Failed { .. } if reading.notice.is_some() => (LANDED, Outcome::Failed),
+            _ => (REACTION, Outcome::Failed),
+        };
+        self.wait(patience, at).unwrap_or(Next::Finish(outcome))
+    }
+
+    fn restart(&mut self, at: &Situation) -> Next {
+        (self.step, self.panel_keys) = (Step::Ready, 0);
+        // What is wanted may depend on the step that we have just left.
+        Next::Wait(at.gate.now)
+    }
+
+    fn wait(&self, after_last_key: Duration, at: &Situation) -> Option<Next> {
+        Some(self.last_key_at + after_last_key).filter(|&until| at.gate.now < until).map(Next::Wait)
+    }
+
+    fn wait_or_fail(&self, at: &Situation) -> Next {
+        self.wait(REACTION, at).unwrap_or(Next::Finish(Outcome::Failed))
+    }
+}

@@ -1,0 +1,292 @@
+//! Decides, for one session, whether its link should be recovered and what to do next.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::budget::Budget;
+use super::gate::Gate;
+use super::link::Tracker;
+use super::recovery::{Next, Recovery, Situation};
+use super::{Facts, Goal, Hold, Link, Moment, Outcome, Permit, Reason, Rules};
+use crate::claude::{Cause, Keys, Remedy};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF_DOUBLINGS: u32 = 9;
+/// How long past the quiet time `rearm` waits for a hold to pass.
+const INSIST_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What must survive a restart of the watcher.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    tracker: Tracker,
+    budget: Budget,
+    recovery: Option<Recovery>,
+    pause: Option<Pause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Pause {
+    until: Option<Moment>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Act {
+    /// Check every fact at its source, and decide again with [`Facts::is_fresh`].
+    Look,
+    /// Store the [`Memory`], send the keys, and report with [`Session::handle_delivery`].
+    Press(Permit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Sent,
+    /// Certainly not sent.
+    Withheld,
+    /// tmux did not answer.
+    Unknown,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub reason: Reason,
+    pub act: Option<Act>,
+    /// Decide again by then, even if nothing happens.
+    pub wake_at: Option<Moment>,
+    /// A recovery has just ended.
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Default)]
+pub struct Session {
+    memory: Memory,
+    /// The recovery as it was before the keys that are now on their way.
+    in_flight: Option<Recovery>,
+    withheld_in_a_row: u32,
+    no_keys_until: Moment,
+    insisted_at: Option<Moment>,
+    conversation_hash: Option<u64>,
+    moved_at: Moment,
+}
+
+impl Memory {
+    /// The pause and the budget belong to the pane. The rest ends with the process.
+    pub fn for_new_process(self) -> Self {
+        Self { budget: self.budget, pause: self.pause, ..Self::default() }
+    }
+}
+
+impl Session {
+    pub fn new(memory: Memory) -> Self {
+        Self { memory, ..Self::default() }
+    }
+
+    pub fn memory(&self) -> Memory {
+        self.memory
+    }
+
+    pub fn link(&self) -> Link {
+        self.memory.tracker.link
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.memory.budget.attempts
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.memory.pause.is_some()
+    }
+
+    pub fn pause(&mut self, until: Option<Moment>) {
+        self.memory.pause = Some(Pause { until });
+    }
+
+    pub fn unpause(&mut self) {
+        self.memory.pause = None;
+    }
+
+    /// The owner wants the link made anew, whatever its state and the budget.
+    pub fn insist(&mut self, now: Moment) {
+        self.insisted_at = Some(now);
+    }
+
+    /// Nobody waits for the outcome any more, so it must not fire later. A recovery that has begun is still finished.
+    pub fn stop_insisting(&mut self) {
+        self.insisted_at = None;
+    }
+
+    /// Why the gate would refuse a paste now.
+    pub fn would_hold(&self, facts: &Facts, now: Moment, rules: &Rules) -> Option<Hold> {
+        self.gate(facts, now, rules).paste().err()
+    }
+
+    pub fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
+        let Some(before) = self.in_flight.take() else { return };
+        if delivery != Delivery::Withheld {
+            self.withheld_in_a_row = 0;
+        } else if let Some(recovery) = &mut self.memory.recovery {
+            if recovery.is_disconnecting() {
+                self.memory.tracker.own_disconnect = None;
+            }
+            *recovery = before;
+            self.no_keys_until = now + FIRST_BACKOFF * 2_u32.pow(self.withheld_in_a_row.min(MAX_BACKOFF_DOUBLINGS));
+            self.withheld_in_a_row += 1;
+        }
+    }
+
+    pub fn decide(&mut self, facts: &Facts, now: Moment, rules: &Rules) -> Decision {
+        self.observe(facts, now, rules);
+        let want = self.want(facts, now, rules);
+        let gate = self.gate(facts, now, rules);
+        let mut recovery = match (self.memory.recovery, want) {
+            (Some(recovery), _) if self.in_flight.is_some() => return waiting(Reason::Recovering(recovery.goal), None),
+            (recovery, Err(Reason::WindDown { until })) if recovery.is_none_or(|recovery| recovery.is_at_rest()) => {
+                // A hold that will outlast the wind-down is the more useful thing to say.
+                let lasting = gate.paste().err().filter(|hold| hold.until().is_none());
+                return waiting(lasting.map_or(Reason::WindDown { until }, Reason::Held), Some(until));
+            }
+            (Some(recovery), _) => recovery,
+            (None, Ok(goal)) => Recovery::new(goal, now),
+            (None, Err(reason)) => return idle(reason),
+        };
+        let situation = Situation { gate, link: self.link(), wanted: want.ok(), rules };
+        let next = recovery.next(&situation);
+        // Until its first key, a recovery is only a wish, and is made anew from the facts each time.
+        self.memory.recovery = Some(recovery).filter(Recovery::has_typed);
+        let recovering = Reason::Recovering(recovery.goal);
+        match next {
+            Next::Wait(until) => waiting(recovering, Some(until)),
+            Next::WindDown(until) => idle(Reason::WindDown { until }),
+            Next::Finish(outcome) => self.finish(recovery, outcome, facts, now, rules),
+            Next::Press(Err(hold)) => self.hold(hold, now, rules),
+            Next::Press(Ok(_)) if now < self.no_keys_until => waiting(recovering, Some(self.no_keys_until)),
+            Next::Press(Ok(_)) if !facts.is_fresh => Decision { act: Some(Act::Look), ..waiting(recovering, None) },
+            Next::Press(Ok(permit)) => {
+                self.press(recovery, permit.keys(), &situation);
+                Decision { act: Some(Act::Press(permit)), ..waiting(recovering, None) }
+            }
+        }
+    }
+
+    fn gate<'a>(&self, facts: &'a Facts, now: Moment, rules: &Rules) -> Gate<'a> {
+        Gate { facts, now, quiet: rules.quiet, moved_at: self.moved_at }
+    }
+
+    fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
+        let memory = &mut self.memory;
+        memory.tracker.observe(facts, now, rules);
+        if memory.recovery.is_some_and(|recovery| recovery.awaits_link()) && facts.reading.composer.is_some() {
+            memory.tracker.forget_unwitnessed_failure(facts);
+        }
+        memory.budget.observe(memory.tracker.link, now, rules);
+        memory.pause.take_if(|pause| pause.until.is_some_and(|until| now >= until));
+        let hash = facts.reading.conversation_hash;
+        if self.conversation_hash.replace(hash) != Some(hash) {
+            self.moved_at = now;
+        }
+    }
+
+    /// The table in `docs/recovery.md`.
+    fn want(&self, facts: &Facts, now: Moment, rules: &Rules) -> Result<Goal, Reason> {
+        let link = self.link();
+        let not_before = |until: Moment, reason| if now < until { Err(reason) } else { Ok(()) };
+        let wound_down =
+            || link.ready_at(facts, rules).map_or(Ok(()), |until| not_before(until, Reason::WindDown { until }));
+        let recovery = self.memory.recovery;
+        if self.insisted_at.is_some() {
+            return match recovery {
+                _ if !link.is_up() => wound_down().map(|()| Goal::Rearm),
+                Some(recovery) if recovery.goal == Goal::Rearm => Err(Reason::Connected),
+                _ => Ok(Goal::Cycle),
+            };
+        }
+        let waited = match link {
+            Link::Unknown => return Err(Reason::LinkUnknown),
+            Link::NeverOn => return Err(Reason::NeverOn),
+            Link::TurnedOff => return Err(Reason::TurnedOff),
+            Link::Connecting => return Err(Reason::Connecting),
+            Link::Active => return Err(Reason::Connected),
+            Link::Failed { cause, .. } if cause.remedy() == Remedy::Owner => return Err(Reason::Owner(cause)),
+            Link::Lost { .. } if facts.has_twin => return Err(Reason::Owner(Cause::TakenOver)),
+            Link::Cycled | Link::Failed { .. } => wound_down(),
+            Link::Lost { since } => {
+                not_before(since + rules.lost_after, Reason::Lost { until: since + rules.lost_after })
+            }
+            Link::Reconnecting { since } => facts.online_since.ok_or(Reason::Offline).and_then(|online_since| {
+                let cycle_at = since.max(online_since) + rules.stuck_after;
+                not_before(cycle_at, Reason::Reconnecting { cycle_at })
+            }),
+        };
+        if let Some(Pause { until }) = self.memory.pause {
+            return Err(Reason::Paused { until });
+        }
+        if !recovery.is_some_and(|recovery| recovery.is_charged) {
+            self.memory.budget.allows(self.remedy(), now, rules)?;
+        }
+        waited?;
+        Ok(if link.is_up() { Goal::Cycle } else { Goal::Rearm })
+    }
+
+    fn remedy(&self) -> Remedy {
+        match self.link() {
+            Link::Failed { cause, .. } => cause.remedy(),
+            link => Remedy::Rearm { persists: link.is_up() },
+        }
+    }
+
+    fn press(&mut self, mut recovery: Recovery, keys: Keys, situation: &Situation) {
+        let now = situation.gate.now;
+        if keys == Keys::Enter {
+            self.charge(&mut recovery, now);
+        }
+        self.in_flight = Some(recovery);
+        recovery.press(keys, situation);
+        if recovery.is_disconnecting() {
+            self.memory.tracker.own_disconnect = Some(now);
+        }
+        self.memory.recovery = Some(recovery);
+    }
+
+    fn charge(&mut self, recovery: &mut Recovery, now: Moment) {
+        if !std::mem::replace(&mut recovery.is_charged, true) && self.insisted_at.is_none() {
+            self.memory.budget.charge(self.remedy(), now);
+        }
+    }
+
+    fn hold(&mut self, hold: Hold, now: Moment, rules: &Rules) -> Decision {
+        let held = idle(Reason::Held(hold));
+        let Some(insisted_at) = self.insisted_at else { return held };
+        // Typing `rearm` is itself a key from a person. Any other hold is refused, so that it cannot fire much later.
+        let deadline = insisted_at + rules.quiet + INSIST_PATIENCE;
+        if now < deadline && (hold.until().is_some() || self.memory.recovery.is_some()) {
+            return waiting(held.reason, Some(hold.until().map_or(deadline, |until| until.min(deadline))));
+        }
+        self.insisted_at = None;
+        Decision { outcome: Some(Outcome::Refused(hold)), wake_at: Some(now), ..held }
+    }
+
+    fn finish(
+        &mut self,
+        mut recovery: Recovery,
+        outcome: Outcome,
+        facts: &Facts,
+        now: Moment,
+        rules: &Rules,
+    ) -> Decision {
+        // Keys that led nowhere must not be repeated at once, even if Enter was never among them.
+        if recovery.has_typed() {
+            self.charge(&mut recovery, now);
+        }
+        (self.memory.recovery, self.insisted_at) = (None, None);
+        let reason = self.want(facts, now, rules).map_or_else(|reason| reason, Reason::Recovering);
+        Decision { outcome: Some(outcome), ..waiting(reason, Some(now)) }
+    }
+}
+
+fn idle(reason: Reason) -> Decision {
+    waiting(reason, reason.until())
+}
+
+fn waiting(reason: Reason, wake_at: Option<Moment>) -> Decision {
+    Decision { reason, act: None, wake_at, outcome: None }
+}

@@ -1,0 +1,9 @@
+//! What panekeep tells people and programs. These types are the JSON that the docs describe.
+
+mod explanation;
+mod snapshot;
+mod wording;
+
+pub use explanation::Explanation;
+pub use snapshot::{Activity, ComposerState, HoldView, LinkState, ServerView, SessionView, Snapshot, WatcherView};
+pub use wording::{Wording, printable};

@@ -1,0 +1,138 @@
+//! The state of every session at one moment.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::claude::{Composer, Indicator};
+use crate::policy::Link;
+use crate::tmux::Feed;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub version: u32,
+    pub watcher: WatcherView,
+    pub servers: Vec<ServerView>,
+    pub sessions: Vec<SessionView>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WatcherView {
+    pub running: bool,
+    pub pid: Option<u32>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ServerView {
+    pub socket: String,
+    pub tmux: Option<String>,
+    pub feed: Option<Feed>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionView {
+    pub name: String,
+    pub kept: bool,
+    pub socket: String,
+    pub pane: String,
+    pub pid: u32,
+    pub cwd: Option<String>,
+    pub conversation: Option<String>,
+    pub url: Option<String>,
+    pub claude: Option<String>,
+    pub link: LinkState,
+    pub activity: Option<Activity>,
+    pub composer: ComposerState,
+    pub dialog: bool,
+    pub usage_limit: bool,
+    pub paused: bool,
+    pub attempts: u32,
+    pub needs_you: bool,
+    pub action: String,
+    pub reason: String,
+    pub detail: String,
+    /// What would stop a re-arm now, whether or not one is wanted.
+    pub hold: Option<HoldView>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HoldView {
+    pub reason: String,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkState {
+    Active,
+    Connecting,
+    Reconnecting,
+    Failed,
+    Off,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Activity {
+    Idle,
+    Busy,
+    Waiting,
+    Down,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ComposerState {
+    Empty,
+    Draft,
+    Absent,
+}
+
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                self.serialize(out)
+            }
+        }
+    )*};
+}
+display_as_in_json!(LinkState, Activity, ComposerState, Feed);
+
+impl From<Link> for LinkState {
+    fn from(link: Link) -> Self {
+        match link {
+            Link::Active => Self::Active,
+            Link::Connecting => Self::Connecting,
+            Link::Reconnecting { .. } => Self::Reconnecting,
+            Link::Failed { .. } | Link::Lost { .. } | Link::Cycled => Self::Failed,
+            Link::NeverOn | Link::TurnedOff => Self::Off,
+            Link::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl From<Indicator> for LinkState {
+    fn from(indicator: Indicator) -> Self {
+        match indicator {
+            Indicator::Active => Self::Active,
+            Indicator::Connecting => Self::Connecting,
+            Indicator::Reconnecting => Self::Reconnecting,
+            Indicator::Failed => Self::Failed,
+        }
+    }
+}
+
+impl From<Option<Composer>> for ComposerState {
+    fn from(composer: Option<Composer>) -> Self {
+        match composer {
+            None => Self::Absent,
+            Some(Composer::Empty | Composer::Shell { empty: true } | Composer::Unfocused { empty: true }) => {
+                Self::Empty
+            }
+            Some(_) => Self::Draft,
+        }
+    }
+}

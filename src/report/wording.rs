@@ -1,0 +1,159 @@
+//! A code for programs and a sentence for people, for each thing that the policy can say.
+
+use std::time::Duration;
+
+use crate::claude::Cause;
+use crate::policy::{Goal, Hold, Moment, Outcome, Reason};
+
+pub struct Wording {
+    pub code: &'static str,
+    pub detail: String,
+}
+
+fn say(code: &'static str, detail: impl Into<String>) -> Wording {
+    Wording { code, detail: detail.into() }
+}
+
+impl Wording {
+    pub fn of_reason(reason: Reason, name: &str, now: Moment) -> Self {
+        let wait = reason.until().map(|until| rounded(until.since(now))).unwrap_or_default();
+        let name = shell_word(name);
+        let rearm = format!("`panekeep rearm {name}`");
+        match reason {
+            Reason::Connected => say("connected", "Reports connected."),
+            Reason::Connecting => say("connecting", "Claude Code is connecting."),
+            Reason::Reconnecting { .. } => say(
+                "reconnecting",
+                format!("Claude Code is reconnecting by itself. If it cannot, panekeep cycles the link in {wait}."),
+            ),
+            Reason::Offline => {
+                say("offline", "Claude Code is reconnecting by itself. Waiting to see that the network is up.")
+            }
+            Reason::NeverOn => say("never_on", "Remote Control is not on. Run /remote-control there to turn it on."),
+            Reason::TurnedOff => say("turned_off", "You turned Remote Control off, so it stays off."),
+            Reason::LinkUnknown => say("link_unknown", "Nothing shows whether Remote Control is on."),
+            Reason::Paused { until: None } => say("paused", format!("Paused until `panekeep unpause {name}`.")),
+            Reason::Paused { .. } => {
+                say("paused", format!("Paused for {wait} more, or until `panekeep unpause {name}`."))
+            }
+            Reason::WindDown { .. } => {
+                say("wind_down", "Re-arming as soon as Claude Code has wound the old link down.")
+            }
+            Reason::Lost { .. } => say("lost", format!("The link went with no notice. Re-arming in {wait}.")),
+            Reason::Cooldown { .. } => {
+                say("cooldown", format!("Tried a short while ago. Next try in {wait}, or now with {rearm}."))
+            }
+            Reason::GaveUp { attempts, retry_at } => {
+                let tries = if attempts == 1 { "1 try".into() } else { format!("{attempts} tries") };
+                let next = retry_at.map_or(String::new(), |_| format!(" Next try in {wait}."));
+                say(
+                    "gave_up",
+                    format!("Still down after {tries}.{next} Read the notice in the pane, then run {rearm}."),
+                )
+            }
+            Reason::Owner(cause) => Self::of_cause(cause, &rearm),
+            Reason::Held(hold) => Self::of_hold(hold),
+            Reason::Recovering(Goal::Rearm) => say("rearming", "Re-arming with /remote-control."),
+            Reason::Recovering(Goal::Cycle) => say("cycling", "Disconnecting through the panel, to connect afresh."),
+        }
+    }
+
+    /// What panekeep is doing about it.
+    pub fn action(reason: Reason) -> &'static str {
+        match reason {
+            Reason::Recovering(Goal::Rearm) => "rearm",
+            Reason::Recovering(Goal::Cycle) => "cycle",
+            Reason::Reconnecting { .. }
+            | Reason::Offline
+            | Reason::WindDown { .. }
+            | Reason::Lost { .. }
+            | Reason::Cooldown { .. } => "wait",
+            _ => "none",
+        }
+    }
+
+    fn of_cause(cause: Cause, rearm: &str) -> Self {
+        match cause {
+            Cause::TakenOver => {
+                say("taken_over", format!("Another connection took this session over. {rearm} takes it back."))
+            }
+            Cause::EndedElsewhere => {
+                say("ended_elsewhere", format!("Ended or archived from another device. {rearm} reopens it."))
+            }
+            Cause::AccountChanged => {
+                say("account_changed", format!("The signed-in account changed. {rearm} connects under the new one."))
+            }
+            Cause::Login => {
+                say("needs_login", format!("Run /login in this session, then {rearm} if the link stays down."))
+            }
+            Cause::Barred => {
+                say("barred", format!("Your plan, policy or setup bars Remote Control. Fix that, then run {rearm}."))
+            }
+            Cause::NotStated => {
+                say("no_reason", format!("The link failed, and no notice says why. Look at the pane, or run {rearm}."))
+            }
+            _ => say(
+                "unknown_reason",
+                format!("The link failed for a reason that panekeep does not know. Look at the pane, or run {rearm}."),
+            ),
+        }
+    }
+
+    pub fn of_hold(hold: Hold) -> Self {
+        match hold {
+            Hold::DeadPane => say("dead_pane", "Claude Code has exited. Start it again with `claude --resume`."),
+            Hold::NotForeground => {
+                say("not_foreground", "Claude Code is suspended or in the background. Run `fg` in its pane.")
+            }
+            Hold::CopyMode => say("copy_mode", "The pane is in copy mode or a tmux menu. Press q there to leave it."),
+            Hold::InputOff => say("input_off", "The pane's input is off. `tmux select-pane -e` turns it on."),
+            Hold::PersonTyping { .. } => {
+                say("person_typing", "Someone has just pressed a key in this tmux session. Waiting for them to stop.")
+            }
+            Hold::Unreadable => say(
+                "unreadable",
+                "panekeep cannot find a composer on this screen, so it keeps its hands off. Look at the pane.",
+            ),
+            Hold::TooNarrow => say("too_narrow", "The pane is too narrow to read the command back. Widen it."),
+            Hold::ScrolledBack => say("scrolled_back", "The conversation is scrolled back. Jump to the bottom."),
+            Hold::Dialog => say("dialog", "A dialog is open. Answer or close it."),
+            Hold::Busy | Hold::Streaming { .. } => say("busy", "A turn is running. Waiting for it to end."),
+            Hold::BackgroundAgent => say("background_agent", "A background agent is running. Waiting for it to end."),
+            Hold::ShellMode => say("shell_mode", "The composer is in shell mode (!). Leave it with Backspace."),
+            Hold::FocusElsewhere => {
+                say("focus_elsewhere", "History search or the footer has the keyboard. Go back to the composer.")
+            }
+            Hold::Draft => say("draft", "The composer holds a draft. Send or clear it."),
+        }
+    }
+
+    pub fn of_outcome(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Recovered => say("recovered", "The link is back."),
+            Outcome::Unconfirmed => {
+                say("unconfirmed", "The command ran and no failure followed, but nothing shows the link.")
+            }
+            Outcome::Failed => say("failed", "The link did not come back."),
+            Outcome::Abandoned => say("abandoned", "Stopped: the re-arm was no longer needed, or someone took over."),
+            Outcome::Refused(hold) => say("refused", Self::of_hold(hold).detail),
+        }
+    }
+}
+
+fn rounded(wait: Duration) -> String {
+    let seconds = wait.as_secs_f64().ceil() as u64;
+    humantime::format_duration(Duration::from_secs(if seconds > 120 { seconds.div_ceil(60) * 60 } else { seconds }))
+        .to_string()
+}
+
+/// People paste our suggestions into a shell.
+fn shell_word(name: &str) -> String {
+    let is_plain = name.chars().all(|ch| ch.is_alphanumeric() || "-_.:@%/".contains(ch));
+    let word = if is_plain { name.into() } else { format!("'{}'", name.replace('\'', "'\\''")) };
+    if name.starts_with('-') { format!("-- {word}") } else { word }
+}
+
+/// Without anything that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}

@@ -1,0 +1,199 @@
+//! What each terminal operation does to the cells. Where terminals differ, this follows tmux.
+
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthChar;
+
+use super::{Cell, Row, Size, Style};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    /// Equal to the width while a wrap is pending.
+    pub col: usize,
+    pub row: usize,
+}
+
+pub(super) struct Grid {
+    pub size: Size,
+    /// Always `size.rows` long.
+    pub rows: Vec<Row>,
+    pub cursor: Position,
+    pub style: Style,
+    /// The rows that scroll. Never empty.
+    pub region: Range<usize>,
+    pub wraps: bool,
+    pub inserts: bool,
+    pub origin_mode: bool,
+    pub doubt: bool,
+    saved_cursor: (Position, Style),
+    /// The main screen, while the alternate one is shown.
+    main: Option<(Vec<Row>, Position)>,
+}
+
+impl Grid {
+    pub fn new(size: Size) -> Self {
+        Self {
+            size,
+            rows: vec![Row::default(); size.rows],
+            cursor: Position::default(),
+            style: Style::default(),
+            region: 0..size.rows,
+            wraps: true,
+            inserts: false,
+            origin_mode: false,
+            doubt: false,
+            saved_cursor: Default::default(),
+            main: None,
+        }
+    }
+
+    pub fn row(&mut self) -> &mut Row {
+        &mut self.rows[self.cursor.row]
+    }
+
+    #[inline]
+    pub fn write(&mut self, ch: char) {
+        let width = ch.width().unwrap_or(0).min(2);
+        if width == 0 || (self.cursor.col + width > self.size.cols && !self.wrap(width)) {
+            return;
+        }
+        let (col, cols, style) = (self.cursor.col, self.size.cols, self.style);
+        if self.inserts {
+            self.row().insert_blanks(col, width, cols);
+        }
+        self.row().put(col, Cell { ch, style });
+        if width == 2 {
+            self.row().put(col + 1, Cell { ch: Cell::SPACER, style });
+        }
+        self.cursor.col = (col + width).min(cols - usize::from(!self.wraps));
+    }
+
+    #[cold]
+    fn wrap(&mut self, width: usize) -> bool {
+        if !self.wraps || width > self.size.cols {
+            return false;
+        }
+        // A full-screen program breaks its own lines, so the pane may have grown.
+        self.doubt = true;
+        self.cursor.col = 0;
+        self.line_feed();
+        true
+    }
+
+    pub fn line_feed(&mut self) {
+        if self.cursor.row + 1 == self.region.end {
+            self.scroll_up(self.region.clone(), 1);
+        } else {
+            self.cursor.row = (self.cursor.row + 1).min(self.size.rows - 1);
+        }
+    }
+
+    pub fn reverse_line_feed(&mut self) {
+        if self.cursor.row == self.region.start {
+            self.scroll_down(self.region.clone(), 1);
+        } else {
+            self.cursor.row = self.cursor.row.saturating_sub(1);
+        }
+    }
+
+    pub fn scroll_up(&mut self, rows: Range<usize>, count: usize) {
+        let rows = &mut self.rows[rows];
+        let count = count.min(rows.len());
+        rows[..count].iter_mut().for_each(Row::clear);
+        rows.rotate_left(count);
+    }
+
+    pub fn scroll_down(&mut self, rows: Range<usize>, count: usize) {
+        let rows = &mut self.rows[rows];
+        let count = count.min(rows.len());
+        rows.rotate_right(count);
+        rows[..count].iter_mut().for_each(Row::clear);
+    }
+
+    /// The rows that inserting or deleting a line moves.
+    pub fn rows_from_cursor(&self) -> Range<usize> {
+        self.cursor.row..if self.region.contains(&self.cursor.row) { self.region.end } else { self.size.rows }
+    }
+
+    pub fn set_col(&mut self, col: usize) {
+        self.cursor.col = col.min(self.size.cols - 1);
+    }
+
+    pub fn set_row(&mut self, row: usize) {
+        let rows = if self.origin_mode { self.region.clone() } else { 0..self.size.rows };
+        self.cursor.row = (rows.start + row).min(rows.end - 1);
+    }
+
+    pub fn home(&mut self) {
+        self.set_col(0);
+        self.set_row(0);
+    }
+
+    pub fn up(&mut self, count: usize) {
+        let top = if self.cursor.row < self.region.start { 0 } else { self.region.start };
+        self.cursor.row = self.cursor.row.saturating_sub(count).max(top);
+        self.set_col(self.cursor.col);
+    }
+
+    pub fn down(&mut self, count: usize) {
+        let end = if self.cursor.row < self.region.end { self.region.end } else { self.size.rows };
+        self.cursor.row = (self.cursor.row + count).min(end - 1);
+        self.set_col(self.cursor.col);
+    }
+
+    pub fn erase_in_line(&mut self, mode: usize) {
+        let col = self.cursor.col;
+        match mode {
+            0 => self.row().erase(col..usize::MAX),
+            1 => self.row().erase(0..col + 1),
+            2 => self.row().clear(),
+            _ => {}
+        }
+    }
+
+    pub fn erase_in_display(&mut self, mode: usize) {
+        let rows = match mode {
+            0 => self.cursor.row + 1..self.size.rows,
+            1 => 0..self.cursor.row,
+            2 => 0..self.size.rows,
+            _ => return,
+        };
+        self.rows[rows].iter_mut().for_each(Row::clear);
+        self.erase_in_line(mode);
+    }
+
+    pub fn set_region(&mut self, rows: Range<usize>) {
+        let rows = rows.start..rows.end.min(self.size.rows);
+        if rows.len() > 1 {
+            self.region = rows;
+            self.cursor = Position::default();
+        }
+    }
+
+    pub fn save_cursor(&mut self) {
+        self.saved_cursor = (self.cursor, self.style);
+    }
+
+    pub fn restore_cursor(&mut self) {
+        (self.cursor, self.style) = self.saved_cursor;
+        self.set_col(self.cursor.col);
+    }
+
+    pub fn enter_alternate(&mut self) {
+        if self.main.is_none() {
+            let blank = vec![Row::default(); self.size.rows];
+            self.main = Some((std::mem::replace(&mut self.rows, blank), self.cursor));
+        }
+    }
+
+    pub fn leave_alternate(&mut self, restores_cursor: bool) {
+        if let Some((rows, cursor)) = self.main.take() {
+            self.rows = rows;
+            if restores_cursor {
+                self.cursor = cursor;
+            }
+            // We may have joined after the main screen was drawn.
+            self.doubt = true;
+        }
+    }
+}

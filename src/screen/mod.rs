@@ -1,0 +1,94 @@
+//! A cell grid driven by `vte`. Knows nothing of Claude Code or tmux.
+
+pub mod cast;
+mod cell;
+mod escapes;
+mod grid;
+mod row;
+mod utf8;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use cell::{Cell, Style};
+use grid::Grid;
+pub use grid::Position;
+pub use row::Row;
+
+/// About 32 MB of cells when every one is written.
+pub const MAX_CELLS: usize = 4_000_000;
+
+/// Never zero in either direction, and never past [`MAX_CELLS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    cols: usize,
+    rows: usize,
+}
+
+impl Size {
+    pub fn new(cols: usize, rows: usize) -> Result<Self> {
+        let fits = (1..=MAX_CELLS).contains(&cols.saturating_mul(rows));
+        ensure!(fits, "a screen of {cols}x{rows} is outside the limit of 1 to {MAX_CELLS} cells");
+        Ok(Self { cols, rows })
+    }
+
+    pub fn cols(self) -> usize {
+        self.cols
+    }
+
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+}
+
+pub struct Screen {
+    parser: vte::Parser,
+    joiner: utf8::Joiner,
+    grid: Grid,
+    /// Made from captured text, which says nothing of the cursor.
+    still: bool,
+}
+
+impl Screen {
+    pub fn new(size: Size) -> Self {
+        Self { parser: vte::Parser::new(), joiner: utf8::Joiner::default(), grid: Grid::new(size), still: false }
+    }
+
+    /// A screen from lines of text, with or without colour escapes.
+    pub fn from_capture(text: &str) -> Result<Self> {
+        let lines = || text.trim_start_matches('\u{feff}').lines();
+        // No line is wider than its bytes, short of tabs, and no real pane is wider than this.
+        let cols = lines().map(str::len).max().unwrap_or(0).clamp(200, 1000);
+        let mut screen = Self::new(Size::new(cols, lines().count())?);
+        screen.still = true;
+        for (index, line) in lines().enumerate() {
+            screen.feed(format!("\x1b[?7l\x1b[{};1H", index + 1).as_bytes());
+            screen.feed(line.as_bytes());
+        }
+        Ok(screen)
+    }
+
+    /// Any split of the same bytes gives the same screen.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        // vte 0.15 can drop a byte after a character that is split between calls.
+        self.joiner.push(bytes, |whole| self.parser.advance(&mut self.grid, whole));
+    }
+
+    pub fn size(&self) -> Size {
+        self.grid.size
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.grid.rows
+    }
+
+    /// `None` for a screen made from captured text.
+    pub fn cursor(&self) -> Option<Position> {
+        (!self.still).then_some(self.grid.cursor)
+    }
+
+    /// Whether, since the last call, the output suggested that our size or our saved screen is not the real one.
+    pub fn take_doubt(&mut self) -> bool {
+        std::mem::take(&mut self.grid.doubt)
+    }
+}

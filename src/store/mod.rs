@@ -1,0 +1,13 @@
+//! Our files, all of them private to the user.
+
+mod journal;
+mod lock;
+mod memories;
+mod paths;
+mod settings;
+
+pub use journal::{Entry, Journal};
+pub use lock::Lock;
+pub use memories::Memories;
+pub use paths::{Paths, private_file};
+pub use settings::{Flags, Settings};

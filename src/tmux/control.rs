@@ -1,0 +1,85 @@
+//! The control feed: one long-lived `tmux -C` client.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures_util::StreamExt;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::time::timeout;
+use tokio_util::codec::FramedRead;
+
+use super::hub::{self, Hub};
+use super::oneshot::{Client, DEADLINE};
+use super::script::{Reply, Script};
+use super::{Codec, Frame};
+use crate::host;
+
+const PARTING: Duration = Duration::from_secs(1);
+
+pub struct Control {
+    child: Child,
+    input: ChildStdin,
+    frames: FramedRead<ChildStdout, Codec>,
+    pub hub: Hub,
+}
+
+impl Control {
+    pub async fn connect(client: &Client) -> Result<Self> {
+        let mut command = client.command();
+        // With output backed up, a client that outlives us would freeze its panes.
+        host::end_with_parent(&mut command);
+        let mut child = command.arg("-C").args(hub::creation()).stderr(Stdio::null()).spawn()?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("tmux has no pipes")?;
+        let mut frames = FramedRead::with_capacity(output, Codec::default(), 32 << 10);
+        let attached = async {
+            loop {
+                if let Frame::SessionChanged { id } = frames.next().await.context("tmux refused a control client")?? {
+                    return anyhow::Ok(id as usize);
+                }
+            }
+        };
+        let hub = Hub::new(timeout(DEADLINE, attached).await.context("tmux did not answer")??);
+        Ok(Self { child, input, frames, hub })
+    }
+
+    /// Safe to cancel. An error means that this client is finished.
+    pub async fn next(&mut self) -> Result<Frame> {
+        match self.frames.next().await.transpose()? {
+            None | Some(Frame::Exit) => bail!("the control client was detached"),
+            // A script's `switch-client` picked us, and we must not stay on the user's session.
+            Some(Frame::SessionChanged { id }) if id as usize != self.hub.session => {
+                bail!("the control client was moved")
+            }
+            Some(frame) => Ok(frame),
+        }
+    }
+
+    /// Frames that are no part of the reply go to `meanwhile`, with the reply as far as it has come.
+    pub async fn run(&mut self, script: Script, mut meanwhile: impl FnMut(Frame, &Reply)) -> Result<Reply> {
+        let exchange = async {
+            self.input.write_all(script.finish().as_bytes()).await?;
+            let mut reply = Reply::default();
+            while !reply.is_done() {
+                match self.next().await? {
+                    Frame::Printed(line) => reply.push_line(&line),
+                    frame => meanwhile(frame, &reply),
+                }
+            }
+            Ok(reply)
+        };
+        timeout(DEADLINE, exchange).await.context("tmux did not answer")?
+    }
+
+    /// Closes the client's input, and reads on until it has gone, so that no pane waits for us.
+    pub async fn leave(self) {
+        let Self { mut child, input, mut frames, .. } = self;
+        drop(input);
+        let drain = async {
+            while let Some(Ok(_)) = frames.next().await {}
+            child.wait().await
+        };
+        _ = timeout(PARTING, drain).await;
+    }
+}

@@ -1,0 +1,46 @@
+//! Where this user's servers listen.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+/// The folder in which tmux keeps the sockets that `-L` names.
+pub fn socket_folder() -> PathBuf {
+    let base = std::env::var_os("TMUX_TMPDIR").and_then(|base| fs::canonicalize(base).ok());
+    base.unwrap_or_else(|| resolve(Path::new("/tmp"))).join(format!("tmux-{}", rustix::process::getuid().as_raw()))
+}
+
+pub fn sockets_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// A bare name is one for `tmux -L`; anything with a slash is a path for `tmux -S`.
+pub fn named(socket: &Path) -> PathBuf {
+    let is_path = socket.as_os_str().as_bytes().contains(&b'/');
+    resolve(&if is_path { socket.into() } else { socket_folder().join(socket) })
+}
+
+/// The socket in a value of `TMUX`, which is `socket,pid,session`.
+pub fn from_variable(value: &OsStr) -> Option<PathBuf> {
+    let socket = Path::new(OsStr::from_bytes(value.as_bytes().rsplitn(3, |&byte| byte == b',').nth(2)?));
+    socket.is_absolute().then(|| resolve(socket))
+}
+
+/// Changes when a new server takes the path. `None` unless it is a socket of this user's.
+pub fn identity(socket: &Path) -> Option<(u64, i64, i64)> {
+    let file = fs::metadata(socket).ok()?;
+    let is_ours = file.file_type().is_socket() && file.uid() == rustix::process::getuid().as_raw();
+    is_ours.then(|| (file.ino(), file.ctime(), file.ctime_nsec()))
+}
+
+/// One spelling for each socket, whether or not it exists yet.
+fn resolve(path: &Path) -> PathBuf {
+    let in_real_folder = || Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
+    fs::canonicalize(path)
+        .ok()
+        .or_else(in_real_folder)
+        .or_else(|| std::path::absolute(path).ok())
+        .unwrap_or_else(|| path.into())
+}

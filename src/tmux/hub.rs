@@ -1,0 +1,79 @@
+//! The session that a control client attaches to.
+//!
+//! A client attached to the user's own session would tell its pane that it has focus, and Claude Code then sends no
+//! notifications to the phone. So the hub's current window is a dummy, and watched windows are linked in behind it.
+
+use std::collections::BTreeSet;
+
+use super::script::Script;
+use super::{Listing, PaneId, quote};
+
+pub const NAME_PREFIX: &str = "panekeep-hub-";
+
+/// The command line that makes the hub. tmux destroys it when our client goes, however that happens.
+pub fn creation() -> Vec<String> {
+    let name = format!("{NAME_PREFIX}{}", std::process::id());
+    let mut words = vec!["new-session", "-E", "-s", &name, "-c", "/", "-n", "hub", "--", "/bin/cat", "-"];
+    for (option, value) in [("destroy-unattached", "on"), ("detach-on-destroy", "on")] {
+        words.extend([";", "set-option", "-t", &name, option, value]);
+    }
+    words.into_iter().map(Into::into).collect()
+}
+
+pub struct Hub {
+    pub session: usize,
+    dummy: Option<usize>,
+    /// The windows that we linked in.
+    linked: BTreeSet<usize>,
+    paused: BTreeSet<PaneId>,
+}
+
+impl Hub {
+    pub fn new(session: usize) -> Self {
+        Self { session, dummy: None, linked: BTreeSet::new(), paused: BTreeSet::new() }
+    }
+
+    /// Adds the commands that make the hub carry the output of `followed` and of no other pane.
+    pub fn reconcile(&mut self, listing: &Listing, followed: &BTreeSet<PaneId>, script: &mut Script) {
+        let hub = self.session;
+        let users = || listing.placements.iter().filter(|place| !place.is_in_hub);
+        let wanted: BTreeSet<usize> =
+            users().filter(|place| followed.contains(&place.pane)).map(|place| place.window).collect();
+        let mut present: BTreeSet<usize> =
+            listing.placements.iter().filter(|place| place.session == hub).map(|place| place.window).collect();
+        self.dummy = self.dummy.or(present.first().copied());
+        present.retain(|&window| Some(window) != self.dummy);
+
+        for window in present.difference(&wanted) {
+            let target = quote::argument(format!("${hub}:@{window}"));
+            if self.linked.contains(window) || users().any(|place| place.window == *window) {
+                // `-k` closes it only if its own session has gone, which is what its owner asked for.
+                script.push(&format!("unlink-window -k -t {target}"));
+            } else if let Some(home) = users().max_by_key(|place| place.session_activity) {
+                // A script's `new-window` without a target picked the hub. Give it the session that it would have had.
+                script
+                    .push(&format!("move-window -d -s {target} -t {}", quote::argument(format!("${}:", home.session))));
+            }
+        }
+        for window in wanted.difference(&present) {
+            script.push(&format!("link-window -d -s @{window} -t {}", quote::argument(format!("${hub}:"))));
+        }
+        let neighbours: BTreeSet<PaneId> = users()
+            .filter(|place| wanted.contains(&place.window) && !followed.contains(&place.pane))
+            .map(|place| place.pane)
+            .collect();
+        for &pane in neighbours.difference(&self.paused) {
+            // Never `off`, which freezes the pane or crashes the server.
+            script.push(&flow(pane, "pause"));
+        }
+        (self.linked, self.paused) = (wanted, neighbours);
+    }
+}
+
+pub fn resume(pane: PaneId) -> String {
+    flow(pane, "continue")
+}
+
+fn flow(pane: PaneId, state: &str) -> String {
+    format!("refresh-client -A {}", quote::argument(format!("{pane}:{state}")))
+}

@@ -1,0 +1,140 @@
+//! What a server says of itself and its panes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::hub;
+use super::script::{Record, Reply, Script, record_format};
+
+/// Unique in one run of one server only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PaneId(pub u32);
+
+impl fmt::Display for PaneId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "%{}", self.0)
+    }
+}
+
+/// One run of a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ServerId {
+    pub pid: u32,
+    pub started: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pane {
+    pub id: PaneId,
+    pub pid: u32,
+    pub session: String,
+    /// `window.pane`, by index.
+    pub place: String,
+    pub size: (usize, usize),
+    pub is_dead: bool,
+    pub is_in_mode: bool,
+    pub is_input_off: bool,
+    /// The latest that a person can have pressed a key in any session that shows this pane.
+    pub last_key: Option<SystemTime>,
+}
+
+/// A pane's place in one session. A linked window has several.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Placement {
+    pub pane: PaneId,
+    pub window: usize,
+    pub session: usize,
+    pub session_activity: usize,
+    pub is_in_hub: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub server: ServerId,
+    pub version: String,
+    /// Those in the user's sessions.
+    pub panes: BTreeMap<PaneId, Pane>,
+    pub(super) placements: Vec<Placement>,
+    /// tmux 3.7 makes control characters in a paste visible, unless it is given `-S`.
+    pub(super) has_raw_paste_flag: bool,
+}
+
+const PANE_FIELDS: [&str; 14] = [
+    "#{pane_id}",
+    "#{pane_pid}",
+    "#{window_id}",
+    "#{session_id}",
+    "#{pane_width}",
+    "#{pane_height}",
+    "#{pane_dead}",
+    "#{pane_in_mode}",
+    "#{pane_input_off}",
+    "#{session_activity}",
+    "#{session_created}",
+    "#{session_attached}",
+    "#{window_index}.#{pane_index}",
+    // tmux escapes tabs and newlines in a session's name, but not in a window's.
+    "#{session_name}",
+];
+
+impl Listing {
+    pub(super) fn ask(script: &mut Script) {
+        script.push(&format!(
+            "display-message -p {}",
+            record_format("server", &["#{pid}", "#{start_time}", "#{version}"])
+        ));
+        script.push(&format!("list-commands -F {} paste-buffer", record_format("paste", &["#{command_list_usage}"])));
+        script.push(&format!("list-panes -a -F {}", record_format("pane", &PANE_FIELDS)));
+    }
+
+    pub(super) fn parse(reply: &Reply) -> Option<Self> {
+        let server = reply.all("server").next()?;
+        let paste_flags = reply.all("paste").next().and_then(|usage| usage.fields.first()?.split(' ').next());
+        let mut listing = Self {
+            server: ServerId { pid: server.number(0)? as u32, started: server.number(1)? as u64 },
+            version: server.fields.get(2)?.clone(),
+            panes: BTreeMap::new(),
+            placements: Vec::new(),
+            has_raw_paste_flag: paste_flags.is_some_and(|flags| flags.contains('S')),
+        };
+        for (pane, placement) in reply.all("pane").filter_map(parse_pane) {
+            listing.placements.push(placement);
+            if !placement.is_in_hub {
+                let last_key = pane.last_key;
+                let known = listing.panes.entry(pane.id).or_insert(pane);
+                known.last_key = known.last_key.max(last_key);
+            }
+        }
+        Some(listing)
+    }
+}
+
+fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
+    let (activity, created, is_attached) = (record.number(9)?, record.number(10)?, record.flag(11));
+    // Creating a session counts as its first activity. The time is in whole seconds, so round it up.
+    let last_key =
+        (is_attached || activity > created).then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(activity as u64 + 1));
+    let pane = Pane {
+        id: PaneId(record.number(0)? as u32),
+        // An empty pane has no process.
+        pid: record.number(1).unwrap_or(0) as u32,
+        session: record.fields.get(13)?.clone(),
+        place: record.fields.get(12)?.clone(),
+        size: (record.number(4)?, record.number(5)?),
+        is_dead: record.flag(6),
+        is_in_mode: record.flag(7),
+        is_input_off: record.flag(8),
+        last_key,
+    };
+    let placement = Placement {
+        pane: pane.id,
+        window: record.number(2)?,
+        session: record.number(3)?,
+        session_activity: activity,
+        is_in_hub: pane.session.starts_with(hub::NAME_PREFIX),
+    };
+    Some((pane, placement))
+}

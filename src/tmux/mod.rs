@@ -1,0 +1,22 @@
+//! Servers, panes and commands. Both feeds deliver the same [`Event`]s, so nothing above can tell which is in use.
+
+mod codec;
+mod control;
+pub mod discover;
+mod guard;
+mod hub;
+mod listing;
+mod oneshot;
+mod protocol;
+mod quote;
+mod script;
+mod seed;
+mod server;
+pub mod tap;
+mod version;
+
+pub use codec::{Codec, Frame};
+pub use guard::Checkpoint;
+pub use listing::{Listing, Pane, PaneId, ServerId};
+pub use seed::Seed;
+pub use server::{Event, Feed, Options, Request, Server};

@@ -1,0 +1,51 @@
+//! Keeps text as text in each of tmux's languages.
+
+use std::fmt::Write;
+
+/// One argument of a command. Octal escapes survive any nesting, and stop `$`, `~`, `;` and `#` from acting.
+pub fn argument(text: impl AsRef<[u8]>) -> String {
+    let mut quoted = String::from('"');
+    for &byte in text.as_ref() {
+        if byte.is_ascii_alphanumeric() || b" -".contains(&byte) {
+            quoted.push(byte.into());
+        } else {
+            _ = write!(quoted, "\\{byte:03o}");
+        }
+    }
+    quoted + "\""
+}
+
+/// Literal text inside a `#{...}` format.
+pub fn in_format(text: &str) -> String {
+    text.replace('#', "##").replace(',', "#,").replace('}', "#}")
+}
+
+/// One word of a `pipe-pane` command, which goes through strftime, formats and then the shell.
+pub fn pipe_word(word: &[u8]) -> Vec<u8> {
+    let escaped = word.iter().flat_map(|byte| match byte {
+        b'\'' => b"'\\''".as_slice(),
+        b'%' => b"%%",
+        // A bare `##` is left alone before `[`, so let the shell join the two.
+        b'#' => b"##''",
+        other => std::slice::from_ref(other),
+    });
+    b"'".iter().chain(escaped).chain(b"'").copied().collect()
+}
+
+/// Undoes the `\ooo` escapes of `%output` and `capture-pane -C`.
+pub fn unescape(mut escaped: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(escaped.len());
+    while let Some(backslash) = memchr::memchr(b'\\', escaped) {
+        bytes.extend_from_slice(&escaped[..backslash]);
+        let (byte, rest) = match &escaped[backslash + 1..] {
+            [a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, rest)
+            }
+            rest => (b'\\', rest),
+        };
+        bytes.push(byte);
+        escaped = rest;
+    }
+    bytes.extend_from_slice(escaped);
+    bytes
+}

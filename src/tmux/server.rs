@@ -1,0 +1,373 @@
+//! The task that talks to one server: requests in, events out, in the order that things happened.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::{pending, poll_fn};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::control::Control;
+use super::guard::Guard;
+use super::oneshot::{Client, NoServer};
+use super::script::{self, ROWS, Reply, Script};
+use super::tap::{Heard, Taps};
+use super::version::Version;
+use super::{Checkpoint, Frame, Listing, Pane, PaneId, Seed, discover, hub};
+use crate::claude::Keys;
+use crate::policy::{Delivery, Permit};
+
+/// A new socket exists a moment before its server listens, and a detached client should come back soon.
+const RETRIES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(5)];
+/// A control client that lasted less than this counts as a failure, so that we never fight whatever removes it.
+const STEADY: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Feed {
+    Control,
+    Tap,
+    /// No stream, and no change to the server: `capture-pane` on request.
+    Capture,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub program: PathBuf,
+    /// `None` picks by the server's version.
+    pub feed: Option<Feed>,
+    /// Our own binary.
+    pub helper: PathBuf,
+    pub landmarks: &'static [&'static str],
+}
+
+pub enum Request {
+    Scan,
+    /// The panes whose output is wanted. Each one's stream starts at its next look.
+    Follow(BTreeSet<PaneId>),
+    Look {
+        pane: PaneId,
+        for_keys: bool,
+    },
+    Press(Permit, Checkpoint),
+}
+
+pub enum Event {
+    Listing(Listing, Feed),
+    /// Every stream has ended, and every open request with it. `gone`: there is no server at all.
+    Down {
+        error: String,
+        gone: bool,
+    },
+    /// Any output that follows continues from this seed.
+    Seen {
+        pane: Pane,
+        seed: Seed,
+        is_streamed: bool,
+        checkpoint: Option<Checkpoint>,
+    },
+    /// The pane has gone, or is too large.
+    Unseen(PaneId),
+    Output(PaneId, Vec<u8>),
+    StreamEnded(PaneId),
+    Pressed(PaneId, Keys, Delivery),
+}
+
+pub struct Server {
+    requests: mpsc::UnboundedSender<Request>,
+    task: JoinHandle<()>,
+}
+
+impl Server {
+    /// `tap_socket` is where helpers hand over their pipes, should the feed be a tap.
+    pub fn spawn(socket: PathBuf, tap_socket: PathBuf, options: Options, emit: impl Fn(Event) + 'static) -> Self {
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let task = Task {
+            client: Client { program: options.program.clone(), socket },
+            guard: Guard::new(options.landmarks),
+            options,
+            tap_socket,
+            emit: Box::new(emit),
+            stream: Stream::None,
+            listing: None,
+            followed: BTreeSet::new(),
+            wants_scan: true,
+            failures: 0,
+            retry_at: None,
+            stale_socket: None,
+        };
+        Self { requests, task: tokio::task::spawn_local(task.run(inbox)) }
+    }
+
+    pub fn send(&self, request: Request) {
+        _ = self.requests.send(request);
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Resolves once nothing of ours is left in the server.
+    pub fn close(self) -> JoinHandle<()> {
+        self.task
+    }
+}
+
+enum Stream {
+    None,
+    Control(Box<Control>, Instant),
+    Tap(Taps),
+}
+
+struct Task {
+    client: Client,
+    guard: Guard,
+    options: Options,
+    tap_socket: PathBuf,
+    emit: Box<dyn Fn(Event)>,
+    stream: Stream,
+    /// `None` while the server is down.
+    listing: Option<Listing>,
+    followed: BTreeSet<PaneId>,
+    wants_scan: bool,
+    failures: usize,
+    retry_at: Option<tokio::time::Instant>,
+    /// A socket outlives its server. Once we know this one to be dead, we stop starting clients to ask.
+    stale_socket: Option<(u64, i64, i64)>,
+}
+
+impl Task {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
+        let mut requests = Vec::new();
+        loop {
+            let mut result = Ok(());
+            if !self.wants_scan {
+                let retry_at = self.retry_at;
+                tokio::select! {
+                    count = inbox.recv_many(&mut requests, usize::MAX) => if count == 0 { break },
+                    heard = self.listen() => result = heard,
+                    () = async { if let Some(at) = retry_at { tokio::time::sleep_until(at).await } else { pending().await } } => {
+                        self.wants_scan = true;
+                    }
+                }
+            }
+            requests.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
+            let requests = std::mem::take(&mut requests);
+            if let Err(error) = if result.is_ok() { self.serve(requests).await } else { result } {
+                self.fail(&error).await;
+            }
+        }
+        self.end_stream().await;
+    }
+
+    /// Passes on output until something calls for a scan. Safe to cancel.
+    async fn listen(&mut self) -> Result<()> {
+        while !self.wants_scan {
+            match &mut self.stream {
+                Stream::None => pending().await,
+                Stream::Control(control, _) => match control.next().await? {
+                    Frame::Output { pane, bytes } => (self.emit)(Event::Output(pane, bytes)),
+                    frame => self.wants_scan = frame == Frame::Changed,
+                },
+                Stream::Tap(taps) => match poll_fn(|context| taps.poll_next(context)).await {
+                    Heard::Output(pane, bytes) => (self.emit)(Event::Output(pane, bytes)),
+                    Heard::Ended(pane) => {
+                        (self.emit)(Event::StreamEnded(pane));
+                        self.wants_scan = true;
+                    }
+                },
+            }
+            tokio::task::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    /// Everything that has queued up goes to tmux together, so many panes cost little more than one.
+    async fn serve(&mut self, requests: Vec<Request>) -> Result<()> {
+        let (mut looks, mut presses, mut refollowed) = (BTreeMap::<PaneId, bool>::new(), Vec::new(), false);
+        for request in requests {
+            match request {
+                Request::Scan => self.wants_scan = true,
+                Request::Follow(panes) => (self.followed, refollowed) = (panes, true),
+                Request::Look { pane, for_keys } => *looks.entry(pane).or_default() |= for_keys,
+                Request::Press(permit, checkpoint) => presses.push((permit, checkpoint)),
+            }
+        }
+        if !presses.is_empty() {
+            self.press(presses).await?;
+        }
+        if std::mem::take(&mut self.wants_scan) {
+            self.scan().await?;
+        }
+        if refollowed {
+            self.reconcile().await?;
+        }
+        if !looks.is_empty() {
+            self.look(looks).await?;
+        }
+        Ok(())
+    }
+
+    async fn scan(&mut self) -> Result<()> {
+        self.retry_at = None;
+        ensure!(
+            discover::identity(&self.client.socket).is_some_and(|socket| Some(socket) != self.stale_socket),
+            NoServer
+        );
+        let mut listing = self.list().await?;
+        let version = Version::parse(&listing.version);
+        ensure!(
+            version.is_none_or(Version::is_supported),
+            "this server is tmux {}; panekeep needs 3.2 or later",
+            listing.version
+        );
+        let is_safe = version.is_some_and(Version::survives_control_clients);
+        let feed = self.options.feed.unwrap_or(if is_safe { Feed::Control } else { Feed::Tap });
+        // Our client must not keep a server alive that its owner has emptied.
+        let is_emptied = feed == Feed::Control && listing.panes.is_empty();
+        if is_emptied || self.listing.as_ref().is_some_and(|known| known.server != listing.server) {
+            self.end_stream().await;
+        }
+        match (&self.stream, feed) {
+            (Stream::None, Feed::Control) if !is_emptied => {
+                self.stream = Stream::Control(Box::new(Control::connect(&self.client).await?), Instant::now());
+                listing = self.list().await?;
+            }
+            (Stream::None, Feed::Tap) => {
+                self.stream = Stream::Tap(Taps::open(&self.options.helper, self.tap_socket.clone())?)
+            }
+            _ => {}
+        }
+        if feed != Feed::Control {
+            self.failures = 0;
+        }
+        self.listing = Some(listing.clone());
+        self.reconcile().await?;
+        (self.emit)(Event::Listing(listing, feed));
+        Ok(())
+    }
+
+    async fn list(&mut self) -> Result<Listing> {
+        let mut script = Script::default();
+        Listing::ask(&mut script);
+        Listing::parse(&self.exchange(script).await?.0).context("cannot read tmux's list of panes")
+    }
+
+    async fn reconcile(&mut self) -> Result<()> {
+        let mut script = Script::default();
+        match (&mut self.stream, &self.listing) {
+            (Stream::Control(control, _), Some(listing)) => control.hub.reconcile(listing, &self.followed, &mut script),
+            (Stream::Tap(taps), _) => {
+                taps.retain(|pane| self.followed.contains(&pane));
+                taps.take_overdue().into_iter().map(Event::StreamEnded).for_each(&self.emit);
+            }
+            _ => {}
+        }
+        if !script.is_empty() {
+            self.exchange(script).await?;
+            // The hub has changed, and the next round must not work from how it was.
+            self.listing = Some(self.list().await?);
+        }
+        Ok(())
+    }
+
+    async fn look(&mut self, looks: BTreeMap<PaneId, bool>) -> Result<()> {
+        let (mut script, asked) = (Script::default(), Instant::now());
+        for (&pane, &for_keys) in &looks {
+            let mut commands = Vec::from_iter(for_keys.then(|| self.guard.ask_checkpoint(pane)));
+            let is_followed = self.followed.contains(&pane);
+            if is_followed && matches!(self.stream, Stream::Control(..)) {
+                commands.push(hub::resume(pane));
+            }
+            commands.extend(Seed::commands(pane));
+            if let (true, Stream::Tap(taps)) = (is_followed, &mut self.stream) {
+                commands.extend(taps.renew(pane));
+            }
+            script.push(&script::only_if(pane, &Seed::fits(), &commands));
+        }
+        // After the checkpoints, so that a person's key shows in this list or fails the guard.
+        Listing::ask(&mut script);
+        let (reply, after_seeds) = self.exchange(script).await?;
+        let is_same_server =
+            |listing: &Listing| self.listing.as_ref().is_some_and(|known| known.server == listing.server);
+        let mut panes = Listing::parse(&reply).filter(is_same_server).context("the server was replaced")?.panes;
+        let mut seeds = Seed::parse_all(&reply);
+        for pane in looks.into_keys() {
+            let is_streamed = match self.stream {
+                Stream::None => false,
+                Stream::Control(..) => self.followed.contains(&pane),
+                Stream::Tap(_) => reply.about(pane, "piped").is_some(),
+            };
+            let checkpoint = Guard::checkpoint(pane, &reply, asked);
+            let is_gone = !panes.contains_key(&pane);
+            let seen = panes.remove(&pane).zip(seeds.remove(&pane));
+            self.wants_scan |= is_gone;
+            (self.emit)(seen.map_or(Event::Unseen(pane), |(pane, seed)| Event::Seen {
+                pane,
+                seed,
+                is_streamed,
+                checkpoint,
+            }));
+        }
+        after_seeds.into_iter().for_each(&self.emit);
+        Ok(())
+    }
+
+    async fn press(&mut self, presses: Vec<(Permit, Checkpoint)>) -> Result<()> {
+        let mut script = Script::default();
+        let has_raw_paste_flag = self.listing.as_ref().is_some_and(|listing| listing.has_raw_paste_flag);
+        let asked: Vec<_> = presses.iter().map(|(permit, checkpoint)| (checkpoint.pane, permit.keys())).collect();
+        for (permit, checkpoint) in presses {
+            self.guard.press(permit, &checkpoint, has_raw_paste_flag, &mut script);
+        }
+        let (reply, _) = self.exchange(script).await?;
+        for (pane, keys) in asked {
+            let delivery = if Guard::was_sent(pane, &reply) { Delivery::Sent } else { Delivery::Withheld };
+            (self.emit)(Event::Pressed(pane, keys, delivery));
+        }
+        Ok(())
+    }
+
+    /// Also returns the output that came after a seed in the reply, which must not overtake that seed.
+    async fn exchange(&mut self, script: Script) -> Result<(Reply, Vec<Event>)> {
+        let mut after_seeds = Vec::new();
+        let Stream::Control(control, _) = &mut self.stream else {
+            return Ok((self.client.run(script).await?, after_seeds));
+        };
+        let meanwhile = |frame, reply: &Reply| match frame {
+            Frame::Output { pane, bytes } if reply.all(ROWS).any(|seed| seed.number(2) == Some(pane.0 as usize)) => {
+                after_seeds.push(Event::Output(pane, bytes));
+            }
+            Frame::Output { pane, bytes } => (self.emit)(Event::Output(pane, bytes)),
+            frame => self.wants_scan |= frame == Frame::Changed,
+        };
+        Ok((control.run(script, meanwhile).await?, after_seeds))
+    }
+
+    async fn fail(&mut self, error: &anyhow::Error) {
+        if matches!(self.stream, Stream::Control(_, since) if since.elapsed() > STEADY) {
+            self.failures = 0;
+        }
+        self.end_stream().await;
+        (self.listing, self.wants_scan) = (None, false);
+        let gone = error.is::<NoServer>();
+        let socket = discover::identity(&self.client.socket);
+        self.retry_at = RETRIES.get(self.failures).map(|&pause| tokio::time::Instant::now() + pause);
+        self.failures += 1;
+        if gone && (self.retry_at.is_none() || socket.is_none() || socket == self.stale_socket) {
+            (self.stale_socket, self.failures, self.retry_at) = (socket, 0, None);
+        }
+        (self.emit)(Event::Down { error: format!("{error:#}"), gone });
+    }
+
+    async fn end_stream(&mut self) {
+        // The next server will reuse these ids.
+        self.followed.clear();
+        if let Stream::Control(control, _) = std::mem::replace(&mut self.stream, Stream::None) {
+            control.leave().await;
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The tap feed: `pipe-pane` starts a helper, which hands the pipe to us over a socket and exits.
+
+use std::collections::BTreeMap;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixDatagram as StdDatagram;
+use std::path::{Path, PathBuf};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use anyhow::Context as _;
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    recvmsg, sendmsg,
+};
+use tokio::io::Interest;
+use tokio::net::{UnixDatagram, UnixStream};
+
+use super::oneshot::DEADLINE;
+use super::{PaneId, quote, script};
+
+/// The hidden subcommand that runs [`hand_over`].
+pub const HELPER_COMMAND: &str = "hand-over-pipe";
+
+/// The usual key for logging a pane toggles, so its first press only closes our pipe. This leaves time for a second.
+const YIELD_FOR: Duration = Duration::from_secs(60);
+
+/// The helper's whole life: sends its standard input, which is tmux's pipe, to the watcher.
+pub fn hand_over(socket: &Path, ticket: u64) -> io::Result<()> {
+    let datagram = StdDatagram::unbound()?;
+    datagram.connect(socket)?;
+    let stdin = io::stdin();
+    let pipe = [stdin.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(&pipe));
+    sendmsg(&datagram, &[IoSlice::new(&ticket.to_ne_bytes())], &mut ancillary, SendFlags::empty())?;
+    Ok(())
+}
+
+pub(super) enum Heard {
+    Output(PaneId, Vec<u8>),
+    /// The pane has closed, or the user has started a pipe of their own.
+    Ended(PaneId),
+}
+
+/// The pipes from one server.
+pub(super) struct Taps {
+    helper: PathBuf,
+    path: PathBuf,
+    socket: UnixDatagram,
+    next_ticket: u64,
+    /// A pipe that comes with any other ticket belongs to an older seed.
+    awaited: BTreeMap<u64, (PaneId, Instant)>,
+    closed_on_us: BTreeMap<PaneId, Instant>,
+    pipes: BTreeMap<PaneId, UnixStream>,
+    /// Reading starts after this pane, so that a flood cannot starve the others.
+    last_read: PaneId,
+    buffer: Box<[u8]>,
+}
+
+impl Taps {
+    /// `path` must be in a folder that only this user can enter.
+    pub fn open(helper: &Path, path: PathBuf) -> anyhow::Result<Self> {
+        _ = std::fs::remove_file(&path);
+        let socket = UnixDatagram::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        Ok(Self {
+            helper: helper.into(),
+            path,
+            socket,
+            next_ticket: 0,
+            awaited: BTreeMap::new(),
+            closed_on_us: BTreeMap::new(),
+            pipes: BTreeMap::new(),
+            last_read: PaneId(0),
+            buffer: vec![0; 32 << 10].into(),
+        })
+    }
+
+    /// Closes our pipe from the pane, and returns the command that opens a new one unless the user has their own.
+    /// tmux cannot say whose a pipe is, so only this order is certain never to replace theirs.
+    pub fn renew(&mut self, pane: PaneId) -> Option<String> {
+        self.retain(|other| other != pane);
+        if self.closed_on_us.contains_key(&pane) {
+            return None;
+        }
+        self.next_ticket += 1;
+        self.awaited.insert(self.next_ticket, (pane, Instant::now()));
+        let [helper, path] = [&self.helper, &self.path].map(|path| quote::pipe_word(path.as_os_str().as_bytes()));
+        let ticket = self.next_ticket.to_string();
+        let words: [&[u8]; 6] = [b"exec", &helper, HELPER_COMMAND.as_bytes(), &path, ticket.as_bytes(), b">/dev/null"];
+        // Only with `-I` does tmux notice at once that our end has closed. Nothing is ever written to it.
+        let pipe = format!("pipe-pane -I -O -t {pane} {}", quote::argument(words.join(&b' ')));
+        let commands = [pipe, script::print(pane, "piped", &["#{pane_id}"])];
+        Some(script::only_if(pane, "#{==:#{pane_pipe}#{pane_dead},00}", &commands))
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(PaneId) -> bool) {
+        self.closed_on_us.retain(|_, at| at.elapsed() < YIELD_FOR);
+        self.awaited.retain(|_, (pane, _)| keep(*pane));
+        self.pipes.retain(|&pane, _| keep(pane));
+    }
+
+    /// The panes whose helper never came, as when our binary has been removed.
+    pub fn take_overdue(&mut self) -> Vec<PaneId> {
+        let is_overdue = |asked: &Instant| asked.elapsed() > DEADLINE;
+        let overdue = self.awaited.values().filter(|(_, asked)| is_overdue(asked)).map(|&(pane, _)| pane).collect();
+        self.awaited.retain(|_, (_, asked)| !is_overdue(asked));
+        overdue
+    }
+
+    pub fn poll_next(&mut self, context: &mut Context) -> Poll<Heard> {
+        while let Poll::Ready(Ok(())) = self.poll_accept(context) {}
+        let later = self.pipes.range(self.last_read..).skip_while(|(pane, _)| **pane == self.last_read);
+        for (&pane, pipe) in later.chain(self.pipes.range(..=self.last_read)) {
+            while pipe.poll_read_ready(context).is_ready() {
+                let heard = match pipe.try_read(&mut self.buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+                    Ok(0) | Err(_) => {
+                        self.pipes.remove(&pane);
+                        self.closed_on_us.insert(pane, Instant::now());
+                        Heard::Ended(pane)
+                    }
+                    Ok(len) => Heard::Output(pane, self.buffer[..len].into()),
+                };
+                self.last_read = pane;
+                return Poll::Ready(heard);
+            }
+        }
+        Poll::Pending
+    }
+
+    fn poll_accept(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        ready!(self.socket.poll_recv_ready(context))?;
+        if let Ok((ticket, Some(pipe))) = self.socket.try_io(Interest::READABLE, || receive(&self.socket))
+            && let Some((pane, _)) = self.awaited.remove(&ticket)
+        {
+            // A child that inherited the pipe would hold it open after our death.
+            fcntl_setfd(&pipe, FdFlags::CLOEXEC)?;
+            let pipe = std::os::unix::net::UnixStream::from(pipe);
+            pipe.set_nonblocking(true)?;
+            self.pipes.insert(pane, UnixStream::from_std(pipe)?);
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Drop for Taps {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(&self.path);
+    }
+}
+
+fn receive(socket: &UnixDatagram) -> io::Result<(u64, Option<OwnedFd>)> {
+    let mut ticket = [0; 8];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(socket, &mut [IoSliceMut::new(&mut ticket)], &mut ancillary, RecvFlags::empty())?;
+    let pipe = ancillary.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut pipes) => pipes.next(),
+        _ => None,
+    });
+    Ok((u64::from_ne_bytes(ticket), pipe))
+}

@@ -1,0 +1,124 @@
+//! The commands that are waiting to hear more. One that falls behind is dropped, never waited for.
+
+use std::path::{Path, PathBuf};
+
+use tokio::sync::mpsc;
+
+use super::servers::{PaneKey, ServerKey};
+use super::{Ask, Request, Response};
+use crate::claude::Keys;
+use crate::policy::{Delivery, Outcome};
+use crate::report::{SessionView, Wording};
+use crate::screen::cast::{self, OutputDecoder};
+use crate::tmux::{Event, PaneId};
+
+pub type Responder = mpsc::Sender<Response>;
+
+#[derive(Default)]
+pub struct Clients {
+    /// Not yet answered.
+    pub queue: Vec<(Request, Responder)>,
+    followers: Vec<(Responder, Vec<PathBuf>)>,
+    insisters: Vec<(PaneKey, Responder)>,
+    viewers: Vec<Viewer>,
+}
+
+struct Viewer {
+    at: PaneKey,
+    follows: bool,
+    /// `None` until the first seed.
+    decoder: Option<OutputDecoder>,
+    responder: Responder,
+}
+
+impl Clients {
+    pub fn add_follower(&mut self, responder: Responder, sockets: Vec<PathBuf>) {
+        self.followers.push((responder, sockets));
+    }
+
+    pub fn add_insister(&mut self, at: PaneKey, responder: Responder) {
+        self.insisters.push((at, responder));
+    }
+
+    pub fn add_viewer(&mut self, at: PaneKey, follows: bool, responder: Responder) {
+        self.viewers.push(Viewer { at, follows, decoder: None, responder });
+    }
+
+    pub fn insists_on(&self, at: PaneKey) -> bool {
+        self.insisters.iter().any(|&(pane, _)| pane == at)
+    }
+
+    pub fn recorded_panes(&self, server: ServerKey) -> impl Iterator<Item = PaneId> {
+        self.viewers.iter().filter(move |viewer| viewer.follows && viewer.at.0 == server).map(|viewer| viewer.at.1)
+    }
+
+    /// Lets go of those who have left, or whose pane has. Returns the servers that have lost a viewer.
+    pub fn drop_departed(&mut self, exists: impl Fn(PaneKey) -> bool) -> Vec<ServerKey> {
+        self.followers.retain(|(responder, _)| !responder.is_closed());
+        let departed = self.viewers.extract_if(.., |viewer| viewer.responder.is_closed() || !exists(viewer.at));
+        departed.map(|viewer| viewer.at.0).collect()
+    }
+
+    /// Ends the wait of those whose session can no longer answer. Returns the panes whose insister has left.
+    pub fn drop_insisters(&mut self, can_answer: impl Fn(PaneKey) -> bool) -> Vec<PaneKey> {
+        self.insisters
+            .extract_if(.., |(at, responder)| responder.is_closed() || !can_answer(*at))
+            .map(|(at, _)| at)
+            .collect()
+    }
+
+    pub fn report_decision(&mut self, at: PaneKey, view: &SessionView) {
+        let send = |responder: &Responder| responder.try_send(Response::Decision(view.clone().into())).is_ok();
+        let is_shown =
+            |sockets: &[PathBuf]| sockets.is_empty() || sockets.iter().any(|socket| socket == Path::new(&view.socket));
+        self.followers.retain(|(responder, sockets)| !is_shown(sockets) || send(responder));
+        self.insisters.iter().filter(|&&(pane, _)| pane == at).for_each(|(_, responder)| _ = send(responder));
+    }
+
+    pub fn report_outcome(&mut self, at: PaneKey, outcome: Outcome, view: &SessionView) {
+        let succeeded = matches!(outcome, Outcome::Recovered | Outcome::Unconfirmed);
+        let send = |responder: &Responder| {
+            _ = responder.try_send(Response::outcome(view.clone(), succeeded, Wording::of_outcome(outcome)))
+        };
+        self.insisters.extract_if(.., |&mut (pane, _)| pane == at).for_each(|(_, responder)| send(&responder));
+        self.queue
+            .iter()
+            .filter(|(request, _)| matches!(request.ask, Ask::Settle))
+            .for_each(|(_, responder)| send(responder));
+    }
+
+    /// Passes a server's event on to those who view its panes.
+    pub fn show(&mut self, server: ServerKey, event: &Event) {
+        self.viewers.retain_mut(|viewer| viewer.at.0 != server || viewer.show(event));
+    }
+}
+
+impl Viewer {
+    /// Whether it wants more.
+    fn show(&mut self, event: &Event) -> bool {
+        let id = self.at.1;
+        let frame = |event| self.responder.try_send(Response::Frame(event)).is_ok();
+        let end = |error: &str| {
+            _ = self.responder.try_send(Response::Error(error.into()));
+            false
+        };
+        match (event, &mut self.decoder) {
+            (Event::Seen { pane, is_streamed: false, .. }, _) if pane.id == id && self.follows => {
+                end("cannot follow this pane: it is dead, or has a `pipe-pane` of its own")
+            }
+            (Event::Seen { pane, seed, .. }, decoder) if pane.id == id => {
+                let paint = decoder.insert(OutputDecoder::default()).event(&seed.paint);
+                frame(cast::Event::Resize(seed.size)) && frame(paint) && self.follows
+            }
+            (Event::Output(pane, bytes), Some(decoder)) if *pane == id => frame(decoder.event(bytes)),
+            (Event::Pressed(pane, keys, Delivery::Sent), Some(_)) if *pane == id => {
+                frame(cast::Event::Input(Keys::text(*keys)))
+            }
+            (Event::Unseen(pane), _) if *pane == id => end("the pane has closed, or is too large to read"),
+            (Event::StreamEnded(pane), Some(_)) if *pane == id => false,
+            (Event::Down { error, .. }, None) => end(error),
+            (Event::Down { .. }, Some(_)) => false,
+            _ => true,
+        }
+    }
+}

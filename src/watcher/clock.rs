@@ -1,0 +1,16 @@
+use std::time::SystemTime;
+
+use crate::host;
+use crate::policy::Moment;
+
+pub fn now() -> Moment {
+    Moment::ZERO + host::awake_time()
+}
+
+/// tmux and Claude Code give times by the wall clock.
+pub fn moment_of(time: SystemTime) -> Moment {
+    match time.elapsed() {
+        Ok(age) => now() - age,
+        Err(ahead) => now() + ahead.duration(),
+    }
+}

@@ -1,0 +1,122 @@
+//! Finds servers and sessions as they appear: from file events, with the rescan as the backstop.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::event_loop::{Role, Watcher};
+use super::file_events::FileEvents;
+use super::servers::{ServerKey, Slot};
+use crate::claude::{process, session_file};
+use crate::host;
+use crate::policy::Moment;
+use crate::store::Settings;
+use crate::tmux::{self, discover};
+
+#[derive(Default)]
+pub struct Discovery {
+    file_events: Option<FileEvents>,
+    next_key: ServerKey,
+    /// Sessions that we have looked for since the last rescan. One outside tmux rewrites its file all day.
+    sought: BTreeSet<u32>,
+}
+
+impl Watcher {
+    pub fn rescan(&mut self) {
+        self.discovery.sought.clear();
+        self.scan_everything();
+    }
+
+    pub fn scan_everything(&mut self) {
+        // First, so that nothing can appear between the scan and the watch.
+        self.watch_folders();
+        let mut sockets = self.sockets();
+        let finds_all = self.finds_all();
+        self.servers.retain(|_, slot| {
+            // A server that we found through a session stays, and so does one whose socket file was deleted under it.
+            !slot.server.has_crashed() && (sockets.remove(&slot.socket) || (finds_all && slot.listing.is_some()))
+        });
+        self.servers.values().for_each(|slot| slot.server.send(tmux::Request::Scan));
+        for socket in sockets {
+            self.discovery.next_key += 1;
+            self.add_server(self.discovery.next_key, socket);
+        }
+    }
+
+    pub fn handle_file(&mut self, path: &Path, now: Moment) {
+        let Some(events) = &self.discovery.file_events else { return };
+        if !events.concerns(path) {
+            return;
+        }
+        let Some(pid) = session_file::pid_of(path) else {
+            // Of the other files in these folders, only a socket or a folder is news.
+            return if path.is_dir() || discover::identity(path).is_some() {
+                self.scan_everything()
+            };
+        };
+        let known = self.all_panes().find(|(.., pane)| pane.claude.id.pid == pid).map(|(at, ..)| at);
+        match known {
+            Some(at) => self.handle_session_file(at, now),
+            None if path.exists() && self.discovery.sought.insert(pid) => self.scan_everything(),
+            None => {}
+        }
+    }
+
+    fn handle_session_file(&mut self, at: super::servers::PaneKey, now: Moment) {
+        let Some(Slot { server, panes, .. }) = self.servers.get_mut(&at.0) else { return };
+        let Some(pane) = panes.get_mut(&at.1) else { return };
+        if !pane.is_streamed {
+            return Slot::look(server, pane, false);
+        }
+        pane.reload_files();
+        pane.read_screen(now);
+        if !pane.has_session_file() {
+            // Claude Code removes the file a moment before it exits.
+            pane.timers.scan = Some(now + std::time::Duration::from_millis(300));
+        }
+        self.decide(at, None, now);
+    }
+
+    pub fn watch_folders(&mut self) {
+        // A one-off look ends before any event could matter, and one that goes on rescans often.
+        if self.role == Role::Look || self.role == Role::Record {
+            return;
+        }
+        let mut folders: BTreeSet<PathBuf> = self.config_dirs().iter().map(|dir| session_file::folder(dir)).collect();
+        folders.extend(self.finds_all().then(discover::socket_folder));
+        folders.extend(self.named_sockets().filter_map(|socket| Some(socket.parent()?.into())));
+        self.discovery.file_events.get_or_insert_with(|| FileEvents::new(self.inbox.clone())).watch(folders);
+    }
+
+    fn finds_all(&self) -> bool {
+        self.settings.sockets.iter().any(|socket| socket == Path::new(Settings::ALL_SOCKETS))
+    }
+
+    fn named_sockets(&self) -> impl Iterator<Item = PathBuf> {
+        self.settings
+            .sockets
+            .iter()
+            .filter(|&socket| socket != Path::new(Settings::ALL_SOCKETS))
+            .map(|socket| discover::named(socket))
+    }
+
+    fn config_dirs(&self) -> BTreeSet<PathBuf> {
+        let theirs = self.all_panes().map(|(.., pane)| pane.claude.config_dir.clone());
+        theirs.chain(process::config_dir(|name| std::env::var_os(name))).collect()
+    }
+
+    fn sockets(&self) -> BTreeSet<PathBuf> {
+        let mut sockets = BTreeSet::new();
+        if self.finds_all() {
+            sockets.extend(discover::sockets_in(&discover::socket_folder()));
+            // A server started with `-S` can be anywhere, but a session inside it knows where.
+            let watched: BTreeSet<u32> = self.all_panes().map(|(.., pane)| pane.claude.id.pid).collect();
+            let config_dirs = self.config_dirs();
+            let others =
+                config_dirs.iter().flat_map(|dir| session_file::owners(dir)).filter(|id| !watched.contains(&id.pid));
+            sockets.extend(others.filter_map(|id| discover::from_variable(&host::variable(id.pid, "TMUX")?)));
+            sockets.retain(|socket| discover::identity(socket).is_some());
+        }
+        sockets.extend(self.named_sockets());
+        sockets
+    }
+}

@@ -1,0 +1,234 @@
+//! Waits for the next input or deadline, and hands it to the part whose job it is.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::clients::{Clients, Responder};
+use super::discovery::Discovery;
+use super::reachability::Reachability;
+use super::servers::{ServerKey, Slot};
+use super::{Request, Response, clock, socket};
+use crate::policy::Moment;
+use crate::store::{Flags, Journal, Lock, Memories, Paths, Settings};
+use crate::tmux;
+
+/// With no stream, only a rescan shows a change on screen.
+const LOOKING_RESCAN: Duration = Duration::from_secs(2);
+/// A client that has this many responses unread is dropped, so that it cannot slow the watcher or grow it.
+const CLIENT_BACKLOG: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Holds the lock, follows panes, stores its state and types.
+    Watch,
+    /// Holds the lock and stores its state, but types only where the owner insists.
+    Errand,
+    /// Follows only the panes that it is asked to record.
+    Record,
+    /// Changes nothing, in tmux or on disk.
+    Look,
+}
+
+pub(super) enum Input {
+    Tmux(ServerKey, tmux::Event),
+    File(PathBuf),
+    Network {
+        is_up: bool,
+    },
+    Request(Request, Responder),
+    /// Only wakes the loop, which then notices who has gone.
+    ClientLeft,
+    Reload,
+    Stop,
+}
+
+pub(super) type Inbox = mpsc::UnboundedSender<Input>;
+
+pub(super) struct Watcher {
+    pub role: Role,
+    pub paths: Paths,
+    pub flags: Flags,
+    pub settings: Settings,
+    /// Our binary, as it was named at the start: an upgrade replaces the file.
+    pub program: PathBuf,
+    pub inbox: Inbox,
+    pub servers: BTreeMap<ServerKey, Slot>,
+    pub discovery: Discovery,
+    pub memories: Memories,
+    pub journal: Journal,
+    pub reachability: Reachability,
+    pub clients: Clients,
+    pub rescan_at: Moment,
+    /// Why the state cannot be stored. No key is sent while it cannot.
+    pub store_error: Option<String>,
+    pub _lock: Option<Lock>,
+}
+
+/// A watcher that runs in this process.
+pub struct Handle {
+    inbox: Inbox,
+    task: JoinHandle<()>,
+    listener: Option<socket::Listener>,
+}
+
+impl Role {
+    pub(super) fn holds_lock(self) -> bool {
+        matches!(self, Self::Watch | Self::Errand)
+    }
+}
+
+impl Handle {
+    pub fn start(role: Role, paths: Paths, flags: Flags) -> Result<Self> {
+        let settings = Settings::load(&paths, &flags)?;
+        let lock = role.holds_lock().then(|| Lock::take(&paths)).transpose()?;
+        if role != Role::Look {
+            paths.create_state_folder()?;
+            paths.sweep_tap_sockets();
+        }
+        let (inbox, inputs) = mpsc::unbounded_channel();
+        let listener = (role == Role::Watch).then(|| socket::Listener::open(&paths, inbox.clone())).transpose()?;
+        let watcher = Watcher {
+            role,
+            flags,
+            settings,
+            program: std::env::current_exe()?,
+            servers: BTreeMap::new(),
+            discovery: Discovery::default(),
+            memories: Memories::load(&paths)?,
+            journal: Journal::new(&paths),
+            reachability: Reachability::default(),
+            clients: Clients::default(),
+            rescan_at: clock::now(),
+            store_error: None,
+            inbox: inbox.clone(),
+            paths,
+            _lock: lock,
+        };
+        Ok(Self { inbox, task: tokio::task::spawn_local(watcher.run(inputs)), listener })
+    }
+
+    pub fn send(&self, request: Request) -> mpsc::Receiver<Response> {
+        submit(&self.inbox, request)
+    }
+
+    pub fn reload(&self) {
+        _ = self.inbox.send(Input::Reload);
+    }
+
+    /// Returns once nothing of ours is left in tmux.
+    pub async fn stop(self) -> Result<()> {
+        drop(self.listener);
+        _ = self.inbox.send(Input::Stop);
+        Ok(self.task.await?)
+    }
+}
+
+pub(super) fn submit(inbox: &Inbox, request: Request) -> mpsc::Receiver<Response> {
+    let (responder, responses) = mpsc::channel(CLIENT_BACKLOG);
+    _ = inbox.send(Input::Request(request, responder));
+    responses
+}
+
+impl Watcher {
+    async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
+        let (mut batch, mut stop_by) = (Vec::new(), None);
+        loop {
+            self.handle_deadlines(clock::now());
+            self.store();
+            self.serve_clients();
+            // Finishing takes a moment, and is kinder than leaving our text in a composer.
+            if stop_by.is_some_and(|deadline| clock::now() >= deadline || !self.is_typing()) {
+                break;
+            }
+            let deadline = self.next_deadline().min(stop_by.unwrap_or(self.rescan_at));
+            _ = tokio::time::timeout(deadline.since(clock::now()), inputs.recv_many(&mut batch, 256)).await;
+            let now = clock::now();
+            for input in batch.drain(..) {
+                match input {
+                    Input::Tmux(server, event) => self.handle_tmux(server, event, now),
+                    Input::File(path) => self.handle_file(&path, now),
+                    Input::Network { is_up } => self.handle_network(is_up, now),
+                    Input::Request(request, responder) => self.handle_request(request, responder),
+                    Input::ClientLeft => {}
+                    Input::Reload => self.reload(now),
+                    Input::Stop => stop_by = Some(now + Duration::from_secs(1)),
+                }
+            }
+        }
+        let partings: Vec<_> =
+            std::mem::take(&mut self.servers).into_values().map(|slot| slot.server.close()).collect();
+        // A hung server must not hold us up. Its client is killed when we exit.
+        _ = tokio::time::timeout(Duration::from_secs(2), async {
+            for parting in partings {
+                _ = parting.await;
+            }
+        })
+        .await;
+    }
+
+    fn next_deadline(&self) -> Moment {
+        let panes = self.servers.values().flat_map(|slot| slot.panes.values()).filter_map(|pane| pane.timers.next());
+        panes.chain(self.reachability.next_check()).fold(self.rescan_at, Moment::min)
+    }
+
+    fn handle_deadlines(&mut self, now: Moment) {
+        if now >= self.rescan_at {
+            let period = self.settings.rescan;
+            self.rescan_at = now + if self.role == Role::Look { period.min(LOOKING_RESCAN) } else { period };
+            self.rescan();
+        }
+        let is_due = |timer: &mut Option<Moment>| timer.take_if(|at| now >= *at).is_some();
+        let mut undecided = Vec::new();
+        for (&key, slot) in &mut self.servers {
+            for (&id, pane) in &mut slot.panes {
+                let has_changed = is_due(&mut pane.timers.read) && pane.read_screen(now);
+                let is_woken = is_due(&mut pane.timers.decide);
+                if is_woken {
+                    pane.reload_files();
+                }
+                if has_changed || is_woken {
+                    undecided.push((key, id));
+                }
+                if is_due(&mut pane.timers.look) {
+                    Slot::look(&slot.server, pane, false);
+                }
+                if is_due(&mut pane.timers.scan) {
+                    slot.server.send(tmux::Request::Scan);
+                }
+            }
+        }
+        for at in undecided {
+            self.decide(at, None, now);
+        }
+        self.check_network(now);
+    }
+
+    /// Whether everything that the policy remembers is on disk.
+    pub fn store(&mut self) -> bool {
+        let error =
+            self.role.holds_lock().then(|| self.memories.save().err()).flatten().map(|error| format!("{error:#}"));
+        if let (Some(error), None) = (&error, &self.store_error) {
+            tracing::error!("{error}; no key will be sent until it can be written");
+        }
+        self.store_error = error;
+        self.store_error.is_none()
+    }
+
+    fn reload(&mut self, now: Moment) {
+        match Settings::load(&self.paths, &self.flags) {
+            Ok(settings) => {
+                tracing::info!("reloaded the settings");
+                if (settings.feed, &settings.tmux) != (self.settings.feed, &self.settings.tmux) {
+                    self.servers.clear();
+                }
+                (self.settings, self.rescan_at) = (settings, now);
+            }
+            Err(error) => tracing::error!("keeping the old settings: {error:#}"),
+        }
+    }
+}

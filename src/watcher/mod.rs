@@ -1,0 +1,19 @@
+//! The one event loop. It feeds the policy and carries out what the policy decides.
+
+mod clients;
+mod clock;
+mod decisions;
+mod discovery;
+mod event_loop;
+mod file_events;
+mod names;
+mod reachability;
+mod requests;
+mod servers;
+pub mod signals;
+pub mod socket;
+mod watched;
+mod witnesses;
+
+pub use event_loop::{Handle, Role};
+pub use requests::{Ask, Request, Response};

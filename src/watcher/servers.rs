@@ -1,0 +1,179 @@
+//! Keeps the set of watched panes in step with what each server reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use super::event_loop::{Input, Role, Watcher};
+use super::watched::Watched;
+use crate::claude::{self, LANDMARKS};
+use crate::policy::{Delivery, Moment};
+use crate::tmux::{self, Event, Feed, Listing, PaneId, Server};
+
+/// Never reused, so that a late event cannot reach another server's slot.
+pub type ServerKey = usize;
+pub type PaneKey = (ServerKey, PaneId);
+
+pub struct Slot {
+    pub socket: PathBuf,
+    pub server: Server,
+    /// The last list of panes. It is kept while the server does not answer.
+    pub listing: Option<(Listing, Feed)>,
+    pub error: Option<String>,
+    /// Requests wait until the scan that was asked for has been answered.
+    pub is_scanning: bool,
+    pub panes: BTreeMap<PaneId, Watched>,
+}
+
+impl Slot {
+    pub fn look(server: &Server, pane: &mut Watched, for_keys: bool) {
+        // The answer to a look that is on its way leads to a new decision, which can ask again.
+        if !std::mem::replace(&mut pane.is_looking, true) {
+            server.send(tmux::Request::Look { pane: pane.pane.id, for_keys });
+        }
+    }
+
+    pub fn has_pane(&self, id: PaneId) -> bool {
+        self.listing.as_ref().is_some_and(|(listing, _)| listing.panes.contains_key(&id))
+    }
+
+    pub fn socket_name(&self) -> String {
+        self.socket.to_string_lossy().into_owned()
+    }
+}
+
+impl Watcher {
+    pub fn add_server(&mut self, key: ServerKey, socket: PathBuf) {
+        let feed = if self.role == Role::Look { Some(Feed::Capture) } else { self.settings.feed };
+        let options = tmux::Options {
+            program: self.settings.tmux.clone(),
+            feed,
+            helper: self.program.clone(),
+            landmarks: LANDMARKS,
+        };
+        let inbox = self.inbox.clone();
+        let emit = move |event| _ = inbox.send(Input::Tmux(key, event));
+        let server = Server::spawn(socket.clone(), self.paths.tap_socket(key), options, emit);
+        self.servers.insert(
+            key,
+            Slot { socket, server, listing: None, error: None, is_scanning: true, panes: BTreeMap::new() },
+        );
+    }
+
+    pub fn watched(&mut self, (server, pane): PaneKey) -> Option<&mut Watched> {
+        self.servers.get_mut(&server)?.panes.get_mut(&pane)
+    }
+
+    pub fn all_panes(&self) -> impl Iterator<Item = (PaneKey, &Slot, &Watched)> {
+        self.servers.iter().flat_map(|(&key, slot)| slot.panes.iter().map(move |(&id, pane)| ((key, id), slot, pane)))
+    }
+
+    pub fn handle_tmux(&mut self, server: ServerKey, event: Event, now: Moment) {
+        self.clients.show(server, &event);
+        match event {
+            Event::Output(id, bytes) => _ = self.watched((server, id)).map(|pane| pane.feed(&bytes, now)),
+            Event::Listing(listing, feed) => self.handle_listing(server, listing, feed, now),
+            Event::Down { error, gone } => self.handle_down(server, error, gone, now),
+            Event::StreamEnded(id) => _ = self.watched((server, id)).map(|pane| pane.is_streamed = false),
+            Event::Seen { pane: seen, seed, is_streamed, checkpoint } => {
+                let at = (server, seen.id);
+                let Some(pane) = self.watched(at) else { return };
+                (pane.pane, pane.is_streamed, pane.is_looking) = (seen, is_streamed, false);
+                pane.seed(Some(&seed), now);
+                let has_exited = !pane.is_alive() && !pane.pane.is_dead;
+                self.decide(at, checkpoint, now);
+                if has_exited {
+                    self.servers[&server].server.send(tmux::Request::Scan);
+                }
+            }
+            Event::Unseen(id) => {
+                let Some(pane) = self.watched((server, id)) else { return };
+                (pane.is_streamed, pane.is_looking) = (false, false);
+                pane.seed(None, now);
+            }
+            Event::Pressed(id, keys, delivery) => {
+                let Some(pane) = self.watched((server, id)) else { return };
+                tracing::debug!("{}: {keys:?} {delivery:?}", pane.name);
+                pane.policy.handle_delivery(delivery, now);
+                self.decide((server, id), None, now);
+            }
+        }
+    }
+
+    fn handle_listing(&mut self, key: ServerKey, listing: Listing, feed: Feed, now: Moment) {
+        let Some(slot) = self.servers.get_mut(&key) else { return };
+        if slot.listing.as_ref().is_none_or(|(known, _)| known.server != listing.server) {
+            if self.role == Role::Watch {
+                tracing::info!("watching {} (tmux {}) through the {feed} feed", slot.socket.display(), listing.version);
+            }
+            // Pane ids start again with each server.
+            slot.panes.clear();
+        }
+        self.memories.forget_unless(listing.server, |id| listing.panes.contains_key(&id));
+        let mut known = std::mem::take(&mut slot.panes);
+        let mut stale = Vec::new();
+        for pane in listing.panes.values().filter(|_| self.role != Role::Record) {
+            let mut old = known.remove(&pane.id);
+            old.iter_mut().for_each(Watched::check_process);
+            let is_in_front =
+                old.as_ref().is_some_and(|old| old.has_session_file() && old.facts(false, None).is_foreground);
+            let claude = match &old {
+                Some(old) if pane.is_dead || (is_in_front && old.pane.pid == pane.pid) => Some(old.claude.clone()),
+                _ if pane.is_dead => None,
+                _ => claude::process::find(pane.pid),
+            };
+            let Some(claude) = claude else { continue };
+            let mut watched = old.filter(|old| old.claude == claude).unwrap_or_else(|| {
+                let memory = self.memories.recall(listing.server, pane.id, claude.id);
+                Watched::new(pane.clone(), claude, memory)
+            });
+            if !watched.is_streamed || (watched.pane.size, &watched.pane.place) != (pane.size, &pane.place) {
+                stale.push(pane.id);
+            }
+            watched.pane = pane.clone();
+            slot.panes.insert(pane.id, watched);
+        }
+        (slot.listing, slot.error, slot.is_scanning) = (Some((listing, feed)), None, false);
+        let ids: Vec<PaneId> = slot.panes.keys().copied().collect();
+        self.follow(key);
+        self.name_sessions();
+        self.watch_folders();
+        for id in ids {
+            let Some(Slot { server, panes, .. }) = self.servers.get_mut(&key) else { return };
+            let Some(pane) = panes.get_mut(&id) else { continue };
+            if stale.binary_search(&id).is_ok() {
+                Slot::look(server, pane, false);
+            } else {
+                // File events can be lost, or be beyond the system's limit.
+                pane.reload_files();
+                self.decide((key, id), None, now);
+            }
+        }
+    }
+
+    /// Tells a server whose output we want.
+    pub fn follow(&self, key: ServerKey) {
+        let Some(slot) = self.servers.get(&key) else { return };
+        let panes: BTreeSet<PaneId> = slot.panes.keys().copied().chain(self.clients.recorded_panes(key)).collect();
+        slot.server.send(tmux::Request::Follow(panes));
+    }
+
+    fn handle_down(&mut self, key: ServerKey, error: String, gone: bool, now: Moment) {
+        let Some(slot) = self.servers.get_mut(&key) else { return };
+        slot.is_scanning = false;
+        if gone {
+            if slot.listing.take().is_some() {
+                tracing::info!("the server at {} has gone", slot.socket.display());
+            }
+            (slot.panes, slot.error) = (BTreeMap::new(), None);
+            return;
+        }
+        if self.role == Role::Watch && slot.error.as_ref() != Some(&error) {
+            tracing::warn!("{}: {error}", slot.socket.display());
+        }
+        slot.error = Some(error);
+        for pane in slot.panes.values_mut() {
+            (pane.is_streamed, pane.is_looking, pane.timers) = (false, false, Default::default());
+            pane.policy.handle_delivery(Delivery::Unknown, now);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Turns signals into something to wait for.
+
+use std::io;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::low_level::pipe;
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Stop,
+    Reload,
+}
+
+pub struct Signals {
+    stop: UnixStream,
+    reload: UnixStream,
+}
+
+impl Signals {
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self { stop: wakes_on(&[SIGTERM, SIGINT])?, reload: wakes_on(&[SIGHUP])? })
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        tokio::select! {
+            _ = self.stop.read_u8() => Signal::Stop,
+            _ = self.reload.read_u8() => Signal::Reload,
+        }
+    }
+}
+
+fn wakes_on(signals: &[i32]) -> io::Result<UnixStream> {
+    let (reader, writer) = std::os::unix::net::UnixStream::pair()?;
+    for &signal in signals {
+        pipe::register(signal, writer.try_clone()?)?;
+    }
+    reader.set_nonblocking(true)?;
+    UnixStream::from_std(reader)
+}

@@ -1,0 +1,97 @@
+//! Carries requests and responses between processes: one JSON value a line, on a socket in our private folder.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_local};
+
+use super::event_loop::{Inbox, submit};
+use super::{Request, Response};
+use crate::store::Paths;
+
+const MAX_REQUEST: u64 = 64 << 10;
+const OTHER_VERSION: &str = "the running watcher is another version of panekeep; restart it";
+
+pub(super) struct Listener {
+    path: PathBuf,
+    task: JoinHandle<()>,
+}
+
+impl Listener {
+    /// The caller holds the lock, so any socket that is there is a dead watcher's.
+    pub fn open(paths: &Paths, inbox: Inbox) -> Result<Self> {
+        let path = paths.socket();
+        _ = std::fs::remove_file(&path);
+        let cannot_listen =
+            || format!("cannot listen on {}; if the path is too long, set a shorter PANEKEEP_HOME", path.display());
+        let listener = UnixListener::bind(&path).with_context(cannot_listen)?;
+        let task = spawn_local(async move {
+            loop {
+                match listener.accept().await {
+                    Ok((stream, _)) => _ = spawn_local(serve(stream, inbox.clone())),
+                    // Out of descriptors, most likely. Spinning would not free any.
+                    Err(_) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
+                }
+            }
+        });
+        Ok(Self { path, task })
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.task.abort();
+        _ = std::fs::remove_file(&self.path);
+    }
+}
+
+async fn serve(mut stream: UnixStream, inbox: Inbox) -> io::Result<()> {
+    let (input, mut output) = stream.split();
+    let mut input = BufReader::new(input.take(MAX_REQUEST));
+    let mut request = String::new();
+    input.read_line(&mut request).await?;
+    let Ok(request) = serde_json::from_str(&request) else {
+        return output.write_all(&line(&Response::Error(OTHER_VERSION.into()))?).await;
+    };
+    let mut responses = submit(&inbox, request);
+    loop {
+        tokio::select! {
+            response = responses.recv() => match response {
+                Some(response) => output.write_all(&line(&response)?).await?,
+                None => return Ok(()),
+            },
+            // The client sends nothing more, so this is its leaving.
+            _ = input.read_u8() => {
+                drop(responses);
+                _ = inbox.send(super::event_loop::Input::ClientLeft);
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// `None` if no watcher is listening.
+pub async fn send(paths: &Paths, request: &Request) -> Option<mpsc::Receiver<Response>> {
+    let mut stream = UnixStream::connect(paths.socket()).await.ok()?;
+    stream.write_all(&line(request).ok()?).await.ok()?;
+    let (responder, responses) = mpsc::channel(64);
+    spawn_local(async move {
+        let mut lines = BufReader::new(stream).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            let response = serde_json::from_str(&line).unwrap_or_else(|_| Response::Error(OTHER_VERSION.into()));
+            if responder.send(response).await.is_err() {
+                break;
+            }
+        }
+    });
+    Some(responses)
+}
+
+fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok((serde_json::to_string(value)? + "\n").into_bytes())
+}

@@ -1,0 +1,219 @@
+//! One pane that runs Claude Code: its screen, its files and its policy.
+
+use std::time::Duration;
+
+use super::clock;
+use super::witnesses::Witnesses;
+use crate::claude::process::Claude;
+use crate::claude::session_file::Bridge;
+use crate::claude::{Indicator, Reading};
+use crate::host;
+use crate::policy::{Facts, Hold, Link, Memory, Moment, PaneFacts, Reason, Rules, Session};
+use crate::report::{Activity, HoldView, LinkState, SessionView, Wording, printable};
+use crate::screen::Screen;
+use crate::tmux::{Pane, Seed};
+
+/// Output is read this long after it starts, by when a frame is usually whole.
+const READ_DELAY: Duration = Duration::from_millis(15);
+/// Doubts about the emulator are settled no more often than this.
+const RESEED_EVERY: Duration = Duration::from_secs(2);
+const RESEED_DELAY: Duration = Duration::from_millis(100);
+
+pub struct Watched {
+    pub name: String,
+    pub pane: Pane,
+    pub claude: Claude,
+    pub policy: Session,
+    pub reason: Reason,
+    /// The reason that was last journalled.
+    pub announced: Option<Reason>,
+    /// Output arrives as it happens. Otherwise the screen is as of the last look.
+    pub is_streamed: bool,
+    /// A look has been asked for and not answered.
+    pub is_looking: bool,
+    pub timers: Timers,
+    /// `None` until the first look, and for a pane that is too large.
+    screen: Option<Screen>,
+    seeded_at: Moment,
+    reading: Reading,
+    witnesses: Witnesses,
+    process: Option<host::Process>,
+}
+
+#[derive(Default)]
+pub struct Timers {
+    pub read: Option<Moment>,
+    pub decide: Option<Moment>,
+    pub look: Option<Moment>,
+    pub scan: Option<Moment>,
+}
+
+impl Timers {
+    pub fn next(&self) -> Option<Moment> {
+        [self.read, self.decide, self.look, self.scan].into_iter().flatten().min()
+    }
+}
+
+impl Watched {
+    pub fn new(pane: Pane, claude: Claude, memory: Memory) -> Self {
+        Self {
+            name: String::new(),
+            pane,
+            process: claude.id.look_up(),
+            claude,
+            policy: Session::new(memory),
+            reason: Reason::Held(Hold::Unreadable),
+            announced: None,
+            is_streamed: false,
+            is_looking: false,
+            timers: Timers::default(),
+            screen: None,
+            seeded_at: Moment::ZERO,
+            reading: Reading::default(),
+            witnesses: Witnesses::default(),
+        }
+    }
+
+    pub fn has_screen(&self) -> bool {
+        self.screen.is_some()
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.process.is_some() && !self.pane.is_dead
+    }
+
+    pub fn check_process(&mut self) {
+        self.process = self.claude.id.look_up();
+    }
+
+    pub fn seed(&mut self, seed: Option<&Seed>, now: Moment) {
+        self.screen = seed.map(|seed| {
+            let mut screen = Screen::new(seed.size);
+            screen.feed(&seed.paint);
+            screen
+        });
+        self.reading = self.screen.as_ref().map(Reading::of).unwrap_or_default();
+        (self.seeded_at, self.timers.read, self.timers.look) = (now, None, None);
+        self.check_process();
+        self.reload_files();
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], now: Moment) {
+        if let Some(screen) = &mut self.screen {
+            screen.feed(bytes);
+            self.timers.read.get_or_insert(now + READ_DELAY);
+        }
+    }
+
+    /// Whether the reading has changed.
+    pub fn read_screen(&mut self, now: Moment) -> bool {
+        let Some(screen) = &mut self.screen else { return false };
+        let (old, new) = (self.reading, Reading::of(screen));
+        self.reading = new;
+        // A tap carries no word of a resize, and the old frame stays behind when Claude Code exits to a shell.
+        let misfits = new.width != old.width && new.width.is_some_and(|width| width != screen.size().cols());
+        if screen.take_doubt() || misfits || (old.is_readable() && !new.is_readable()) {
+            self.timers.look.get_or_insert((now + RESEED_DELAY).max(self.seeded_at + RESEED_EVERY));
+        }
+        let of_link = |reading: Reading| {
+            (reading.indicator(), reading.notice.is_some(), reading.last_link_event.map(|found| found.value))
+        };
+        if of_link(new) != of_link(old) {
+            self.read_transcript();
+        }
+        new != old
+    }
+
+    pub fn reload_files(&mut self) {
+        self.witnesses.reload_session_file(&self.claude);
+        self.read_transcript();
+        if matches!(self.policy.link(), Link::Lost { .. }) {
+            self.witnesses.look_for_twin(&self.claude);
+        }
+    }
+
+    pub fn has_session_file(&self) -> bool {
+        self.witnesses.file.is_some()
+    }
+
+    fn read_transcript(&mut self) {
+        // The transcript can be huge, and has nothing to add while the other two witnesses agree that all is well.
+        let has_bridge = self.witnesses.file.as_ref().is_some_and(|file| matches!(file.bridge, Bridge::Set(_)));
+        if !(has_bridge && self.reading.indicator() == Some(Indicator::Active)) {
+            self.witnesses.read_transcript(&self.claude);
+        }
+    }
+
+    pub fn facts(&self, is_fresh: bool, online_since: Option<Moment>) -> Facts {
+        let file = self.witnesses.file.as_ref();
+        Facts {
+            reading: self.reading,
+            pane: PaneFacts {
+                is_dead: !self.is_alive(),
+                is_in_mode: self.pane.is_in_mode,
+                is_input_off: self.pane.is_input_off,
+                last_key: self.pane.last_key.map(clock::moment_of),
+            },
+            is_foreground: self.process.is_some_and(|process| process.is_foreground)
+                && file.is_none_or(|file| file.takes_keys),
+            is_fresh,
+            status: file.and_then(|file| file.status),
+            bridge: file.map(|file| file.bridge.clone()),
+            entry: self.witnesses.entry(),
+            has_twin: self.witnesses.has_twin,
+            online_since,
+        }
+    }
+
+    /// The policy's reason, unless there is something more basic to say.
+    pub fn shown_reason(&self) -> Reason {
+        match self.reason {
+            _ if !self.is_alive() => Reason::Held(Hold::DeadPane),
+            Reason::LinkUnknown if !self.reading.is_readable() => Reason::Held(Hold::Unreadable),
+            reason => reason,
+        }
+    }
+
+    pub fn view(&self, socket: &str, now: Moment, rules: &Rules) -> SessionView {
+        let (file, reading, reason) = (self.witnesses.file.as_ref(), &self.reading, self.shown_reason());
+        let status = file.and_then(|file| file.status);
+        let Wording { code, mut detail } = Wording::of_reason(reason, &self.name, now);
+        if reading.usage_limit.is_some() {
+            detail += " It is waiting out a usage limit.";
+        }
+        if reason == Reason::Connected && !reading.is_readable() {
+            detail += " panekeep cannot read this screen, so it could not re-arm here.";
+        }
+        let cwd = || Some(host::cwd(self.claude.id.pid)?.to_string_lossy().into_owned());
+        SessionView {
+            name: printable(&self.name),
+            kept: false,
+            socket: socket.into(),
+            pane: self.pane.id.to_string(),
+            pid: self.claude.id.pid,
+            cwd: file.and_then(|file| file.cwd.clone()).or_else(cwd),
+            conversation: self.witnesses.conversation().map(Into::into),
+            url: file.and_then(|file| file.url()),
+            claude: file.and_then(|file| file.version.clone()),
+            // A dead pane keeps its last frame, indicator and all.
+            link: if self.is_alive() { self.policy.link().into() } else { LinkState::Unknown },
+            activity: match self.is_alive() {
+                true => (reading.is_readable() || status.is_some()).then(|| Activity::of(reading, status)),
+                false => Some(Activity::Down),
+            },
+            composer: reading.composer().filter(|_| self.is_alive()).into(),
+            dialog: reading.dialog.is_some(),
+            usage_limit: reading.usage_limit.is_some(),
+            paused: self.policy.is_paused(),
+            attempts: self.policy.attempts(),
+            needs_you: reason.needs_owner(),
+            action: Wording::action(reason).into(),
+            reason: code.into(),
+            detail,
+            hold: self.policy.would_hold(&self.facts(false, None), now, rules).map(|hold| {
+                let Wording { code, detail } = Wording::of_hold(hold);
+                HoldView { reason: code.into(), detail }
+            }),
+        }
+    }
+}
