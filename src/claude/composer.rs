@@ -52,7 +52,7 @@ pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Foun
     let cursor_is_elsewhere = cursor.is_none() && screen.cursor().is_some();
     let (value, row) = if prompt.cell(0).ch == '!' {
         (Composer::Shell { empty }, input.start)
-    } else if let Some((row, _)) = hints.iter().find(|(_, hint)| takes_the_keys(hint)) {
+    } else if let Some((row, _)) = hints.iter().find(|(_, hint)| takes_the_keys(hint) && !layout.lists_commands) {
         (Composer::Unfocused { empty }, *row)
     } else if cursor_is_elsewhere {
         (Composer::Unfocused { empty }, input.start)
@@ -67,7 +67,5 @@ pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Foun
 }
 
 fn takes_the_keys(hint: &str) -> bool {
-    // A selected agent row has the pointer; so does the list of commands, which leaves the keys to the composer.
-    let points_at_row = hint.starts_with("❯ ") && !hint.starts_with("❯ /");
-    points_at_row || ["enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
+    ["❯ ", "enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
 }

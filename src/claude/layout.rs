@@ -14,6 +14,8 @@ pub struct Layout {
     pub top_rule: usize,
     pub bottom_rule: usize,
     pub width: usize,
+    /// The composer starts with a slash, so a list of commands may stand in for the footer.
+    pub lists_commands: bool,
     /// The row after the last one of the footer.
     end: usize,
 }
@@ -34,7 +36,7 @@ impl Layout {
             .iter()
             .all(|row| !starts_in_margin(row) || (lists_commands && row.cell(0).ch == '/'));
         let end = rows.iter().rposition(|row| row.indent().is_some())? + 1;
-        (is_boxed && is_prompt && is_live).then_some(Self { top_rule, bottom_rule, width, end })
+        (is_boxed && is_prompt && is_live).then_some(Self { top_rule, bottom_rule, width, lists_commands, end })
     }
 
     pub fn input(&self) -> Range<usize> {

@@ -32,7 +32,9 @@ pub fn indicator(rows: &[Row], layout: Option<&Layout>) -> Option<Found<Indicato
 }
 
 fn parse_indicator(row: &str) -> Option<Indicator> {
-    let (before, after) = row.rsplit_once(" /rc").or_else(|| row.rsplit_once(" Remote Control"))?;
+    // Only the short form stands alone. The long one also ends the command's own description.
+    let long_form = || row.rsplit_once(" Remote Control").filter(|(_, after)| !after.is_empty());
+    let (before, after) = row.rsplit_once(" /rc").or_else(long_form)?;
     if !before.ends_with([' ', '·']) {
         return None;
     }

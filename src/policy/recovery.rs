@@ -11,9 +11,11 @@ use crate::claude::{Choice, Composer, Keys, Panel, PanelKind};
 
 /// Enter in the same read as the end of a paste is absorbed.
 const KEY_GAP: Duration = Duration::from_millis(40);
+/// A confirmation ignores Enter for its first 150 ms.
+const PANEL_WARM_UP: Duration = Duration::from_millis(160);
 /// Long enough for a frame to be drawn whole, and for a panel to open.
 const SETTLE: Duration = Duration::from_millis(500);
-/// After this, a key that an earlier watcher may or may not have sent has had its effect.
+/// After this, a key that has changed nothing was ignored, or never sent.
 const LANDED: Duration = Duration::from_secs(2);
 const REACTION: Duration = Duration::from_secs(10);
 const CONNECTION: Duration = Duration::from_secs(60);
@@ -72,6 +74,8 @@ pub(super) struct Recovery {
     /// The panel as it stood at our last key. Not stored, as a later watcher cannot know that the key was sent.
     #[serde(skip)]
     pressed_in: Option<Panel>,
+    #[serde(skip)]
+    panel_seen_at: Option<Moment>,
 }
 
 pub(super) enum Next {
@@ -91,8 +95,16 @@ pub(super) struct Situation<'a> {
 
 impl Recovery {
     pub fn new(goal: Goal, now: Moment) -> Self {
-        let last_key_at = now - KEY_GAP;
-        Self { goal, is_charged: false, step: Step::Ready, last_key_at, pastes: 0, panel_keys: 0, pressed_in: None }
+        Self {
+            goal,
+            is_charged: false,
+            step: Step::Ready,
+            last_key_at: now - KEY_GAP,
+            pastes: 0,
+            panel_keys: 0,
+            pressed_in: None,
+            panel_seen_at: None,
+        }
     }
 
     pub fn has_typed(&self) -> bool {
@@ -203,27 +215,33 @@ impl Recovery {
     }
 
     fn in_panel(&mut self, panel: Panel, at: &Situation) -> Next {
-        let person_has_typed = at.gate.facts.pane.last_key.is_some_and(|key| key > self.last_key_at);
-        if self.step == Step::Submitted && !person_has_typed {
-            // Our command opened it. It stays ours until it closes.
+        if self.step != Step::Navigating && at.gate.facts.pane.last_key.is_some_and(|key| key > self.last_key_at) {
+            // A person has typed since our Enter, so this panel may be theirs.
+            return Next::Finish(Outcome::Abandoned);
+        }
+        if self.step == Step::Submitted {
             self.step = Step::Navigating;
         }
-        let was_ours = self.step == Step::Navigating || (self.step != Step::Submitted && !person_has_typed);
-        let wait = match self.pressed_in {
-            _ if !was_ours => return Next::Finish(Outcome::Abandoned),
-            _ if self.panel_keys >= MAX_PANEL_KEYS => return Next::Finish(Outcome::Failed),
-            // After Enter the panel can change as it closes, and another Enter would land in the composer.
-            Some(before) if before == panel || self.step != Step::Navigating => return self.wait_or_fail(at),
-            None if self.step != Step::Navigating || self.panel_keys > 0 => self.wait(LANDED, at),
-            _ => None,
-        };
+        if self.panel_keys >= MAX_PANEL_KEYS {
+            return Next::Finish(Outcome::Failed);
+        }
         let target = match (panel.kind, at.wanted) {
             (PanelKind::Consent, Some(_)) => Choice::Enable,
             (PanelKind::Consent, None) => Choice::NeverMind,
             (PanelKind::Status, Some(Goal::Cycle)) if self.goal == Goal::Cycle => Choice::Disconnect,
             _ => Choice::Continue,
         };
-        wait.unwrap_or_else(|| Next::Press(at.gate.panel_key(panel.focus == target)))
+        let warm_at = *self.panel_seen_at.get_or_insert(at.gate.now) + PANEL_WARM_UP;
+        let press = |enter| Next::Press(at.gate.panel_key(enter));
+        match self.pressed_in {
+            // Enter was ignored, or is still on its way. A second one could land in the composer and submit a
+            // suggestion, so first see the focus move.
+            _ if self.step != Step::Navigating => self.wait(LANDED, at).unwrap_or_else(|| press(false)),
+            Some(before) if before == panel => self.wait_or_fail(at),
+            None if self.panel_keys > 0 => self.wait(LANDED, at).unwrap_or_else(|| press(false)),
+            _ if at.gate.now < warm_at => Next::Wait(warm_at),
+            _ => press(panel.focus == target),
+        }
     }
 
     fn confirm(&mut self, at: &Situation) -> Next {
@@ -243,7 +261,7 @@ impl Recovery {
     }
 
     fn restart(&mut self, at: &Situation) -> Next {
-        (self.step, self.panel_keys) = (Step::Ready, 0);
+        (self.step, self.panel_keys, self.panel_seen_at) = (Step::Ready, 0, None);
         // What is wanted may depend on the step that we have just left.
         Next::Wait(at.gate.now)
     }

@@ -1,0 +1,112 @@
+//! Drives the lab: real Claude Code, sealed off, with a stand-in for its service.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, eventually, pause, tmux_program};
+
+pub const NEWEST: &str = "2.1.358";
+
+pub struct Lab(Sandbox);
+
+fn program() -> PathBuf {
+    let beside_us = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/lab/lab");
+    let program = std::env::var_os("TEST_LAB").map_or(beside_us, PathBuf::from);
+    assert!(program.is_file(), "the live suite needs the lab; set TEST_LAB to its `lab` program");
+    program
+}
+
+impl Lab {
+    pub fn up(version: &str) -> Self {
+        let mut sandbox = Sandbox::empty();
+        sandbox.launcher = vec![program().into(), sandbox.path("").into(), "run".into()];
+        let lab = Self(sandbox);
+        lab.order(&["up", "--claude", version, "--tmux", tmux_program().to_str().unwrap()]);
+        lab
+    }
+
+    pub fn order(&self, arguments: &[&str]) {
+        assert!(Command::new(program()).arg(self.path("")).args(arguments).status().unwrap().success());
+    }
+
+    /// Starts a session whose remote title is its name, and waits for its link.
+    pub fn start(&self, name: &str, size: (usize, usize), arguments: &str) {
+        self.new_session(name, size, &format!("exec claude --remote-control {name} {arguments}"));
+        self.await_connections(name, 1);
+    }
+
+    pub fn type_in(&self, name: &str, text: &str) {
+        self.keys(name, &["-l", text]);
+        pause(400);
+    }
+
+    pub fn submit(&self, name: &str, text: &str) {
+        self.type_in(name, text);
+        self.keys(name, &["Enter"]);
+    }
+
+    /// Answers every link's requests with this status until `has_failed`.
+    pub fn fail_links(&self, status: &str, has_failed: impl FnMut() -> bool) {
+        self.order(&["link", status]);
+        assert!(eventually(has_failed), "the links did not fail:\n{}", self.log());
+        self.order(&["link", "up"]);
+    }
+
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        let text = self.read("events.jsonl");
+        text.lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .filter(|event| event["event"] == kind)
+            .collect()
+    }
+
+    pub fn prompts(&self) -> Vec<String> {
+        let mut prompts: Vec<String> =
+            self.events("prompt").iter().map(|event| event["text"].as_str().unwrap().into()).collect();
+        // A retry repeats its prompt.
+        prompts.sort();
+        prompts.dedup();
+        prompts
+    }
+
+    /// When the service saw each connection of the first remote session with this title.
+    pub fn connections(&self, title: &str) -> Vec<f64> {
+        let created = self.events("created");
+        let Some(session) = created.iter().find(|event| event["title"] == title) else { return Vec::new() };
+        let connected = self.events("connected").into_iter().filter(|event| event["session"] == session["session"]);
+        connected.map(|event| event["at"].as_f64().unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn await_connections(&self, title: &str, count: usize) {
+        let connected = eventually(|| self.connections(title).len() >= count);
+        assert!(connected, "{title} did not connect {count} times:\n{}\n{}", self.screen(title), self.log());
+    }
+
+    /// The times of the journal's entries for this session and event.
+    pub fn journalled(&self, name: &str, event: &str) -> Vec<f64> {
+        let entries = self.journal().lines().filter_map(|line| serde_json::from_str(line).ok()).collect::<Vec<Value>>();
+        let times = entries.iter().filter(|entry| entry["session"] == name && entry["event"] == event);
+        let seconds = |entry: &Value| {
+            humantime::parse_rfc3339(entry["time"].as_str()?).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
+        };
+        times.map(|entry| seconds(entry).unwrap().as_secs_f64()).collect()
+    }
+}
+
+impl Deref for Lab {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.0
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        _ = Command::new(program()).arg(self.path("")).arg("down").status();
+    }
+}

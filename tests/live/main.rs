@@ -1,0 +1,10 @@
+//! Real Claude Code, judged by what the stand-in service received. Run only when asked for:
+//! `cargo test --test live -- --ignored --test-threads=1 --skip corpus`
+
+mod corpus;
+mod lab;
+mod layouts;
+mod reasons;
+mod scenes;
+#[path = "../support/mod.rs"]
+mod support;

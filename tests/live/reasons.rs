@@ -1,0 +1,89 @@
+//! What is done depends on why the link went.
+
+use rustix::process::Signal;
+
+use crate::lab::{Lab, NEWEST};
+use crate::layouts::drop_links;
+use crate::on_both_feeds;
+use crate::support::{eventually, pause};
+
+on_both_feeds!(
+    [ignore = "needs the lab"]
+    a_takeover_waits_for_the_owner,
+    a_stuck_link_is_cycled,
+    the_screen_alone_is_enough,
+    older_releases_come_back,
+);
+
+const SIZE: (usize, usize) = (100, 30);
+
+fn await_recoveries(lab: &Lab, name: &str, count: usize) {
+    assert!(eventually(|| lab.journalled(name, "recovered").len() == count), "{}\n{}", lab.screen(name), lab.log());
+}
+
+fn a_takeover_waits_for_the_owner(feed: &str) {
+    let lab = Lab::up(NEWEST);
+    lab.start("api", SIZE, "");
+    let _watcher = lab.watch(feed);
+    lab.fail_links("409", || lab.session("api")["link"] == "failed");
+    assert!(eventually(|| lab.session("api")["url"].is_null()), "the wind-down never ended");
+    pause(2000);
+    let session = lab.session("api");
+    assert_eq!((&session["reason"], &session["needs_you"]), (&"taken_over".into(), &true.into()));
+    assert!(!lab.log().contains(" Sent"), "{}", lab.log());
+
+    assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
+    lab.await_connections("api", 2);
+    // On a link that reports connected, `rearm` cycles it.
+    assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
+    assert_eq!((lab.events("archived").len(), lab.events("created").len()), (1, 2));
+    assert_eq!(lab.prompts(), [""; 0]);
+}
+
+fn a_stuck_link_is_cycled(feed: &str) {
+    let lab = Lab::up(NEWEST);
+    // The lab's proxy answers the reachability check.
+    lab.configure("stuck_after = '4s'\ncooldown = '3s'");
+    lab.start("api", SIZE, "");
+    let _watcher = lab.watch(feed);
+    lab.fail_links("stall", || !lab.events("archived").is_empty());
+    assert!(eventually(|| lab.session("api")["reason"] == "connected"), "{}\n{}", lab.screen("api"), lab.log());
+    assert_eq!(lab.journalled("api", "turned_off"), [0.0; 0]);
+    assert!(lab.events("created").len() > 1);
+    assert_eq!(lab.prompts(), [""; 0]);
+}
+
+fn the_screen_alone_is_enough(feed: &str) {
+    let lab = Lab::up(NEWEST);
+    // A file in the folder's place leaves Claude Code nowhere to describe itself.
+    lab.write("home/.claude/sessions", "");
+    let layouts =
+        [("wide", SIZE, ""), ("narrow", (38, 30), ""), ("full", SIZE, r#"--settings '{"tui":"fullscreen"}'"#)];
+    layouts.iter().for_each(|&(name, size, arguments)| lab.start(name, size, arguments));
+    let _watcher = lab.watch(feed);
+    assert!(lab.session("wide")["conversation"].is_null());
+    drop_links(&lab, "wide");
+    layouts.iter().for_each(|(name, ..)| lab.await_connections(name, 2));
+    await_recoveries(&lab, "wide", 1);
+    lab.await_reason("narrow", "link_unknown");
+    assert_eq!(lab.prompts(), [""; 0]);
+}
+
+fn older_releases_come_back(feed: &str) {
+    for version in ["2.1.220", "2.1.290"] {
+        let lab = Lab::up(version);
+        lab.configure("cooldown = 1\nlost_after = 2");
+        lab.start("api", SIZE, "");
+        let watcher = lab.watch(feed);
+        drop_links(&lab, "api");
+        await_recoveries(&lab, "api", 1);
+
+        // With no watcher to see it, 2.1.220's notice vanishes and leaves only the files.
+        assert!(watcher.end(Signal::TERM).success());
+        drop_links(&lab, "api");
+        assert!(eventually(|| lab.session("api")["url"].is_null()));
+        let _watcher = lab.watch(feed);
+        await_recoveries(&lab, "api", 2);
+        assert_eq!((lab.connections("api").len(), lab.prompts().len()), (3, 0));
+    }
+}

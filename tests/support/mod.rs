@@ -1,0 +1,292 @@
+//! A private home and tmux server for one test.
+
+// Each test binary uses its own part of this.
+#![allow(dead_code)]
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+pub const PANEKEEP: &str = env!("CARGO_BIN_EXE_panekeep");
+/// Only bounds a failing test. Nothing here measures speed.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Sandbox {
+    dir: tempfile::TempDir,
+    /// Put before a command that must run inside the lab.
+    pub launcher: Vec<OsString>,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self::empty();
+        for folder in ["home/proj", "run", "bin"] {
+            fs::create_dir_all(sandbox.path(folder)).unwrap();
+        }
+        std::os::unix::fs::symlink(tmux_program(), sandbox.path("bin/tmux")).unwrap();
+        sandbox
+    }
+
+    pub fn empty() -> Self {
+        // A socket's path must be short.
+        let parent = fs::canonicalize("/tmp").unwrap();
+        Self { dir: tempfile::Builder::new().prefix("pk").tempdir_in(parent).unwrap(), launcher: Vec::new() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn configure(&self, settings: &str) {
+        self.write("home/pk/config.toml", settings);
+    }
+
+    /// With nothing of the caller's environment.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.path("home/proj")).stdin(Stdio::null());
+        command.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
+        command.env("HOME", self.path("home")).env("TMUX_TMPDIR", self.path("run"));
+        command.env("SHELL", "/bin/sh").env("TERM", "xterm-256color").env("LANG", "C.UTF-8");
+        command
+    }
+
+    pub fn launch(&self, program: &str) -> Command {
+        let Some((launcher, arguments)) = self.launcher.split_first() else { return self.command(program) };
+        let mut command = Command::new(launcher);
+        command.args(arguments).arg(program).stdin(Stdio::null());
+        command
+    }
+
+    pub fn try_tmux(&self, arguments: &[&str]) -> Output {
+        self.command("tmux").arg("-u").args(arguments).output().unwrap()
+    }
+
+    #[track_caller]
+    pub fn tmux(&self, arguments: &[&str]) -> String {
+        let output = self.try_tmux(arguments);
+        assert!(output.status.success(), "tmux {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into()
+    }
+
+    pub fn new_session(&self, name: &str, (cols, rows): (usize, usize), command: &str) {
+        let (cols, rows) = (cols.to_string(), rows.to_string());
+        let mut tmux = self.launch("tmux");
+        // With a status line, some versions make the pane one row shorter.
+        tmux.args(["-f", "/dev/null", "start-server", ";", "set", "-g", "status", "off", ";"]);
+        tmux.args(["new-session", "-d", "-s", name, "-x", &cols, "-y", &rows, command]);
+        assert!(tmux.status().unwrap().success());
+        self.tmux(&["resize-window", "-t", &target(name), "-x", &cols, "-y", &rows]);
+    }
+
+    pub fn screen(&self, session: &str) -> String {
+        self.tmux(&["capture-pane", "-p", "-t", &target(session)])
+    }
+
+    pub fn format(&self, session: &str, format: &str) -> String {
+        self.tmux(&["display-message", "-p", "-t", &target(session), format])
+    }
+
+    pub fn keys(&self, session: &str, keys: &[&str]) {
+        self.tmux(&[&["send-keys", "-t", &target(session)], keys].concat());
+    }
+
+    #[track_caller]
+    pub fn await_text(&self, session: &str, text: &str) {
+        let found = eventually(|| self.screen(session).contains(text));
+        assert!(found, "{session} never showed {text:?}:\n{}\n{}", self.screen(session), self.log());
+    }
+
+    /// A real client on `session`, in a pane of a second server. What is sent to that pane is a person's typing.
+    pub fn attach_person(&self, session: &str) {
+        let socket = self.format(session, "#{socket_path}");
+        let attach = format!("env -u TMUX tmux -S {socket} attach -t '={session}'");
+        self.tmux(&["-S", self.path("person").to_str().unwrap(), "-f", "/dev/null", "new-session", "-d", &attach]);
+        assert!(eventually(|| self.format(session, "#{session_attached}") == "1"));
+    }
+
+    /// tmux's prefix and then a key that is bound to nothing: activity that reaches no pane.
+    pub fn person_presses_a_key(&self) {
+        self.tmux(&["-S", self.path("person").to_str().unwrap(), "send-keys", "C-b", "F11"]);
+    }
+
+    pub fn panekeep_command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(PANEKEEP);
+        command.env("PANEKEEP_HOME", self.path("home/pk")).args(arguments);
+        command
+    }
+
+    pub fn panekeep(&self, arguments: &[&str]) -> Ran {
+        Ran::of(&mut self.panekeep_command(arguments))
+    }
+
+    /// Its output goes to [`Self::log`].
+    pub fn spawn(&self, arguments: &[&str]) -> Running {
+        let log = File::options().create(true).append(true).open(self.path("panekeep.log")).unwrap();
+        let mut command = self.launch("env");
+        command.arg(format!("PANEKEEP_HOME={}", self.path("home/pk").display())).arg("PANEKEEP_LOG=debug");
+        Running(command.arg(PANEKEEP).args(arguments).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+    }
+
+    pub fn watch(&self, feed: &str) -> Running {
+        let watcher = self.spawn(&["watch", "--feed", feed]);
+        assert!(eventually(|| self.status()["watcher"]["pid"] == watcher.0.id()), "{}", self.log());
+        watcher
+    }
+
+    pub fn log(&self) -> String {
+        self.read("panekeep.log")
+    }
+
+    pub fn journal(&self) -> String {
+        self.read("home/pk/state/journal.jsonl")
+    }
+
+    pub fn status(&self) -> Value {
+        self.panekeep(&["status", "--json"]).json()
+    }
+
+    /// Null if there is none of that name.
+    pub fn session(&self, name: &str) -> Value {
+        let status = self.status();
+        status["sessions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|session| session["name"] == name)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn await_reason(&self, name: &str, reason: &str) {
+        let found = eventually(|| self.session(name)["reason"] == reason);
+        assert!(
+            found,
+            "{name} never had the reason {reason}: {:#}\n{}\n{}",
+            self.session(name),
+            self.screen(name),
+            self.log()
+        );
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let folders = fs::read_dir(self.path("run")).into_iter().flatten().flatten();
+        let folders = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with("tmux-"));
+        let sockets = folders.flat_map(|folder| fs::read_dir(folder.path()).into_iter().flatten().flatten());
+        for socket in sockets.map(|socket| socket.path()).chain([self.path("person"), self.path("elsewhere")]) {
+            _ = self.command("tmux").arg("-S").arg(socket).arg("kill-server").output();
+        }
+    }
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))
+    }
+}
+
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn signal(&self, signal: Signal) {
+        kill(self.0.id().into(), signal);
+    }
+
+    pub fn end(mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.0.wait().unwrap()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+pub fn kill(pid: u64, signal: Signal) {
+    kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
+}
+
+pub fn target(session: &str) -> String {
+    format!("={session}:")
+}
+
+#[must_use]
+pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        pause(50);
+    }
+    true
+}
+
+pub fn pause(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}
+
+/// `TEST_TMUX` picks another version.
+pub fn tmux_program() -> PathBuf {
+    let on_path =
+        || std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join("tmux")).find(|path| path.is_file());
+    let program = std::env::var_os("TEST_TMUX").map(PathBuf::from).or_else(on_path);
+    program.expect("these tests need tmux 3.2 or later: run `apt install tmux` or `brew install tmux`")
+}
+
+pub fn corpus() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")
+}
+
+/// Makes a module that runs each of these functions once on each feed.
+#[macro_export]
+macro_rules! on_both_feeds {
+    ($attributes:tt $($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[test]
+            #$attributes
+            fn control() {
+                super::$test("control");
+            }
+
+            #[test]
+            #$attributes
+            fn tap() {
+                super::$test("tap");
+            }
+        }
+    )+};
+}
