@@ -31,9 +31,10 @@ pub enum Remedy {
 }
 
 /// The first match wins. Causes that forbid typing come first, because several of their notices also advise
-/// `/remote-control`, and the account notice comes before those for `/login`, which it mentions.
+/// `/remote-control`, and the account notice comes before those for `/login`, which it mentions. A narrow footer
+/// cuts a notice short, so some phrases are only its start.
 const PHRASES: &[(Cause, &[&str])] = &[
-    (Cause::TakenOver, &["took over", "code 4090", "no longer the active", "not started here"]),
+    (Cause::TakenOver, &["took over", "code 4090", "this connection is no", "not started here"]),
     (Cause::EndedElsewhere, &["ended or archived", "no longer reports this session"]),
     (Cause::AccountChanged, &["account or organization changed"]),
     (
@@ -78,6 +79,7 @@ const PHRASES: &[(Cause, &[&str])] = &[
     (
         Cause::Server,
         &[
+            "closed: session not found",
             "session not found on server",
             "couldn't reconnect to your remote control",
             "previous session is unavailable",

@@ -1,6 +1,6 @@
 //! What the screen shows of the Remote Control link.
 
-use super::layout::{Layout, starts_in_margin};
+use super::layout::{Layout, rule_width, starts_in_margin};
 use super::{COMMAND, Cause, Found};
 use crate::screen::Row;
 
@@ -57,24 +57,37 @@ pub fn notice(rows: &[Row], layout: &Layout) -> Option<Found<Cause>> {
     })
 }
 
+/// The rows above the command that opened the dialog on screen: that command has done nothing yet.
+pub fn before_open_command(rows: &[Row]) -> &[Row] {
+    let last = rows.iter().rposition(|row| starts_in_margin(row) && rule_width(row).is_none());
+    &rows[..last.filter(|&row| is_command(&rows[row]) && !turned_off(rows, row)).unwrap_or(rows.len())]
+}
+
 /// The last thing that the conversation on screen says of the link.
 pub fn last_event(conversation: &[Row]) -> Option<Found<LinkEvent>> {
     conversation.iter().enumerate().rev().find_map(|(row, line)| {
-        let paragraph = || {
-            let wrapped =
-                conversation[row + 1..].iter().take_while(|row| row.indent().is_some_and(|col| col < 8 && col > 0));
-            line.chars_from(2).chain(wrapped.flat_map(|row| row.chars_from(0))).collect::<String>()
-        };
-        let value = if line.has_at(0, "❯ ") && line.has_at(2, COMMAND) {
-            let turned_off = paragraph().split_whitespace().collect::<String>().contains("⎿RemoteControldisconnected.");
-            if turned_off { LinkEvent::TurnedOff } else { LinkEvent::Commanded }
-        } else if is_system_line(line) {
-            LinkEvent::Failed(Cause::of_notice(&paragraph())?)
-        } else {
-            return None;
+        let value = match line {
+            _ if is_command(line) && turned_off(conversation, row) => LinkEvent::TurnedOff,
+            _ if is_command(line) => LinkEvent::Commanded,
+            _ if is_system_line(line) => LinkEvent::Failed(Cause::of_notice(&paragraph(conversation, row))?),
+            _ => return None,
         };
         Some(Found { value, row })
     })
+}
+
+/// A row's text after its bullet, with the rows that it wraps onto.
+fn paragraph(rows: &[Row], first: usize) -> String {
+    let wrapped = rows[first + 1..].iter().take_while(|row| row.indent().is_some_and(|col| (1..8).contains(&col)));
+    rows[first].chars_from(2).chain(wrapped.flat_map(|row| row.chars_from(0))).collect()
+}
+
+fn is_command(line: &Row) -> bool {
+    line.has_at(0, "❯ ") && line.has_at(2, COMMAND)
+}
+
+fn turned_off(rows: &[Row], command: usize) -> bool {
+    paragraph(rows, command).split_whitespace().collect::<String>().contains("⎿RemoteControldisconnected.")
 }
 
 /// Some releases give a warning the same bullet as a reply. Only a warning has its text in the bullet's colour.

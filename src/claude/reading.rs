@@ -38,7 +38,7 @@ impl Reading {
             return Self {
                 dialog,
                 indicator: dialog.and_then(|_| link::indicator(rows, None)),
-                last_link_event: dialog.and_then(|_| link::last_event(rows)),
+                last_link_event: dialog.and_then(|_| link::last_event(link::before_open_command(rows))),
                 ..Self::default()
             };
         };
@@ -73,6 +73,11 @@ impl Reading {
             Dialog::Panel(panel) => Some(panel),
             Dialog::Other => None,
         }
+    }
+
+    /// A dialog covers the footer, and a draft can bring up a list that does.
+    pub fn shows_footer(&self) -> bool {
+        self.composer() == Some(Composer::Empty)
     }
 
     pub fn is_readable(&self) -> bool {

@@ -116,6 +116,12 @@ fn is_id(text: &str) -> bool {
 }
 
 impl SessionFile {
+    /// 2.1.220 shows a failure in the footer for some seconds, and nowhere else. 2.1.232 writes it to the transcript.
+    pub fn records_failures(&self) -> bool {
+        let numbers = |version: &str| version.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
+        self.version.as_deref().is_some_and(|version| numbers(version) >= vec![2, 1, 232])
+    }
+
     pub fn url(&self) -> Option<String> {
         match &self.bridge {
             Bridge::Set(id) => Some(format!("https://claude.ai/code/{id}")),

@@ -14,6 +14,10 @@ use crate::watcher::{Ask, Handle, Request, Response, Role, socket};
 /// Longer than the watcher itself waits for tmux.
 const PATIENCE: Duration = Duration::from_secs(8);
 
+#[derive(Debug, thiserror::Error)]
+#[error("the watcher has stopped")]
+pub struct WatcherStopped;
+
 pub struct Connection {
     responses: mpsc::Receiver<Response>,
     /// `None` when another process answers.
@@ -51,9 +55,7 @@ impl Connection {
     /// For a response that a healthy watcher gives at once.
     pub async fn prompt(&mut self) -> Result<Response> {
         let response = tokio::time::timeout(PATIENCE, self.next()).await;
-        response
-            .context("the watcher does not answer; is it suspended?")??
-            .context("the watcher stopped before it answered")
+        response.context("the watcher does not answer; is it suspended?")??.context(WatcherStopped)
     }
 
     /// Passes `result` through, once nothing of ours is left in tmux.

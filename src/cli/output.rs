@@ -1,18 +1,13 @@
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 
 /// Standard output was closed, as by `head`. That is no fault.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the reader has left")]
 pub struct ReaderLeft;
-
-impl Display for ReaderLeft {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("the reader has left")
-    }
-}
 
 /// Colours are dropped unless a terminal wants them.
 pub fn line(text: impl Display) -> Result<()> {

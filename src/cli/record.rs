@@ -81,6 +81,9 @@ impl Recording {
                 }
                 Ok(response) => {
                     let Some(Response::Frame(event)) = response? else { return Ok(()) };
+                    if matches!(event, Event::Input(_)) {
+                        self.mark()?;
+                    }
                     self.write(&event)?;
                     is_marked = false;
                 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use unicode_width::UnicodeWidthStr;
 
 use super::args::Options;
-use super::connection::Connection;
+use super::connection::{Connection, WatcherStopped};
 use super::output;
 use crate::report::{LinkState, SessionView, Snapshot, printable};
 use crate::watcher::{Ask, Response, Role};
@@ -18,7 +18,11 @@ const ALARM: Style = AnsiColor::Red.on_default().bold();
 
 pub async fn run(options: &Options) -> Result<bool> {
     let mut connection = Connection::open(Ask::Status, Role::Look, options).await?;
-    let response = connection.prompt().await;
+    let mut response = connection.prompt().await;
+    if response.as_ref().is_err_and(|error| error.is::<WatcherStopped>()) && connection.local.is_none() {
+        connection = Connection::alone(Ask::Status, Role::Look, options)?;
+        response = connection.prompt().await;
+    }
     let Response::Snapshot(snapshot) = connection.close(response).await? else { bail!("the watcher sent no status") };
     print(&snapshot, options)
 }

@@ -1,9 +1,9 @@
 //! `watch` and `once`.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::args::Options;
-use super::connection::Connection;
+use super::connection::{Connection, WatcherStopped};
 use super::{output, status};
 use crate::report::{WatcherView, printable};
 use crate::watcher::signals::{Signal, Signals};
@@ -38,7 +38,7 @@ async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Op
                     output::line(printable(&format!("{}: {}: {}", session.name, session.reason, session.detail)))?;
                 }
                 Some(_) => {}
-                None => bail!("the watcher has stopped"),
+                None => bail!(WatcherStopped),
             },
         }
     }
@@ -60,16 +60,14 @@ pub async fn once(options: &Options) -> Result<bool> {
 async fn settle(connection: &mut Connection, options: &Options) -> Result<bool> {
     let mut all_succeeded = true;
     loop {
-        let response = connection.next().await?;
-        ensure!(response.is_some(), "the watcher has stopped");
-        match response {
-            Some(Response::Outcome { session, succeeded, detail, .. }) => {
+        match connection.next().await?.ok_or(WatcherStopped)? {
+            Response::Outcome { session, succeeded, detail, .. } => {
                 all_succeeded &= succeeded;
                 if !options.json {
                     output::line(format!("{}: {detail}", session.name))?;
                 }
             }
-            Some(Response::Snapshot(mut snapshot)) => {
+            Response::Snapshot(mut snapshot) => {
                 // That watcher was this command, which is about to end.
                 snapshot.watcher = WatcherView { running: false, pid: None };
                 return Ok(status::print(&snapshot, options)? && all_succeeded);

@@ -20,6 +20,10 @@ pub struct Facts {
     pub bridge: Option<Bridge>,
     /// The transcript's last word on the link in this process, with its time if it has one.
     pub entry: Option<(LinkEvent, Option<Moment>)>,
+    /// This release writes every failure to the transcript.
+    pub records_failures: bool,
+    /// Since then, no notice in the footer can have escaped us.
+    pub footer_watched_since: Option<Moment>,
     /// Another process on this machine has this conversation's link.
     pub has_twin: bool,
     /// `None` while offline or unchecked.

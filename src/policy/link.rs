@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Facts, Moment, Rules};
 use crate::claude::session_file::Bridge;
-use crate::claude::{Cause, Composer, Indicator, LinkEvent, PanelKind};
+use crate::claude::{Cause, Indicator, LinkEvent, PanelKind};
 
 /// Without the session file to mark the end of the wind-down, aim this far past it.
 const WIND_DOWN_MARGIN: Duration = Duration::from_millis(150);
@@ -74,12 +74,9 @@ impl Tracker {
         }
     }
 
-    /// After we have run the command, a failure that only our memory holds is over.
-    pub fn forget_unwitnessed_failure(&mut self, facts: &Facts) {
-        let is_witnessed = shows_failure(facts) || stated_cause(facts).is_some();
-        if matches!(self.link, Link::Failed { .. }) && facts.bridge.is_none() && !is_witnessed {
-            self.link = Link::Unknown;
-        }
+    /// We have run the command and seen no failure since, so one that only our memory holds is over.
+    pub fn forget_failure(&mut self) {
+        *self = Self::default();
     }
 
     fn next(&self, facts: &Facts, now: Moment, rules: &Rules) -> Link {
@@ -110,22 +107,26 @@ impl Tracker {
             }
             (Some(Bridge::Set(_)), _) if !is_failed && has_just_failed => self.failed(facts, now),
             // A dialog or the list of commands can cover the indicator.
-            (Some(Bridge::Set(_)) | None, Link::Reconnecting { .. }) if !shows_footer(facts) => self.link,
+            (Some(Bridge::Set(_)) | None, Link::Reconnecting { .. }) if !facts.reading.shows_footer() => self.link,
             (Some(Bridge::Set(_)), _) => Link::Active,
             (_, Link::TurnedOff) => Link::TurnedOff,
             // A resumed conversation shows its old notices again, so one on screen needs a link in this process.
             (Some(Bridge::Unstated), _) if is_failed || entry_is_failure => self.failed(facts, now),
             (Some(Bridge::Cleared) | None, _) if is_failed || stated_cause(facts).is_some() => self.failed(facts, now),
-            (_, Link::Cycled)
-                if facts.bridge.is_some() || !events(facts).any(|event| event == LinkEvent::Commanded) =>
-            {
-                Link::Cycled
-            }
+            (_, Link::Cycled) => Link::Cycled,
             (Some(Bridge::Cleared), Link::Lost { .. }) => self.link,
             // Only the transcript can rule out the owner's Disconnect, which clears the bridge too.
-            (Some(Bridge::Cleared), _) if entry.is_some() => Link::Lost { since: now },
+            (Some(Bridge::Cleared), _) if entry.is_some() => {
+                // A notice that we missed may have told of a takeover, so that is not the same as no notice.
+                let failed_by = now - rules.wind_down - RELEASE_PATIENCE;
+                let has_seen_all =
+                    facts.records_failures || facts.footer_watched_since.is_some_and(|since| since <= failed_by);
+                if has_seen_all { Link::Lost { since: now } } else { self.failed(facts, now) }
+            }
             (Some(Bridge::Unstated), Link::Unknown | Link::NeverOn) => Link::NeverOn,
-            (None, Link::Active | Link::Connecting) if !shows_footer(facts) => self.link,
+            // The indicator hides for many reasons, and a failure would have shown itself.
+            (None, Link::Active) => Link::Active,
+            (None, Link::Connecting) if !facts.reading.shows_footer() => Link::Connecting,
             _ => Link::Unknown,
         }
     }
@@ -149,6 +150,11 @@ impl Tracker {
     }
 }
 
+/// Whether any witness can say that the link is still down. Without files, a narrow pane has none.
+pub(super) fn is_witnessed_down(facts: &Facts) -> bool {
+    facts.bridge.is_some() || shows_failure(facts) || events(facts).any(|event| event != LinkEvent::Commanded)
+}
+
 /// The last word on the link in the transcript, and in the conversation on screen.
 fn events(facts: &Facts) -> impl Iterator<Item = LinkEvent> {
     facts.entry.map(|(event, _)| event).into_iter().chain(facts.reading.last_link_event.map(|found| found.value))
@@ -166,8 +172,4 @@ fn shows_failure(facts: &Facts) -> bool {
     reading.indicator() == Some(Indicator::Failed)
         || reading.notice.is_some()
         || reading.panel().is_some_and(|panel| panel.kind == PanelKind::NotConnected)
-}
-
-fn shows_footer(facts: &Facts) -> bool {
-    facts.reading.composer() == Some(Composer::Empty)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
+use super::link::is_witnessed_down;
 use super::{Hold, Link, Moment, Permit, Rules};
 use crate::claude::session_file::Bridge;
 use crate::claude::{Choice, Composer, Keys, Panel, PanelKind};
@@ -114,10 +115,6 @@ impl Recovery {
     /// Nothing of ours is on screen or on its way there.
     pub fn is_at_rest(&self) -> bool {
         self.step == Step::Ready
-    }
-
-    pub fn awaits_link(&self) -> bool {
-        matches!(self.step, Step::Submitted | Step::Enabled)
     }
 
     pub fn is_disconnecting(&self) -> bool {
@@ -253,7 +250,7 @@ impl Recovery {
         let (patience, outcome) = match at.link {
             Link::Active if self.goal == Goal::Rearm || self.step == Step::Enabled => (SETTLE, Outcome::Recovered),
             Link::Connecting => (CONNECTION, Outcome::Unconfirmed),
-            Link::Unknown => (REACTION, Outcome::Unconfirmed),
+            _ if !is_witnessed_down(at.gate.facts) => (REACTION, Outcome::Unconfirmed),
             Link::Failed { .. } if reading.notice.is_some() => (LANDED, Outcome::Failed),
             _ => (REACTION, Outcome::Failed),
         };

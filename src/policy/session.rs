@@ -175,9 +175,6 @@ impl Session {
     fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
         let memory = &mut self.memory;
         memory.tracker.observe(facts, now, rules);
-        if memory.recovery.is_some_and(|recovery| recovery.awaits_link()) && facts.reading.composer.is_some() {
-            memory.tracker.forget_unwitnessed_failure(facts);
-        }
         memory.budget.observe(memory.tracker.link, now, rules);
         memory.pause.take_if(|pause| pause.until.is_some_and(|until| now >= until));
         let hash = facts.reading.conversation_hash;
@@ -276,6 +273,9 @@ impl Session {
         // Keys that led nowhere must not be repeated at once, even if Enter was never among them.
         if recovery.has_typed() {
             self.charge(&mut recovery, now);
+        }
+        if outcome == Outcome::Unconfirmed {
+            self.memory.tracker.forget_failure();
         }
         (self.memory.recovery, self.insisted_at) = (None, None);
         let reason = self.want(facts, now, rules).map_or_else(|reason| reason, Reason::Recovering);

@@ -22,7 +22,8 @@ pub fn creation() -> Vec<String> {
 
 pub struct Hub {
     pub session: usize,
-    dummy: Option<usize>,
+    /// The windows that the hub began with: the dummy, and any that the user's hooks add to every session.
+    own: Option<BTreeSet<usize>>,
     /// The windows that we linked in.
     linked: BTreeSet<usize>,
     paused: BTreeSet<PaneId>,
@@ -30,7 +31,7 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(session: usize) -> Self {
-        Self { session, dummy: None, linked: BTreeSet::new(), paused: BTreeSet::new() }
+        Self { session, own: None, linked: BTreeSet::new(), paused: BTreeSet::new() }
     }
 
     /// Adds the commands that make the hub carry the output of `followed` and of no other pane.
@@ -41,8 +42,8 @@ impl Hub {
             users().filter(|place| followed.contains(&place.pane)).map(|place| place.window).collect();
         let mut present: BTreeSet<usize> =
             listing.placements.iter().filter(|place| place.session == hub).map(|place| place.window).collect();
-        self.dummy = self.dummy.or(present.first().copied());
-        present.retain(|&window| Some(window) != self.dummy);
+        let own = self.own.get_or_insert_with(|| present.clone());
+        present.retain(|window| !own.contains(window));
 
         for window in present.difference(&wanted) {
             let target = quote::argument(format!("${hub}:@{window}"));

@@ -134,7 +134,8 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
         window: record.number(2)?,
         session: record.number(3)?,
         session_activity: activity,
-        is_in_hub: pane.session.starts_with(hub::NAME_PREFIX),
+        // A hub that a plugin has saved and restored is an ordinary session.
+        is_in_hub: is_attached && pane.session.starts_with(hub::NAME_PREFIX),
     };
     Some((pane, placement))
 }

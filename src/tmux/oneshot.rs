@@ -1,6 +1,5 @@
 //! Runs a script through a client that leaves at once.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -15,14 +14,9 @@ use super::script::{Reply, Script};
 pub const DEADLINE: Duration = Duration::from_secs(5);
 
 /// Nothing listens on the socket, which is no fault.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("no server is running")]
 pub struct NoServer;
-
-impl fmt::Display for NoServer {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("no server is running")
-    }
-}
 
 pub struct Client {
     pub program: PathBuf,

@@ -26,7 +26,7 @@ const CLIENT_BACKLOG: usize = 4096;
 pub enum Role {
     /// Holds the lock, follows panes, stores its state and types.
     Watch,
-    /// Holds the lock and stores its state, but types only where the owner insists.
+    /// Holds the lock and stores its state, but follows no pane, and types only where the owner insists.
     Errand,
     /// Follows only the panes that it is asked to record.
     Record,

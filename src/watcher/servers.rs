@@ -43,7 +43,8 @@ impl Slot {
 
 impl Watcher {
     pub fn add_server(&mut self, key: ServerKey, socket: PathBuf) {
-        let feed = if self.role == Role::Look { Some(Feed::Capture) } else { self.settings.feed };
+        let feed =
+            if matches!(self.role, Role::Look | Role::Errand) { Some(Feed::Capture) } else { self.settings.feed };
         let options = tmux::Options {
             program: self.settings.tmux.clone(),
             feed,
@@ -73,7 +74,7 @@ impl Watcher {
             Event::Output(id, bytes) => _ = self.watched((server, id)).map(|pane| pane.feed(&bytes, now)),
             Event::Listing(listing, feed) => self.handle_listing(server, listing, feed, now),
             Event::Down { error, gone } => self.handle_down(server, error, gone, now),
-            Event::StreamEnded(id) => _ = self.watched((server, id)).map(|pane| pane.is_streamed = false),
+            Event::StreamEnded(id) => _ = self.watched((server, id)).map(Watched::lose_stream),
             Event::Seen { pane: seen, seed, is_streamed, checkpoint } => {
                 let at = (server, seen.id);
                 let Some(pane) = self.watched(at) else { return };
@@ -172,7 +173,8 @@ impl Watcher {
         }
         slot.error = Some(error);
         for pane in slot.panes.values_mut() {
-            (pane.is_streamed, pane.is_looking, pane.timers) = (false, false, Default::default());
+            pane.lose_stream();
+            (pane.is_looking, pane.timers) = (false, Default::default());
             pane.policy.handle_delivery(Delivery::Unknown, now);
         }
     }

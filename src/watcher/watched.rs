@@ -36,6 +36,7 @@ pub struct Watched {
     screen: Option<Screen>,
     seeded_at: Moment,
     reading: Reading,
+    footer_watched_since: Option<Moment>,
     witnesses: Witnesses,
     process: Option<host::Process>,
 }
@@ -70,6 +71,7 @@ impl Watched {
             screen: None,
             seeded_at: Moment::ZERO,
             reading: Reading::default(),
+            footer_watched_since: None,
             witnesses: Witnesses::default(),
         }
     }
@@ -92,7 +94,7 @@ impl Watched {
             screen.feed(&seed.paint);
             screen
         });
-        self.reading = self.screen.as_ref().map(Reading::of).unwrap_or_default();
+        self.set_reading(self.screen.as_ref().map(Reading::of).unwrap_or_default(), now);
         (self.seeded_at, self.timers.read, self.timers.look) = (now, None, None);
         self.check_process();
         self.reload_files();
@@ -109,12 +111,12 @@ impl Watched {
     pub fn read_screen(&mut self, now: Moment) -> bool {
         let Some(screen) = &mut self.screen else { return false };
         let (old, new) = (self.reading, Reading::of(screen));
-        self.reading = new;
         // A tap carries no word of a resize, and the old frame stays behind when Claude Code exits to a shell.
         let misfits = new.width != old.width && new.width.is_some_and(|width| width != screen.size().cols());
         if screen.take_doubt() || misfits || (old.is_readable() && !new.is_readable()) {
             self.timers.look.get_or_insert((now + RESEED_DELAY).max(self.seeded_at + RESEED_EVERY));
         }
+        self.set_reading(new, now);
         let of_link = |reading: Reading| {
             (reading.indicator(), reading.notice.is_some(), reading.last_link_event.map(|found| found.value))
         };
@@ -122,6 +124,16 @@ impl Watched {
             self.read_transcript();
         }
         new != old
+    }
+
+    fn set_reading(&mut self, reading: Reading, now: Moment) {
+        let is_watched = self.is_streamed && reading.shows_footer();
+        self.footer_watched_since = is_watched.then(|| self.footer_watched_since.unwrap_or(now));
+        self.reading = reading;
+    }
+
+    pub fn lose_stream(&mut self) {
+        (self.is_streamed, self.footer_watched_since) = (false, None);
     }
 
     pub fn reload_files(&mut self) {
@@ -160,6 +172,8 @@ impl Watched {
             status: file.and_then(|file| file.status),
             bridge: file.map(|file| file.bridge.clone()),
             entry: self.witnesses.entry(),
+            records_failures: file.is_some_and(|file| file.records_failures()),
+            footer_watched_since: self.footer_watched_since,
             has_twin: self.witnesses.has_twin,
             online_since,
         }

@@ -72,17 +72,21 @@ fn the_screen_alone_is_enough(feed: &str) {
 fn older_releases_come_back(feed: &str) {
     for version in ["2.1.220", "2.1.290"] {
         let lab = Lab::up(version);
-        lab.configure("cooldown = 1\nlost_after = 2");
+        lab.configure("cooldown = 1");
         lab.start("api", SIZE, "");
         let watcher = lab.watch(feed);
         drop_links(&lab, "api");
         await_recoveries(&lab, "api", 1);
 
-        // With no watcher to see it, 2.1.220's notice vanishes and leaves only the files.
+        // With no watcher to see it, 2.1.220's notice vanishes, and nothing says that it was not a takeover.
         assert!(watcher.end(Signal::TERM).success());
         drop_links(&lab, "api");
         assert!(eventually(|| lab.session("api")["url"].is_null()));
         let _watcher = lab.watch(feed);
+        if version == "2.1.220" {
+            lab.await_reason("api", "no_reason");
+            assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0));
+        }
         await_recoveries(&lab, "api", 2);
         assert_eq!((lab.connections("api").len(), lab.prompts().len()), (3, 0));
     }

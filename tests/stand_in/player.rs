@@ -37,7 +37,7 @@ fn main() -> Result<()> {
             Event::Marker(_) => continue,
             Event::Resize(_) => show("\x1b[m\x1b[H\x1b[2J")?,
             Event::Output(text) => {
-                thread::sleep(Duration::from_secs_f64(time - last_time).min(max_pause));
+                thread::sleep(Duration::from_secs_f64(f64::max(time - last_time, 0.0)).min(max_pause));
                 show(text)?;
             }
         }

@@ -1,0 +1,90 @@
+//! Sessions that play a recording, and the keys that they received.
+
+use std::ops::Deref;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use panekeep::screen::cast::Cast;
+
+use crate::support::{PANEKEEP, Sandbox, corpus, eventually};
+
+pub const PASTE: &str = "\x1b[200~/remote-control\x1b[201~";
+pub const REARM: &str = "\x1b[200~/remote-control\x1b[201~\r";
+/// Recordings play without their pauses, so the wind-down is short too.
+pub const SETTINGS: &str = "wind_down = '1s'\nrescan = '500ms'\nreachability_url = 'off'\n";
+/// Longer than any wait that a watcher with these settings makes before it types.
+pub const LONG_ENOUGH: u64 = 4000;
+
+pub struct Stage(Sandbox);
+
+impl Stage {
+    pub fn new() -> Self {
+        let (stage, player) = (Self(Sandbox::new()), Path::new(PANEKEEP).with_file_name("examples/stand-in"));
+        assert!(player.exists(), "build the stand-in first: `cargo build --examples`");
+        for name in ["claude", "2.1.220", "node"] {
+            symlink(&player, stage.path("bin").join(name)).unwrap();
+        }
+        stage.configure(SETTINGS);
+        stage
+    }
+
+    /// The command that plays a recording of the newest release, and its size.
+    pub fn player(&self, name: &str, recording: &str) -> (String, (usize, usize)) {
+        let text = std::fs::read_to_string(corpus().join(format!("2.1.358/{recording}.cast"))).unwrap();
+        self.player_of(name, &text)
+    }
+
+    pub fn player_of(&self, name: &str, recording: &str) -> (String, (usize, usize)) {
+        let (size, stem) = (Cast::parse(recording).unwrap().size, stem(name));
+        self.write(&format!("{stem}.cast"), recording);
+        // The pause lets the test size the pane before the first frame.
+        let command = format!("sleep 0.3; exec claude {0}.cast {0}.keys 5", self.path(&stem).display());
+        (command, (size.cols(), size.rows()))
+    }
+
+    pub fn play(&self, name: &str, recording: &str) {
+        let (command, size) = self.player(name, recording);
+        self.new_session(name, size, &command);
+    }
+
+    /// A session whose link has failed, and that will come back if it gets the right keys.
+    pub fn failed(&self, name: &str) {
+        self.play(name, "rearm");
+        self.await_text(name, "/rc failed");
+    }
+
+    pub fn received(&self, name: &str) -> String {
+        self.read(&format!("{}.keys", stem(name)))
+    }
+
+    #[track_caller]
+    pub fn await_keys(&self, name: &str, keys: &str) {
+        _ = eventually(|| self.received(name).len() >= keys.len());
+        assert_eq!(self.received(name), keys, "{}", self.log());
+    }
+
+    #[track_caller]
+    pub fn await_rearm(&self, name: &str) {
+        self.await_keys(name, REARM);
+        self.await_reason(name, "connected");
+    }
+
+    pub fn session_names(&self) -> String {
+        String::from_utf8(self.try_tmux(&["list-sessions", "-F", "#{session_name}"]).stdout)
+            .unwrap()
+            .trim()
+            .replace('\n', " ")
+    }
+}
+
+fn stem(name: &str) -> String {
+    name.replace(|ch: char| !ch.is_ascii_alphanumeric(), "_")
+}
+
+impl Deref for Stage {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.0
+    }
+}

@@ -1,0 +1,7 @@
+//! The policy against a model of Claude Code, on a clock that jumps.
+
+mod rules;
+mod sequences;
+#[path = "../support/mod.rs"]
+mod support;
+mod world;
