@@ -13,13 +13,16 @@ pub enum Work {
 }
 
 pub fn read(rows: &[Row], layout: &Layout, hints: &[(usize, String)]) -> Option<Found<Work>> {
-    let hint = |value, matches: fn(&str) -> bool| {
-        hints.iter().find(|(_, hint)| matches(hint)).map(|&(row, _)| Found { value, row })
-    };
+    let turn = |row| Found { value: Work::Turn, row };
+    let is_interrupt_hint = |hint: &str| matches!(hint, "esc to interrupt" | "ctrl+c to interrupt");
+    let prompt = layout.input().start;
+    let has_queue = rows[prompt].has_at(2, "Press up to edit queued");
+    let agent = || layout.footer().find(|&row| rows[row].trimmed().trim_start_matches("❯ ").starts_with("◯ "));
     // A custom status line removes the hints, so the spinner is the main witness.
     spinner(&rows[..layout.top_rule])
-        .or_else(|| hint(Work::Turn, |hint| hint.contains("esc to interrupt") || hint.contains("ctrl+c to interrupt")))
-        .or_else(|| hint(Work::BackgroundAgent, |hint| hint.starts_with("◯ ")))
+        .or_else(|| hints.iter().find(|(_, hint)| is_interrupt_hint(hint)).map(|&(row, _)| turn(row)))
+        .or_else(|| has_queue.then(|| turn(prompt)))
+        .or_else(|| agent().map(|row| Found { value: Work::BackgroundAgent, row }))
 }
 
 fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
@@ -27,33 +30,38 @@ fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
     for (row, line) in conversation.iter().enumerate().rev().filter(|(_, line)| starts_in_margin(line)) {
         let text = || line.chars_from(2).collect::<String>();
         let value = match line.cell(0).ch {
-            '●' | '⏺' if followed_by_reply => continue,
+            '●' | '⏺' if followed_by_reply || is_survey(conversation.get(row + 1)) => continue,
+            // A running tool, or the spinner with reduced motion.
+            '●' | '⏺' if is_in_progress(&text()) => Work::Turn,
             '●' | '⏺' => {
-                // With reduced motion the spinner is a bullet and one word.
-                if !text().split(" (").next().is_some_and(|label| label.ends_with('…') && !label.contains(' ')) {
-                    followed_by_reply = true;
-                    continue;
-                }
-                Work::Turn
+                followed_by_reply = true;
+                continue;
             }
-            frame if SPINNER_FRAMES.contains(&frame) && line.cell(1).is_blank() => {
-                let text = text();
-                let label = text.split(" · ").next().unwrap_or_default();
-                if is_finished(label) {
-                    return None;
-                } else if label.starts_with("Waiting for") && !label.contains("API") {
-                    // This line stays in the conversation after the agent has reported.
+            frame if SPINNER_FRAMES.contains(&frame) && line.cell(1).is_blank() => match text() {
+                text if is_finished(&text) => return None,
+                // This line stays in the conversation after the agent has reported.
+                text if text.starts_with("Waiting for") && !text.contains("API") => {
                     (!followed_by_reply).then_some(Work::BackgroundAgent)?
-                } else {
-                    (label.contains('…') || label.contains("...") || text.to_lowercase().contains("retry"))
-                        .then_some(Work::Turn)?
                 }
-            }
+                text if ["…", "...", "retry", "Retry"].iter().any(|sign| text.contains(sign)) => Work::Turn,
+                _ => return None,
+            },
             _ => continue,
         };
         return Some(Found { value, row });
     }
     None
+}
+
+/// `Reading 7 files… (3s)`.
+fn is_in_progress(text: &str) -> bool {
+    let label = text.split(" (").next().unwrap_or_default().strip_suffix('…');
+    label.and_then(|label| label.split(' ').next()).is_some_and(|verb| verb.ends_with("ing"))
+}
+
+/// The request for a rating has a reply's bullet, and can come in the middle of a turn.
+fn is_survey(next_row: Option<&Row>) -> bool {
+    next_row.is_some_and(|row| row.text().ends_with("0: Dismiss"))
 }
 
 /// `Baked for 8m 42s`.

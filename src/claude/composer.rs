@@ -1,11 +1,13 @@
 //! What the composer holds, and whether keys would reach it.
 
-use super::layout::Layout;
+use super::layout::{Layout, is_selected_agent};
 use super::{COMMAND, Found};
 use crate::screen::{Cell, Position, Screen};
 
 /// Where text starts, after the prompt glyph and its space.
 const TEXT_COL: usize = 2;
+/// The same box can address a subagent, or start a new session.
+const OTHER_PLACEHOLDERS: [&str; 2] = ["Message @", "describe a task"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Composer {
@@ -20,7 +22,7 @@ pub enum Composer {
     Shell {
         empty: bool,
     },
-    /// The box is drawn, but keys go to history search or the footer.
+    /// The box is drawn, but keys go to history search, the footer or another agent.
     Unfocused {
         empty: bool,
     },
@@ -50,11 +52,13 @@ pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Foun
     let is_command = input.len() == 1 && written.len() == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
 
     let cursor_is_elsewhere = cursor.is_none() && screen.cursor().is_some();
+    let is_for_others = is_ghost && OTHER_PLACEHOLDERS.iter().any(|start| prompt.has_at(TEXT_COL, start));
+    let hinted = hints.iter().find(|(_, hint)| takes_the_keys(hint) && !layout.lists_commands).map(|&(row, _)| row);
     let (value, row) = if prompt.cell(0).ch == '!' {
         (Composer::Shell { empty }, input.start)
-    } else if let Some((row, _)) = hints.iter().find(|(_, hint)| takes_the_keys(hint) && !layout.lists_commands) {
-        (Composer::Unfocused { empty }, *row)
-    } else if cursor_is_elsewhere {
+    } else if let Some(row) = hinted.or_else(|| layout.footer().find(|&row| is_selected_agent(&rows[row]))) {
+        (Composer::Unfocused { empty }, row)
+    } else if cursor_is_elsewhere || is_for_others {
         (Composer::Unfocused { empty }, input.start)
     } else if empty {
         (Composer::Empty, input.start)
@@ -67,5 +71,5 @@ pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Foun
 }
 
 fn takes_the_keys(hint: &str) -> bool {
-    ["❯ ", "enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
+    ["enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
 }

@@ -34,7 +34,7 @@ impl Layout {
         let lists_commands = rows[prompt].cell(2).ch == '/';
         let is_live = rows[bottom_rule + 1..]
             .iter()
-            .all(|row| !starts_in_margin(row) || (lists_commands && row.cell(0).ch == '/'));
+            .all(|row| !starts_in_margin(row) || is_selected_agent(row) || (lists_commands && row.cell(0).ch == '/'));
         let end = rows.iter().rposition(|row| row.indent().is_some())? + 1;
         (is_boxed && is_prompt && is_live).then_some(Self { top_rule, bottom_rule, width, lists_commands, end })
     }
@@ -60,6 +60,12 @@ impl Layout {
 
 pub fn starts_in_margin(row: &Row) -> bool {
     !row.cell(0).is_blank()
+}
+
+/// A row in the list of agents below the footer, with the pointer on it.
+pub fn is_selected_agent(row: &Row) -> bool {
+    let after_pointer = row.indent().filter(|&col| row.has_at(col, "❯ ")).map(|col| row.cell(col + 2).ch);
+    matches!(after_pointer, Some('◯' | '●' | '⏺' | '└' | '├'))
 }
 
 /// The length of an unbroken line that starts in column 0.

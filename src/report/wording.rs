@@ -120,9 +120,10 @@ impl Wording {
             Hold::Busy | Hold::Streaming { .. } => say("busy", "A turn is running. Waiting for it to end."),
             Hold::BackgroundAgent => say("background_agent", "A background agent is running. Waiting for it to end."),
             Hold::ShellMode => say("shell_mode", "The composer is in shell mode (!). Leave it with Backspace."),
-            Hold::FocusElsewhere => {
-                say("focus_elsewhere", "History search or the footer has the keyboard. Go back to the composer.")
-            }
+            Hold::FocusElsewhere => say(
+                "focus_elsewhere",
+                "History search, the footer or an agent has the keyboard. Go back to the composer.",
+            ),
             Hold::Draft => say("draft", "The composer holds a draft. Send or clear it."),
         }
     }

@@ -6,6 +6,7 @@ use crate::lab::Lab;
 use crate::support::{kill, pause, target};
 
 const STATUS_LINE: &str = r#"--settings '{"statusLine":{"type":"command","command":"date","refreshInterval":1}}'"#;
+const POINTED_STATUS_LINE: &str = r#"--settings '{"statusLine":{"type":"command","command":"echo ❯ main · ◯ 0%"}}'"#;
 const VIM: &str = r#"--settings '{"editorMode":"vim"}'"#;
 const FULLSCREEN: &str = r#"--settings '{"tui":"fullscreen"}'"#;
 const ASKS: &str = "--permission-mode default";
@@ -61,6 +62,8 @@ pub const IDLE: &[Scene] = &[
     Scene { size: (120, 40), ..idle("fullscreen", FULLSCREEN, &[]) },
     idle("fullscreen-long", FULLSCREEN, &[Submit("stream 2"), Wait(3000)]),
     Scene { size: (200, 50), ..idle("quotes", "", &[Submit(QUOTES), Wait(1000)]) },
+    idle("pointer-in-status-line", POINTED_STATUS_LINE, &[]),
+    idle("stash", "", &[Type("for later"), Key("C-s"), Await("tashed")]),
     idle("named", "--name my-work", &[]),
     idle("background-shell", "--allowedTools Bash", &[Submit(BACKGROUND_SHELL), Await("1 shell")]),
     Scene { command: UNDER_A_SHELL, ..idle("under-a-shell", "", &[]) },
@@ -98,6 +101,12 @@ pub const BLOCKED_ON_SCREEN: &[Scene] = &[
     scene("thinking", STATUS_LINE, &[Submit("think 900")], "busy"),
     scene("stalled", "", &[Submit("hang")], "busy"),
     scene("background-agent", ASKS, &[Submit(BACKGROUND_AGENT), Await("◯")], "background_agent"),
+    scene(
+        "agent-selected",
+        ASKS,
+        &[Submit(BACKGROUND_AGENT), Await("◯"), Wait(1000), Key("Down"), Key("Down"), Key("Down")],
+        "background_agent",
+    ),
     scene("permission", ASKS, &[Submit("run touch approved"), Await("Do you want")], "dialog"),
     scene("permission-and-draft", ASKS, &[Submit("run touch approved"), Type("dra")], "dialog"),
     scene("question", ASKS, &[Submit(QUESTION), Await("Which?")], "dialog"),
