@@ -25,6 +25,7 @@ const EXPECTED: &[(&str, &[&str])] = &[
     ("fullscreen-long", &["activity=busy", "link=failed safe_to_type=true cause=server", "safe_to_type=true"]),
     ("quotes", &["link=active safe_to_type=true", "cause=server safe_to_type=true", "link=active safe_to_type=true"]),
     ("named", REARMED),
+    ("small", &["link=failed safe_to_type=true", "composer=draft", "safe_to_type=true"]),
     ("pointer-in-status-line", REARMED),
     ("stash", &["link=failed safe_to_type=true", "link=active composer=draft"]),
     ("background-shell", REARMED),

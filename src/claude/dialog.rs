@@ -53,7 +53,7 @@ pub fn above_composer(rows: &[Row], layout: &Layout) -> Option<Found<Dialog>> {
 /// A dialog that has taken the composer's place.
 pub fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
     let rule = rows.iter().rposition(|row| rule_width(row).is_some());
-    if let Some(panel) = rule.and_then(|rule| panel(rows, rule)) {
+    if let Some(panel) = panel(rows, rule) {
         return Some(panel);
     }
     let is_key_hint = |hint: &str| ["esc to ", "enter to "].iter().any(|start| hint.starts_with(start));
@@ -65,9 +65,12 @@ pub fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
     is_live.then_some(Found { value: Dialog::Other, row })
 }
 
-fn panel(rows: &[Row], rule: usize) -> Option<Found<Dialog>> {
-    let body: Vec<(usize, &Row)> = rows.iter().enumerate().skip(rule + 1).filter(|(_, row)| row.end() > 0).collect();
-    if body.first()?.1.trimmed() != "Remote Control" || body.iter().any(|(_, row)| starts_in_margin(row)) {
+fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
+    let below_rule = rows.iter().enumerate().skip(rule.map_or(0, |rule| rule + 1));
+    let body: Vec<(usize, &Row)> = below_rule.filter(|(_, row)| row.end() > 0).collect();
+    // In a small pane, the rule and the title scroll off the top.
+    let has_other_title = rule.is_some() && body.first()?.1.trimmed() != "Remote Control";
+    if has_other_title || body.iter().any(|(_, row)| starts_in_margin(row)) {
         return None;
     }
     let mut pointed = body.iter().filter_map(|&(index, row)| Some((index, pointed_label(row)?)));
@@ -75,7 +78,7 @@ fn panel(rows: &[Row], rule: usize) -> Option<Found<Dialog>> {
     let focus = choice(&label)?;
     let lines: Vec<String> = body.iter().map(|(_, row)| row.trimmed()).collect();
     let offers = |wanted| lines.iter().any(|line| choice(line.trim_start_matches("❯ ")) == Some(wanted));
-    let kind = if offers(Choice::Enable) && offers(Choice::NeverMind) {
+    let kind = if offers(Choice::Enable) {
         PanelKind::Consent
     } else if !offers(Choice::Disconnect) || !offers(Choice::Continue) {
         return None;
@@ -106,6 +109,6 @@ fn choice(row: &str) -> Option<Choice> {
     let label = row.trim_start_matches(|ch: char| ch.is_ascii_digit() || ch == '.' || ch == ' ').split("  ").next()?;
     // A narrow pane cuts a label short, or wraps it after a word.
     let stem = label.trim_end_matches('…');
-    let matches = |full: &str| stem == full || (stem.len() >= 5 && full.starts_with(stem));
+    let matches = |full: &str| stem == full || (stem.len() >= 9 && full.starts_with(stem));
     LABELS.iter().find(|(full, _)| matches(full)).map(|&(_, choice)| choice)
 }

@@ -6,6 +6,9 @@ use super::layout::{Layout, hints};
 use super::{Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link};
 use crate::screen::{Row, Screen};
 
+const MIN_COLS: usize = 30;
+const MIN_ROWS: usize = 10;
+
 /// A finding, and the row that shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Found<T> {
@@ -26,6 +29,8 @@ pub struct Reading {
     pub scrolled_back: Option<usize>,
     /// The composer's width, which is the pane's as Claude Code knows it.
     pub width: Option<usize>,
+    /// The command would wrap, or its list of matches would push the composer off the screen.
+    pub is_too_small: bool,
     /// Changes when the end of the conversation does. A streaming reply can have no other sign.
     pub conversation_hash: u64,
 }
@@ -56,6 +61,8 @@ impl Reading {
             usage_limit: activity::usage_limit(&hints),
             scrolled_back,
             width: Some(layout.width),
+            // A capture may have been cropped, so its height says nothing.
+            is_too_small: layout.width < MIN_COLS || (rows.len() < MIN_ROWS && screen.cursor().is_some()),
             conversation_hash: hash_of_end(&rows[..layout.notice_row().unwrap_or(0)]),
         }
     }

@@ -82,7 +82,9 @@ fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
     let text = |key: &str| json.get(key).and_then(Value::as_str);
     // A crash leaves the file behind, and pids are reused.
     let start = json.get("procStart").and_then(|start| start.as_u64().or_else(|| start.as_str()?.parse().ok()));
-    if !json.is_object() || start.is_some_and(|start| !process.may_have_started_at(start)) {
+    // Once the session has moved to the background, this file stands still while the pane goes on showing it.
+    let is_parked = text("parkedJobId").is_some();
+    if !json.is_object() || is_parked || start.is_some_and(|start| !process.may_have_started_at(start)) {
         return None;
     }
     Some(SessionFile {

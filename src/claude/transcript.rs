@@ -117,7 +117,12 @@ impl Transcript {
                 let is_command = content.starts_with("<command-name>/remote-control<");
                 let is_its_output = std::mem::replace(&mut self.follows_command, is_command);
                 let turned_off = content.contains(">Remote Control disconnected.<");
-                is_its_output.then_some(if turned_off { LinkEvent::TurnedOff } else { LinkEvent::Commanded })
+                match (is_its_output, turned_off) {
+                    (true, true) => Some(LinkEvent::TurnedOff),
+                    // The command can be declined, so only a new link ends the owner's Disconnect.
+                    (true, false) if last != Some(LinkEvent::TurnedOff) => Some(LinkEvent::Commanded),
+                    _ => None,
+                }
             }
             ("system", _) => Cause::of_notice(content).map(LinkEvent::Failed),
             _ => None,
@@ -157,10 +162,13 @@ mod tests {
             (command.clone(), failed),
             (system("local_command", "<local-command-stdout></local-command-stdout>"), LinkEvent::Commanded),
             (bridge(""), LinkEvent::TurnedOff),
-            (command, LinkEvent::TurnedOff),
+            (command.clone(), LinkEvent::TurnedOff),
             (system("local_command", "<o>Remote Control disconnected.</o>"), LinkEvent::TurnedOff),
             (system("local_command", "<command-name>/cost</command-name>"), LinkEvent::TurnedOff),
             (system("local_command", "<o></o>"), LinkEvent::TurnedOff),
+            (command, LinkEvent::TurnedOff),
+            (system("local_command", "<o></o>"), LinkEvent::TurnedOff),
+            (bridge("cse_2"), LinkEvent::Connected),
         ] {
             writeln!(file, "{line}").unwrap();
             assert_eq!(transcript.last_entry().map(|entry| entry.event), Some(expected), "after {line}");

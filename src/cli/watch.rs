@@ -1,5 +1,7 @@
 //! `watch` and `once`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::{Result, bail};
 
 use super::args::Options;
@@ -25,10 +27,12 @@ pub async fn watch(options: &Options) -> Result<bool> {
 }
 
 async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Options) -> Result<bool> {
+    let had_terminal = io::stderr().is_terminal();
     loop {
         tokio::select! {
             signal = signals.next() => match (signal, &connection.local) {
-                (Signal::Reload, Some(watcher)) => watcher.reload(),
+                // SIGHUP also comes when the terminal closes, and nobody expects the watcher to type on unseen.
+                (Signal::Reload, Some(watcher)) if io::stderr().is_terminal() == had_terminal => watcher.reload(),
                 _ => return Ok(true),
             },
             response = connection.next() => match response? {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Facts, Moment};
 use crate::claude::session_file::Status;
-use crate::claude::{COMMAND, Composer, Keys, Reading, Work};
+use crate::claude::{Composer, Keys, Reading, Work};
 
 /// How long the conversation must stand still when only the screen can say that no reply is streaming.
 const STILL: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ pub enum Hold {
     InputOff,
     PersonTyping { until: Moment },
     Unreadable,
-    TooNarrow,
+    TooSmall,
     ScrolledBack,
     Dialog,
     Busy,
@@ -133,8 +133,7 @@ fn is_at_rest(reading: &Reading) -> Result<(), Hold> {
         None => {}
     }
     refuse_if(reading.scrolled_back.is_some(), Hold::ScrolledBack)?;
-    // The command would wrap, and could not be read back.
-    refuse_if(reading.width.is_some_and(|width| width < COMMAND.len() + 6), Hold::TooNarrow)
+    refuse_if(reading.is_too_small, Hold::TooSmall)
 }
 
 fn composer_is(reading: &Reading, wanted: Composer) -> Result<(), Hold> {

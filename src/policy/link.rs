@@ -87,7 +87,7 @@ impl Tracker {
             (Some(Indicator::Reconnecting), _) => return Link::Reconnecting { since: now },
             (Some(Indicator::Failed) | None, _) => {}
         }
-        if events(facts).any(|event| event == LinkEvent::TurnedOff) {
+        if self.is_turned_off(facts) {
             return if self.is_own_disconnect(facts, now) { Link::Cycled } else { Link::TurnedOff };
         }
         if shows_failure(facts) {
@@ -116,7 +116,9 @@ impl Tracker {
             (_, Link::Cycled) => Link::Cycled,
             (Some(Bridge::Cleared), Link::Lost { .. }) => self.link,
             // Only the transcript can rule out the owner's Disconnect, which clears the bridge too.
-            (Some(Bridge::Cleared), _) if entry.is_some() => {
+            (Some(Bridge::Cleared), _)
+                if entry == Some(LinkEvent::Connected) || (entry.is_some() && self.link.is_up()) =>
+            {
                 // A notice that we missed may have told of a takeover, so that is not the same as no notice.
                 let failed_by = now - rules.wind_down - RELEASE_PATIENCE;
                 let has_seen_all =
@@ -129,6 +131,17 @@ impl Tracker {
             (None, Link::Connecting) if !facts.reading.shows_footer() => Link::Connecting,
             _ => Link::Unknown,
         }
+    }
+
+    fn is_turned_off(&self, facts: &Facts) -> bool {
+        let is_failed = matches!(self.link, Link::Failed { .. }) || shows_failure(facts);
+        let is_on_disk = match facts.entry {
+            Some((LinkEvent::TurnedOff, Some(_))) => true,
+            // An entry with no time is only an emptied id, which a `/clear` during the wind-down causes too.
+            Some((LinkEvent::TurnedOff, None)) => !is_failed && !matches!(facts.bridge, Some(Bridge::Set(_))),
+            _ => false,
+        };
+        is_on_disk || facts.reading.last_link_event.is_some_and(|found| found.value == LinkEvent::TurnedOff)
     }
 
     fn failed(&self, facts: &Facts, now: Moment) -> Link {

@@ -34,13 +34,17 @@ pub enum Reason {
     },
     /// Typing would not help, or would override someone.
     Owner(Cause),
+    /// A person opened the first-use confirmation, and the link did not come up.
+    Declined,
+    /// A recovery failed with something of its own still on screen.
+    Stranded,
     Held(Hold),
     Recovering(Goal),
 }
 
 impl Reason {
     pub fn needs_owner(self) -> bool {
-        matches!(self, Self::GaveUp { .. } | Self::Owner(_))
+        matches!(self, Self::GaveUp { .. } | Self::Owner(_) | Self::Declined | Self::Stranded)
     }
 
     /// The same but for its times.

@@ -20,6 +20,8 @@ const SETTLE: Duration = Duration::from_millis(500);
 const LANDED: Duration = Duration::from_secs(2);
 const REACTION: Duration = Duration::from_secs(10);
 const CONNECTION: Duration = Duration::from_secs(60);
+/// A watcher that has been away this long cannot know whose a panel is.
+const FORGOTTEN: Duration = Duration::from_secs(120);
 const MAX_PASTES: u8 = 3;
 const MAX_PANEL_KEYS: u8 = 12;
 
@@ -81,6 +83,7 @@ pub(super) struct Recovery {
 
 pub(super) enum Next {
     Press(Result<Permit, Hold>),
+    Look,
     Wait(Moment),
     WindDown(Moment),
     Finish(Outcome),
@@ -122,10 +125,13 @@ impl Recovery {
     }
 
     pub fn next(&mut self, at: &Situation) -> Next {
+        let reading = &at.gate.facts.reading;
+        if reading.composer.is_some() {
+            self.panel_seen_at = None;
+        }
         if let Some(wait) = self.wait(KEY_GAP, at) {
             return wait;
         }
-        let reading = &at.gate.facts.reading;
         match (self.step, reading.panel()) {
             (Step::Ready, _) => self.when_ready(at),
             (Step::Pasted { echoed }, _) => self.read_back(echoed, at),
@@ -212,9 +218,18 @@ impl Recovery {
     }
 
     fn in_panel(&mut self, panel: Panel, at: &Situation) -> Next {
-        if self.step != Step::Navigating && at.gate.facts.pane.last_key.is_some_and(|key| key > self.last_key_at) {
-            // A person has typed since our Enter, so this panel may be theirs.
-            return Next::Finish(Outcome::Abandoned);
+        if self.panel_seen_at.is_none() {
+            // A panel is ours if nothing but our Enter can have opened it. It then stays ours while we see it open.
+            let (facts, age) = (at.gate.facts, at.gate.now.since(self.last_key_at));
+            let is_too_soon_for_a_person =
+                self.step == Step::Submitted && at.wanted.is_some() && panel.kind == PanelKind::Consent && age < LANDED;
+            let person_has_typed = facts.pane.last_key.is_some_and(|key| key > self.last_key_at);
+            if age > FORGOTTEN || (person_has_typed && !is_too_soon_for_a_person) {
+                return Next::Finish(Outcome::Abandoned);
+            }
+            if !facts.is_fresh {
+                return Next::Look;
+            }
         }
         if self.step == Step::Submitted {
             self.step = Step::Navigating;
@@ -258,7 +273,7 @@ impl Recovery {
     }
 
     fn restart(&mut self, at: &Situation) -> Next {
-        (self.step, self.panel_keys, self.panel_seen_at) = (Step::Ready, 0, None);
+        (self.step, self.panel_keys) = (Step::Ready, 0);
         // What is wanted may depend on the step that we have just left.
         Next::Wait(at.gate.now)
     }

@@ -9,7 +9,7 @@ use super::gate::Gate;
 use super::link::Tracker;
 use super::recovery::{Next, Recovery, Situation};
 use super::{Facts, Goal, Hold, Link, Moment, Outcome, Permit, Reason, Rules};
-use crate::claude::{Cause, Keys, Remedy};
+use crate::claude::{Cause, Composer, Keys, PanelKind, Remedy};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF_DOUBLINGS: u32 = 9;
@@ -23,6 +23,8 @@ pub struct Memory {
     budget: Budget,
     recovery: Option<Recovery>,
     pause: Option<Pause>,
+    is_declined: bool,
+    is_stranded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +109,7 @@ impl Session {
 
     /// The owner wants the link made anew, whatever its state and the budget.
     pub fn insist(&mut self, now: Moment) {
-        self.insisted_at = Some(now);
+        (self.insisted_at, self.memory.is_declined) = (Some(now), false);
     }
 
     /// Nobody waits for the outcome any more, so it must not fire later. A recovery that has begun is still finished.
@@ -155,6 +157,7 @@ impl Session {
         self.memory.recovery = Some(recovery).filter(Recovery::has_typed);
         let recovering = Reason::Recovering(recovery.goal);
         match next {
+            Next::Look => Decision { act: Some(Act::Look), ..waiting(recovering, None) },
             Next::Wait(until) => waiting(recovering, Some(until)),
             Next::WindDown(until) => idle(Reason::WindDown { until }),
             Next::Finish(outcome) => self.finish(recovery, outcome, facts, now, rules),
@@ -175,6 +178,10 @@ impl Session {
     fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
         let memory = &mut self.memory;
         memory.tracker.observe(facts, now, rules);
+        let is_asking_a_person = memory.recovery.is_none_or(|recovery| recovery.is_at_rest())
+            && facts.reading.panel().is_some_and(|panel| panel.kind == PanelKind::Consent);
+        memory.is_declined = !memory.tracker.link.is_up() && (memory.is_declined || is_asking_a_person);
+        memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
         memory.pause.take_if(|pause| pause.until.is_some_and(|until| now >= until));
         let hash = facts.reading.conversation_hash;
@@ -198,13 +205,15 @@ impl Session {
             };
         }
         let waited = match link {
+            _ if self.memory.is_stranded => return Err(Reason::Stranded),
             Link::Unknown => return Err(Reason::LinkUnknown),
             Link::NeverOn => return Err(Reason::NeverOn),
             Link::TurnedOff => return Err(Reason::TurnedOff),
             Link::Connecting => return Err(Reason::Connecting),
             Link::Active => return Err(Reason::Connected),
             Link::Failed { cause, .. } if cause.remedy() == Remedy::Owner => return Err(Reason::Owner(cause)),
-            Link::Lost { .. } if facts.has_twin => return Err(Reason::Owner(Cause::TakenOver)),
+            _ if facts.has_twin => return Err(Reason::Owner(Cause::TakenOver)),
+            _ if self.memory.is_declined && facts.reading.dialog.is_none() => return Err(Reason::Declined),
             Link::Cycled | Link::Failed { .. } => wound_down(),
             Link::Lost { since } => {
                 not_before(since + rules.lost_after, Reason::Lost { until: since + rules.lost_after })
@@ -274,6 +283,8 @@ impl Session {
         if recovery.has_typed() {
             self.charge(&mut recovery, now);
         }
+        let is_ours = facts.reading.composer().is_none_or(|composer| matches!(composer, Composer::Command { .. }));
+        self.memory.is_stranded = outcome == Outcome::Failed && is_ours;
         if outcome == Outcome::Unconfirmed {
             self.memory.tracker.forget_failure();
         }

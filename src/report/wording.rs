@@ -51,6 +51,11 @@ impl Wording {
                     format!("Still down after {tries}.{next} Read the notice in the pane, then run {rearm}."),
                 )
             }
+            Reason::Declined => say("declined", format!("You declined to enable Remote Control. {rearm} enables it.")),
+            Reason::Stranded => say(
+                "stranded",
+                "A re-arm did not finish, and left its text or a dialog in the pane. Clear or close it.",
+            ),
             Reason::Owner(cause) => Self::of_cause(cause, &rearm),
             Reason::Held(hold) => Self::of_hold(hold),
             Reason::Recovering(Goal::Rearm) => say("rearming", "Re-arming with /remote-control."),
@@ -114,7 +119,7 @@ impl Wording {
                 "unreadable",
                 "panekeep cannot find a composer on this screen, so it keeps its hands off. Look at the pane.",
             ),
-            Hold::TooNarrow => say("too_narrow", "The pane is too narrow to read the command back. Widen it."),
+            Hold::TooSmall => say("too_small", "The pane is too small to read the command back. Enlarge it."),
             Hold::ScrolledBack => say("scrolled_back", "The conversation is scrolled back. Jump to the bottom."),
             Hold::Dialog => say("dialog", "A dialog is open. Answer or close it."),
             Hold::Busy | Hold::Streaming { .. } => say("busy", "A turn is running. Waiting for it to end."),

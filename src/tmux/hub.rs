@@ -3,7 +3,7 @@
 //! A client attached to the user's own session would tell its pane that it has focus, and Claude Code then sends no
 //! notifications to the phone. So the hub's current window is a dummy, and watched windows are linked in behind it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::script::Script;
 use super::{Listing, PaneId, quote};
@@ -24,43 +24,49 @@ pub struct Hub {
     pub session: usize,
     /// The windows that the hub began with: the dummy, and any that the user's hooks add to every session.
     own: Option<BTreeSet<usize>>,
-    /// The windows that we linked in.
-    linked: BTreeSet<usize>,
+    /// The windows that we linked in, each with the session that it came from.
+    linked: BTreeMap<usize, usize>,
     paused: BTreeSet<PaneId>,
 }
 
 impl Hub {
     pub fn new(session: usize) -> Self {
-        Self { session, own: None, linked: BTreeSet::new(), paused: BTreeSet::new() }
+        Self { session, own: None, linked: BTreeMap::new(), paused: BTreeSet::new() }
     }
 
     /// Adds the commands that make the hub carry the output of `followed` and of no other pane.
     pub fn reconcile(&mut self, listing: &Listing, followed: &BTreeSet<PaneId>, script: &mut Script) {
         let hub = self.session;
         let users = || listing.placements.iter().filter(|place| !place.is_in_hub);
-        let wanted: BTreeSet<usize> =
-            users().filter(|place| followed.contains(&place.pane)).map(|place| place.window).collect();
+        let homes = users().filter(|place| followed.contains(&place.pane)).map(|place| (place.window, place.session));
+        let wanted: BTreeMap<usize, usize> = homes.collect();
         let mut present: BTreeSet<usize> =
             listing.placements.iter().filter(|place| place.session == hub).map(|place| place.window).collect();
         let own = self.own.get_or_insert_with(|| present.clone());
         present.retain(|window| !own.contains(window));
 
-        for window in present.difference(&wanted) {
-            let target = quote::argument(format!("${hub}:@{window}"));
-            if self.linked.contains(window) || users().any(|place| place.window == *window) {
-                // `-k` closes it only if its own session has gone, which is what its owner asked for.
-                script.push(&format!("unlink-window -k -t {target}"));
-            } else if let Some(home) = users().max_by_key(|place| place.session_activity) {
+        for window in present.iter().filter(|window| !wanted.contains_key(window)) {
+            let home = match self.linked.get(window) {
+                _ if users().any(|place| place.window == *window) => None,
+                // Without our link, tmux would have refused the `unlink-window` that left it here.
+                Some(&session) => users().find(|place| place.session == session),
                 // A script's `new-window` without a target picked the hub. Give it the session that it would have had.
-                script
-                    .push(&format!("move-window -d -s {target} -t {}", quote::argument(format!("${}:", home.session))));
-            }
+                None => users().max_by_key(|place| place.session_activity),
+            };
+            let target = quote::argument(format!("${hub}:@{window}"));
+            script.push(&match home {
+                Some(home) => {
+                    format!("move-window -d -s {target} -t {}", quote::argument(format!("${}:", home.session)))
+                }
+                // `-k` closes it only if its own session has gone, which is what its owner asked for.
+                None => format!("unlink-window -k -t {target}"),
+            });
         }
-        for window in wanted.difference(&present) {
+        for window in wanted.keys().filter(|window| !present.contains(window)) {
             script.push(&format!("link-window -d -s @{window} -t {}", quote::argument(format!("${hub}:"))));
         }
         let neighbours: BTreeSet<PaneId> = users()
-            .filter(|place| wanted.contains(&place.window) && !followed.contains(&place.pane))
+            .filter(|place| wanted.contains_key(&place.window) && !followed.contains(&place.pane))
             .map(|place| place.pane)
             .collect();
         for &pane in neighbours.difference(&self.paused) {

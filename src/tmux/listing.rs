@@ -100,23 +100,27 @@ impl Listing {
             placements: Vec::new(),
             has_raw_paste_flag: paste_flags.is_some_and(|flags| flags.contains('S')),
         };
+        let mut last_keys = BTreeMap::<PaneId, Option<SystemTime>>::new();
         for (pane, placement) in reply.all("pane").filter_map(parse_pane) {
             listing.placements.push(placement);
+            last_keys.entry(pane.id).and_modify(|latest| *latest = pane.last_key.max(*latest)).or_insert(pane.last_key);
             if !placement.is_in_hub {
-                let last_key = pane.last_key;
-                let known = listing.panes.entry(pane.id).or_insert(pane);
-                known.last_key = known.last_key.max(last_key);
+                listing.panes.entry(pane.id).or_insert(pane);
             }
         }
+        listing.panes.values_mut().for_each(|pane| pane.last_key = last_keys[&pane.id]);
         Some(listing)
     }
 }
 
 fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
-    let (activity, created, is_attached) = (record.number(9)?, record.number(10)?, record.flag(11));
-    // Creating a session counts as its first activity. The time is in whole seconds, so round it up.
-    let last_key =
-        (is_attached || activity > created).then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(activity as u64 + 1));
+    let (activity, created, clients) = (record.number(9)?, record.number(10)?, record.number(11)?);
+    // A hub that a plugin has saved and restored is an ordinary session.
+    let is_in_hub = clients > 0 && record.fields.get(13)?.starts_with(hub::NAME_PREFIX);
+    // Creating a session counts as its first activity, and one of a hub's clients is ours.
+    let has_had_a_person = if is_in_hub { clients > 1 } else { clients > 0 || activity > created };
+    // The time is in whole seconds, so round it up.
+    let last_key = has_had_a_person.then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(activity as u64 + 1));
     let pane = Pane {
         id: PaneId(record.number(0)? as u32),
         // An empty pane has no process.
@@ -134,8 +138,7 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
         window: record.number(2)?,
         session: record.number(3)?,
         session_activity: activity,
-        // A hub that a plugin has saved and restored is an ordinary session.
-        is_in_hub: is_attached && pane.session.starts_with(hub::NAME_PREFIX),
+        is_in_hub,
     };
     Some((pane, placement))
 }

@@ -275,6 +275,9 @@ impl Task {
     }
 
     async fn look(&mut self, looks: BTreeMap<PaneId, bool>) -> Result<()> {
+        if let Stream::Tap(taps) = &mut self.stream {
+            taps.collect(|pane| looks.contains_key(&pane)).await;
+        }
         let (mut script, asked) = (Script::default(), Instant::now());
         for (&pane, &for_keys) in &looks {
             let mut commands = Vec::from_iter(for_keys.then(|| self.guard.ask_checkpoint(pane)));
@@ -296,10 +299,14 @@ impl Task {
         let mut panes = Listing::parse(&reply).filter(is_same_server).context("the server was replaced")?.panes;
         let mut seeds = Seed::parse_all(&reply);
         for pane in looks.into_keys() {
-            let is_streamed = match self.stream {
+            let is_streamed = match &mut self.stream {
                 Stream::None => false,
                 Stream::Control(..) => self.followed.contains(&pane),
-                Stream::Tap(_) => reply.about(pane, "piped").is_some(),
+                Stream::Tap(_) if reply.about(pane, "piped").is_some() => true,
+                Stream::Tap(taps) => {
+                    taps.retain(|other| other != pane);
+                    false
+                }
             };
             let checkpoint = Guard::checkpoint(pane, &reply, asked);
             let is_gone = !panes.contains_key(&pane);

@@ -1,6 +1,7 @@
 //! The tap feed: `pipe-pane` starts a helper, which hands the pipe to us over a socket and exits.
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
@@ -27,6 +28,8 @@ pub const HELPER_COMMAND: &str = "hand-over-pipe";
 
 /// The usual key for logging a pane toggles, so its first press only closes our pipe. This leaves time for a second.
 const YIELD_FOR: Duration = Duration::from_secs(60);
+
+const HAND_OVER_TIME: Duration = Duration::from_millis(500);
 
 /// The helper's whole life: sends its standard input, which is tmux's pipe, to the watcher.
 pub fn hand_over(socket: &Path, ticket: u64) -> io::Result<()> {
@@ -101,7 +104,17 @@ impl Taps {
     pub fn retain(&mut self, keep: impl Fn(PaneId) -> bool) {
         self.closed_on_us.retain(|_, at| at.elapsed() < YIELD_FOR);
         self.awaited.retain(|_, (pane, _)| keep(*pane));
-        self.pipes.retain(|&pane, _| keep(pane));
+        for (_, pipe) in self.pipes.extract_if(.., |&pane, _| !keep(pane)) {
+            // The helper may not have exited yet, and only this closes its copy too.
+            _ = rustix::net::shutdown(pipe, rustix::net::Shutdown::Both);
+        }
+    }
+
+    /// Waits for these panes' pipes to arrive. One that is still on its way cannot be closed, and would pass for the user's.
+    pub async fn collect(&mut self, is_wanted: impl Fn(PaneId) -> bool) {
+        while self.awaited.values().any(|&(pane, asked)| is_wanted(pane) && asked.elapsed() < HAND_OVER_TIME) {
+            _ = tokio::time::timeout(HAND_OVER_TIME / 10, poll_fn(|context| self.poll_accept(context))).await;
+        }
     }
 
     /// The panes whose helper never came, as when our binary has been removed.

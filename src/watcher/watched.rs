@@ -139,9 +139,8 @@ impl Watched {
     pub fn reload_files(&mut self) {
         self.witnesses.reload_session_file(&self.claude);
         self.read_transcript();
-        if matches!(self.policy.link(), Link::Lost { .. }) {
-            self.witnesses.look_for_twin(&self.claude);
-        }
+        let is_down = matches!(self.policy.link(), Link::Lost { .. } | Link::Failed { .. } | Link::Cycled);
+        self.witnesses.has_twin = is_down && self.witnesses.finds_twin(&self.claude);
     }
 
     pub fn has_session_file(&self) -> bool {

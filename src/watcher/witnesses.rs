@@ -33,14 +33,15 @@ impl Witnesses {
             self.transcript.get_or_insert_with(|| Transcript::new(&claude.config_dir, &conversation)).last_entry();
     }
 
-    pub fn look_for_twin(&mut self, claude: &Claude) {
+    pub fn finds_twin(&self, claude: &Claude) -> bool {
+        let Some(conversation) = self.conversation() else { return false };
         let mut others = session_file::owners(&claude.config_dir).filter(|&other| other != claude.id);
-        self.has_twin = others.any(|other| match session_file::load(&claude.config_dir, other) {
+        others.any(|other| match session_file::load(&claude.config_dir, other) {
             Loaded::File(file) => {
-                matches!(file.bridge, Bridge::Set(_)) && file.conversation.as_deref() == self.conversation()
+                matches!(file.bridge, Bridge::Set(_)) && file.conversation.as_deref() == Some(conversation)
             }
             _ => false,
-        });
+        })
     }
 
     /// What an earlier process wrote says nothing of this one, except that the owner wanted the link off.

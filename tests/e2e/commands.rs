@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::stand_in::{LONG_ENOUGH, REARM, SETTINGS, Stage};
-use crate::support::{Ran, corpus, eventually, pause};
+use crate::support::{PANEKEEP, Ran, corpus, eventually, pause};
 
 #[test]
 fn status_looks_for_itself_and_lines_up_its_table() {
@@ -68,6 +68,20 @@ fn a_second_watcher_names_the_first_and_a_dry_run_shows_its_decisions() {
             "{file}"
         );
     }
+}
+
+#[test]
+fn the_watcher_ends_with_its_terminal() {
+    let stage = Stage::new();
+    stage.new_session("keeps-the-server", (80, 24), "cat");
+    stage.new_session(
+        "own",
+        (80, 24),
+        &format!("PANEKEEP_HOME={} exec {PANEKEEP} watch", stage.path("home/pk").display()),
+    );
+    assert!(eventually(|| stage.status()["watcher"]["running"] == true));
+    stage.tmux(&["kill-session", "-t", "=own"]);
+    assert!(eventually(|| stage.status()["watcher"]["running"] == false));
 }
 
 #[test]

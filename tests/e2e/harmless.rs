@@ -160,4 +160,7 @@ fn a_control_client_comes_back_and_never_stays_on_the_users_session() {
     let hub = stage.tmux(&["list-clients", "-F", "#{session_id}:"]);
     stage.tmux(&["new-window", "-t", &hub, "-n", "stray", "cat"]);
     assert!(eventually(|| stage.tmux(&["list-windows", "-t", "=api", "-F", "#W"]).contains("stray")));
+    // Only our link lets this succeed.
+    stage.tmux(&["unlink-window", "-t", "=api:0"]);
+    assert!(eventually(|| stage.tmux(&["list-panes", "-s", "-t", "=api:", "-F", "#D"]).contains("%0")));
 }

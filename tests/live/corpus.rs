@@ -50,7 +50,7 @@ fn record_scenes(version: &str, scenes: &[Scene]) {
         drop_links(lab, "probe");
         lab.await_connections("probe", 2);
         pause(3000);
-        recordings.into_iter().for_each(|recording| assert!(recording.end(Signal::INT).success()));
+        recordings.into_iter().for_each(|recording| assert!(recording.end(Signal::INT).success(), "{}", lab.log()));
     });
 }
 

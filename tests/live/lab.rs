@@ -66,6 +66,8 @@ impl Lab {
     pub fn prompts(&self) -> Vec<String> {
         let mut prompts: Vec<String> =
             self.events("prompt").iter().map(|event| event["text"].as_str().unwrap().into()).collect();
+        // Claude Code asks for this recap by itself.
+        prompts.retain(|prompt| !prompt.starts_with("The user stepped away"));
         // A retry repeats its prompt.
         prompts.sort();
         prompts.dedup();

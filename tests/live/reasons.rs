@@ -13,6 +13,7 @@ on_both_feeds!(
     a_stuck_link_is_cycled,
     the_screen_alone_is_enough,
     older_releases_come_back,
+    the_files_can_mislead,
 );
 
 const SIZE: (usize, usize) = (100, 30);
@@ -90,4 +91,41 @@ fn older_releases_come_back(feed: &str) {
         await_recoveries(&lab, "api", 2);
         assert_eq!((lab.connections("api").len(), lab.prompts().len()), (3, 0));
     }
+}
+
+fn the_files_can_mislead(feed: &str) {
+    let lab = Lab::up(NEWEST);
+    lab.configure("lost_after = 1");
+    ["cleared", "parked", "declined"].iter().for_each(|name| lab.start(name, SIZE, ""));
+    // The agents view moves a session to another process, and its own file then says that the link has gone.
+    lab.submit("parked", "say hi");
+    lab.await_text("parked", "● hi");
+    lab.keys("parked", &["Left"]);
+    lab.await_text("parked", "describe a task");
+    lab.keys("parked", &["Enter"]);
+    lab.await_text("parked", "● hi");
+    lab.submit("parked", "stream 2");
+    // The owner turns the link off, and then thinks better of turning it on again.
+    lab.submit("declined", "/remote-control");
+    for (shown, keys) in [
+        ("❯ Continue", &["Up", "Up", "Enter"][..]),
+        ("disconnected.", &["/remote-control", "Enter"]),
+        ("Never mind", &["Down", "Enter"]),
+    ] {
+        lab.await_text("declined", shown);
+        for key in keys {
+            pause(400);
+            lab.keys("declined", &[key]);
+        }
+    }
+    let _watcher = lab.watch(feed);
+    pause(6000);
+    assert!(!lab.log().contains(" Sent"), "{}", lab.log());
+    assert_eq!(lab.session("declined")["reason"], "turned_off");
+
+    // A `/clear` during the wind-down writes the same entry as a Disconnect.
+    drop_links(&lab, "cleared");
+    lab.submit("cleared", "/clear");
+    await_recoveries(&lab, "cleared", 1);
+    assert_eq!(lab.prompts(), ["say hi", "stream 2"]);
 }

@@ -59,6 +59,7 @@ pub const IDLE: &[Scene] = &[
     idle("vim-insert", VIM, &[]),
     idle("vim-normal", VIM, &[Key("Escape")]),
     Scene { size: (38, 30), ..idle("narrow", "", &[]) },
+    Scene { size: (60, 12), ..idle("small", "", &[]) },
     Scene { size: (120, 40), ..idle("fullscreen", FULLSCREEN, &[]) },
     idle("fullscreen-long", FULLSCREEN, &[Submit("stream 2"), Wait(3000)]),
     Scene { size: (200, 50), ..idle("quotes", "", &[Submit(QUOTES), Wait(1000)]) },

@@ -119,6 +119,33 @@ fn a_notice_that_we_may_have_missed_is_not_no_notice() {
 }
 
 #[test]
+fn a_twin_or_a_declined_confirmation_stops_a_rearm() {
+    let mut world = failed(Cause::Server);
+    world.has_twin = true;
+    world.run_secs(MINUTE);
+    assert_eq!(world.reason, Reason::Owner(Cause::TakenOver));
+    world.open_panel(false);
+    world.run_secs(1);
+    (world.panel, world.has_twin) = (None, false);
+    world.run_secs(600 * MINUTE);
+    assert_eq!((world.reason, world.keys.len()), (Reason::Declined, 0));
+}
+
+#[test]
+fn the_next_watcher_leaves_a_panel_that_may_be_a_persons() {
+    let mut world = connected();
+    world.insist();
+    while !world.keys.contains(&Up) {
+        world.run(Duration::from_millis(10));
+    }
+    world.restart_watcher();
+    world.last_key = Some(world.now + Duration::from_secs(5));
+    world.open_panel(false);
+    world.run_secs(10 * MINUTE);
+    assert_eq!(world.outcomes, [Outcome::Abandoned]);
+}
+
+#[test]
 fn a_hidden_indicator_is_no_loss() {
     for has_files in [true, false] {
         let mut world = connected();

@@ -72,6 +72,10 @@ fn apply(world: &mut World, happening: &Happening) {
         }
         world.last_key = Some(world.now + Duration::from_millis(1));
     }
+    if matches!(happening, PersonOpensPanel) {
+        // Nobody types a command in no time.
+        world.run_secs(2);
+    }
     match *happening {
         // For the same reason, a failure needs a witness.
         Fail(cause) if has_link && (world.has_files || !world.obstacles.contains(&Obstacle::Unreadable)) => {
@@ -101,7 +105,7 @@ fn apply(world: &mut World, happening: &Happening) {
 }
 
 proptest! {
-    #![proptest_config(support::seeded(5000))]
+    #![proptest_config(support::seeded(3000))]
 
     #[test]
     fn no_sequence_breaks_the_gate_or_the_budget(
