@@ -27,7 +27,7 @@ const EXPECTED: &[(&str, &[&str])] = &[
     ("named", REARMED),
     ("small", &["link=failed safe_to_type=true", "composer=draft", "safe_to_type=true"]),
     ("pointer-in-status-line", REARMED),
-    ("stash", &["link=failed safe_to_type=true", "link=active composer=draft"]),
+    ("stash", &["composer=draft", "composer=empty"]),
     ("background-shell", REARMED),
     ("under-a-shell", REARMED),
     ("usage-limit", &["link=failed safe_to_type=true", "link=active safe_to_type=true"]),

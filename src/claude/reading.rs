@@ -25,6 +25,8 @@ pub struct Reading {
     pub notice: Option<Found<Cause>>,
     pub last_link_event: Option<Found<LinkEvent>>,
     pub usage_limit: Option<usize>,
+    /// A draft that was put aside, and that any submission would bring back. Later releases leave it where it is.
+    pub has_restless_stash: bool,
     /// Fullscreen mode is showing older text, so a spinner would be out of sight.
     pub scrolled_back: Option<usize>,
     /// The composer's width, which is the pane's as Claude Code knows it.
@@ -58,6 +60,10 @@ impl Reading {
             indicator: link::indicator(rows, Some(&layout)),
             notice: link::notice(rows, &layout).filter(|notice| is_current || notice.row > layout.top_rule),
             last_link_event: link::last_event(conversation).filter(|_| is_current),
+            has_restless_stash: layout
+                .footer()
+                .chain(layout.notice_row())
+                .any(|row| rows[row].text().to_lowercase().contains("› stashed")),
             usage_limit: activity::usage_limit(&hints),
             scrolled_back,
             width: Some(layout.width),

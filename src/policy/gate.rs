@@ -35,6 +35,7 @@ pub enum Hold {
     BackgroundAgent,
     ShellMode,
     FocusElsewhere,
+    Stash,
     Draft,
 }
 
@@ -122,7 +123,10 @@ impl Gate<'_> {
 
 /// Why the screen alone forbids a paste, if it does.
 pub fn screen_hold(reading: &Reading) -> Option<Hold> {
-    is_at_rest(reading).and_then(|()| composer_is(reading, Composer::Empty)).err()
+    is_at_rest(reading)
+        .and_then(|()| composer_is(reading, Composer::Empty))
+        .err()
+        .or(reading.has_restless_stash.then_some(Hold::Stash))
 }
 
 fn is_at_rest(reading: &Reading) -> Result<(), Hold> {

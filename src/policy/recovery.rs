@@ -11,7 +11,7 @@ use crate::claude::session_file::Bridge;
 use crate::claude::{Choice, Composer, Keys, Panel, PanelKind};
 
 /// Enter in the same read as the end of a paste is absorbed.
-const KEY_GAP: Duration = Duration::from_millis(40);
+const KEY_GAP: Duration = Duration::from_millis(30);
 /// A confirmation ignores Enter for its first 150 ms.
 const PANEL_WARM_UP: Duration = Duration::from_millis(160);
 /// Long enough for a frame to be drawn whole, and for a panel to open.

@@ -129,6 +129,10 @@ impl Wording {
                 "focus_elsewhere",
                 "History search, the footer or an agent has the keyboard. Go back to the composer.",
             ),
+            Hold::Stash => say(
+                "stash",
+                "A draft is stashed, and a command would bring it back. Restore it with Ctrl+S, then send or clear it.",
+            ),
             Hold::Draft => say("draft", "The composer holds a draft. Send or clear it."),
         }
     }

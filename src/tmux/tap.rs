@@ -29,7 +29,7 @@ pub const HELPER_COMMAND: &str = "hand-over-pipe";
 /// The usual key for logging a pane toggles, so its first press only closes our pipe. This leaves time for a second.
 const YIELD_FOR: Duration = Duration::from_secs(60);
 
-const HAND_OVER_TIME: Duration = Duration::from_millis(500);
+const HAND_OVER_TIME: Duration = Duration::from_secs(3);
 
 /// The helper's whole life: sends its standard input, which is tmux's pipe, to the watcher.
 pub fn hand_over(socket: &Path, ticket: u64) -> io::Result<()> {
@@ -113,7 +113,7 @@ impl Taps {
     /// Waits for these panes' pipes to arrive. One that is still on its way cannot be closed, and would pass for the user's.
     pub async fn collect(&mut self, is_wanted: impl Fn(PaneId) -> bool) {
         while self.awaited.values().any(|&(pane, asked)| is_wanted(pane) && asked.elapsed() < HAND_OVER_TIME) {
-            _ = tokio::time::timeout(HAND_OVER_TIME / 10, poll_fn(|context| self.poll_accept(context))).await;
+            _ = tokio::time::timeout(HAND_OVER_TIME / 30, poll_fn(|context| self.poll_accept(context))).await;
         }
     }
 

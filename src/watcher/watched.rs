@@ -103,7 +103,9 @@ impl Watched {
     pub fn feed(&mut self, bytes: &[u8], now: Moment) {
         if let Some(screen) = &mut self.screen {
             screen.feed(bytes);
-            self.timers.read.get_or_insert(now + READ_DELAY);
+            // A recovery is waiting for this very frame, and looks afresh before any key anyway.
+            let is_awaited = matches!(self.reason, Reason::Recovering(_));
+            self.timers.read.get_or_insert(now + if is_awaited { READ_DELAY / 5 } else { READ_DELAY });
         }
     }
 

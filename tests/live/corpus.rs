@@ -121,5 +121,5 @@ fn newest() {
 #[ignore = "rewrites corpus/"]
 fn older() {
     record_release("2.1.290", &[]);
-    record_release("2.1.220", &["ghost"]);
+    record_release("2.1.220", &["ghost", "small"]);
 }

@@ -39,13 +39,6 @@ fn idle_layouts_come_back(feed: &str) {
         assert!(eventually(|| lab.journalled(name, "recovered").len() == 1), "{name}:\n{}", lab.log());
         let session = lab.session(name);
         assert_eq!((&session["link"], &session["composer"]), (&"active".into(), &"empty".into()), "{session:#}");
-        if let Some(failed_at) = lab.journalled(name, "wind_down").first() {
-            let typed = lab.journalled(name, "rearming")[0] - failed_at;
-            println!(
-                "{feed} {name}: typed {typed:.2} s, back {:.2} s after the failure",
-                lab.connections(name)[1] - failed_at
-            );
-        }
     }
     assert_no_stray_prompt(&lab, &scenes);
     assert_eq!(lab.events("archived").len(), 0);

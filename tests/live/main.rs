@@ -1,5 +1,5 @@
 //! Real Claude Code, judged by what the stand-in service received. Run only when asked for:
-//! `cargo test --test live -- --ignored --test-threads=1 --skip corpus`
+//! `cargo test --test live -- --ignored --test-threads=1 --skip corpus --skip timing`
 
 mod corpus;
 mod lab;
@@ -8,3 +8,4 @@ mod reasons;
 mod scenes;
 #[path = "../support/mod.rs"]
 mod support;
+mod timing;

@@ -1,0 +1,58 @@
+//! Prints the figures in `docs/performance.md`. It asserts on what happened, never on how long it took.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use crate::lab::{Lab, NEWEST};
+use crate::layouts::drop_links;
+use crate::on_both_feeds;
+use crate::support::pause;
+
+on_both_feeds!([ignore = "a benchmark"] twelve_sessions, one_session);
+
+fn twelve_sessions(feed: &str) {
+    measure(feed, 12);
+}
+
+fn one_session(feed: &str) {
+    measure(feed, 1);
+}
+
+fn measure(feed: &str, sessions: usize) {
+    let lab = Lab::up(NEWEST);
+    lab.configure("cooldown = 1");
+    let names: Vec<String> = (0..sessions).map(|number| format!("s{number}")).collect();
+    names.iter().for_each(|name| lab.start(name, (120, 40), ""));
+    pause(5000);
+    println!("{feed}, {sessions}: status alone takes {:.1?}", median_status_time(&lab));
+    let watcher = lab.watch(feed);
+    println!("{feed}, {sessions}: status with a watcher takes {:.1?}", median_status_time(&lab));
+    for (round, label) in ["first use", "later"].iter().enumerate() {
+        drop_links(&lab, "s0");
+        names.iter().for_each(|name| lab.await_connections(name, round + 2));
+        let slowest = |time: &dyn Fn(&str) -> f64| {
+            names.iter().map(|name| time(name) - lab.journalled(name, "wind_down")[round]).fold(0.0, f64::max)
+        };
+        let (typing, back) = (
+            slowest(&|name| lab.journalled(name, "rearming")[round]),
+            slowest(&|name| lab.connections(name)[round + 1]),
+        );
+        println!(
+            "{feed}, {sessions}, {label}: the last starts typing {typing:.2} s and is back {back:.2} s after its failure"
+        );
+        pause(3000);
+    }
+    let status = fs::read_to_string(format!("/proc/{}/status", watcher.0.id())).unwrap();
+    println!("{feed}, {sessions}: {}", status.lines().find(|line| line.starts_with("VmRSS")).unwrap());
+}
+
+fn median_status_time(lab: &Lab) -> Duration {
+    let time = |_| {
+        let started = Instant::now();
+        assert_eq!(lab.panekeep(&["status", "--json"]).code, Some(0));
+        started.elapsed()
+    };
+    let mut times: Vec<Duration> = (0..51).map(time).collect();
+    times.sort();
+    times[25]
+}
