@@ -9,6 +9,8 @@ const SPINNER_FRAMES: [char; 8] = ['·', '✢', '✳', '✶', '✻', '✽', '*',
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
     Turn,
+    /// A turn whose request to the model is getting no answer.
+    Stalled,
     BackgroundAgent,
 }
 
@@ -39,10 +41,9 @@ fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
             }
             frame if SPINNER_FRAMES.contains(&frame) && line.cell(1).is_blank() => match text() {
                 text if is_finished(&text) => return None,
+                text if text.starts_with("Waiting for API") => Work::Stalled,
                 // This line stays in the conversation after the agent has reported.
-                text if text.starts_with("Waiting for") && !text.contains("API") => {
-                    (!followed_by_reply).then_some(Work::BackgroundAgent)?
-                }
+                text if text.starts_with("Waiting for") => (!followed_by_reply).then_some(Work::BackgroundAgent)?,
                 text if ["…", "...", "retry", "Retry"].iter().any(|sign| text.contains(sign)) => Work::Turn,
                 _ => return None,
             },

@@ -1,5 +1,9 @@
 //! What the composer holds, and whether keys would reach it.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use unicode_width::UnicodeWidthChar;
+
 use super::layout::{Layout, is_selected_agent};
 use super::{COMMAND, Found};
 use crate::screen::{Cell, Position, Screen};
@@ -72,4 +76,31 @@ pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Foun
 
 fn takes_the_keys(hint: &str) -> bool {
     ["enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
+}
+
+/// Stands for what is written in the composer, without holding it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Written {
+    Hashed(u64),
+    /// Only the marker that takes a long paste's place.
+    LongPaste,
+}
+
+impl Written {
+    pub(super) fn read(screen: &Screen, layout: &Layout) -> Self {
+        let rows = &screen.rows()[layout.input()];
+        let cells = rows.iter().flat_map(|row| row.cells().iter().take(layout.width).skip(TEXT_COL));
+        let text: String = cells.filter(|cell| !cell.style.is_dim()).map(|cell| cell.ch).collect();
+        let marker = text.trim().strip_prefix("[Pasted text #").and_then(|rest| rest.strip_suffix(']'));
+        if marker.is_some_and(|marker| !marker.contains(']')) { Self::LongPaste } else { Self::of(&text) }
+    }
+
+    /// Only what takes up a cell counts, and not the spaces, which wrapping changes.
+    pub(super) fn of(text: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        text.chars()
+            .filter(|ch| !ch.is_whitespace() && ch.width().is_some_and(|width| width > 0))
+            .for_each(|ch| ch.hash(&mut hasher));
+        Self::Hashed(hasher.finish())
+    }
 }

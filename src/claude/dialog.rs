@@ -24,6 +24,8 @@ pub enum PanelKind {
     NotConnected,
     /// Opens on a link that is up or reconnecting.
     Status,
+    /// Asks how to resume a long conversation.
+    Resume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,9 @@ pub enum Choice {
     Disconnect,
     QrCode,
     Continue,
+    Summary,
+    FullSession,
+    StopAsking,
 }
 
 /// A dialog that is drawn above a live composer, and waits for it to be emptied.
@@ -70,7 +75,7 @@ fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
     let body: Vec<(usize, &Row)> = below_rule.filter(|(_, row)| row.end() > 0).collect();
     // In a small pane, the rule and the title scroll off the top.
     let has_other_title = rule.is_some() && body.first()?.1.trimmed() != "Remote Control";
-    if has_other_title || body.iter().any(|(_, row)| starts_in_margin(row)) {
+    if body.iter().any(|(_, row)| starts_in_margin(row)) {
         return None;
     }
     let mut pointed = body.iter().filter_map(|&(index, row)| Some((index, pointed_label(row)?)));
@@ -78,7 +83,11 @@ fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
     let focus = choice(&label)?;
     let lines: Vec<String> = body.iter().map(|(_, row)| row.trimmed()).collect();
     let offers = |wanted| lines.iter().any(|line| choice(line.trim_start_matches("❯ ")) == Some(wanted));
-    let kind = if offers(Choice::Enable) {
+    let kind = if offers(Choice::Summary) && offers(Choice::FullSession) {
+        PanelKind::Resume
+    } else if has_other_title {
+        return None;
+    } else if offers(Choice::Enable) {
         PanelKind::Consent
     } else if !offers(Choice::Disconnect) || !offers(Choice::Continue) {
         return None;
@@ -90,6 +99,30 @@ fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
     Some(Found { value: Dialog::Panel(Panel { kind, focus }), row })
 }
 
+/// Whether the dialog on screen may grant a permission, approve a plan, trust a folder or spend money.
+pub fn asks_approval(rows: &[Row]) -> bool {
+    const ANYWHERE: [&str; 8] = [
+        "do you want",
+        "would you like",
+        "usage limit",
+        "limit to reset",
+        "extra usage",
+        "upgrade",
+        "add funds",
+        "safety check",
+    ];
+    // A list of settings or hooks names these in passing, so they count only in the title or on the selected row.
+    const IN_FOCUS: [&str; 8] =
+        ["permission", "trust", "bypass", "sandbox", "plan mode", "allow", "approve", "credits"];
+    let start = rows.iter().rposition(|row| rule_width(row).is_some()).map_or(0, |rule| rule + 1);
+    let lines: Vec<String> =
+        rows[start..].iter().map(|row| row.trimmed().to_lowercase()).filter(|line| !line.is_empty()).collect();
+    let mut in_focus = lines.iter().enumerate().filter(|(index, line)| *index == 0 || line.starts_with('❯'));
+    let whole = lines.join(" ");
+    ANYWHERE.iter().any(|phrase| whole.contains(phrase))
+        || in_focus.any(|(_, line)| IN_FOCUS.iter().any(|word| line.contains(word)))
+}
+
 /// The text after the pointer on a menu's selected row. A past prompt has the same glyph, but in column 0.
 fn pointed_label(row: &Row) -> Option<String> {
     let col = row.indent().filter(|&col| col > 0 && row.has_at(col, "❯ "))?;
@@ -97,7 +130,7 @@ fn pointed_label(row: &Row) -> Option<String> {
 }
 
 fn choice(row: &str) -> Option<Choice> {
-    const LABELS: [(&str, Choice); 7] = [
+    const LABELS: [(&str, Choice); 10] = [
         ("Enable Remote Control", Choice::Enable),
         ("Never mind", Choice::NeverMind),
         ("Disconnect this session", Choice::Disconnect),
@@ -105,8 +138,16 @@ fn choice(row: &str) -> Option<Choice> {
         ("Hide QR code", Choice::QrCode),
         ("QR code unavailable", Choice::QrCode),
         ("Continue", Choice::Continue),
+        ("Resume from summary", Choice::Summary),
+        ("Resume full session as-is", Choice::FullSession),
+        ("Don't ask me again", Choice::StopAsking),
     ];
-    let label = row.trim_start_matches(|ch: char| ch.is_ascii_digit() || ch == '.' || ch == ' ').split("  ").next()?;
+    let label = row
+        .trim_start_matches(|ch: char| ch.is_ascii_digit() || ch == '.' || ch == ' ')
+        .split("  ")
+        .next()?
+        .split(" (")
+        .next()?;
     // A narrow pane cuts a label short, or wraps it after a word.
     let stem = label.trim_end_matches('…');
     let matches = |full: &str| stem == full || (stem.len() >= 9 && full.starts_with(stem));

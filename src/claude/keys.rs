@@ -1,4 +1,6 @@
-//! The only things that panekeep ever types.
+//! The keys that panekeep can send.
+
+use serde::{Deserialize, Serialize};
 
 /// Always bare: some releases submit an argument to the model as a prompt.
 pub const COMMAND: &str = "/remote-control";
@@ -17,12 +19,19 @@ pub const LANDMARKS: &[&str] = &[
     "your message to answer",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Keys {
     /// Pasted, because typed letters are hotkeys in a dialog and commands in vim's normal mode.
     Command,
+    /// Someone's text, also pasted.
+    Text,
     Enter,
     Up,
+    Down,
+    Left,
+    Right,
+    Tab,
+    Space,
     /// One Backspace for each character of the command. `C-u` and `C-w` could eat more.
     Backspaces,
     /// The same from the start of the line, where Backspace leaves the cursor in vim's normal mode.
@@ -30,17 +39,34 @@ pub enum Keys {
 }
 
 impl Keys {
+    /// Those that only move about in a menu and choose from it.
+    pub fn for_menu(name: &str) -> Option<Self> {
+        let keys = [Self::Up, Self::Down, Self::Left, Self::Right, Self::Tab, Self::Space, Self::Enter];
+        keys.into_iter().find(|key| format!("{key:?}").eq_ignore_ascii_case(name))
+    }
+
     pub fn text(self) -> String {
         match self {
-            Self::Command => COMMAND.into(),
-            Self::Enter => "\r".into(),
-            Self::Up => "\x1b[A".into(),
-            Self::Backspaces => "\x7f".repeat(COMMAND.len()),
-            Self::Deletes => "\x1b[3~".repeat(COMMAND.len()),
+            Self::Command => COMMAND,
+            Self::Text => "",
+            Self::Enter => "\r",
+            Self::Up => "\x1b[A",
+            Self::Down => "\x1b[B",
+            Self::Right => "\x1b[C",
+            Self::Left => "\x1b[D",
+            Self::Tab => "\t",
+            Self::Space => " ",
+            Self::Backspaces | Self::Deletes => return self.erasing(COMMAND),
         }
+        .into()
+    }
+
+    /// One Backspace or Delete for each character.
+    pub fn erasing(self, text: &str) -> String {
+        if self == Self::Deletes { "\x1b[3~" } else { "\x7f" }.repeat(text.chars().count())
     }
 
     pub fn is_paste(self) -> bool {
-        self == Self::Command
+        matches!(self, Self::Command | Self::Text)
     }
 }

@@ -1,16 +1,20 @@
 //! Everything known about Claude Code. A new release should change this folder and `corpus/` only.
 
 mod activity;
+pub mod arguments;
 mod composer;
 mod dialog;
+pub mod environment;
 mod failure;
 mod keys;
 mod layout;
 mod link;
+mod parting;
 pub mod process;
 mod reading;
 pub mod session_file;
 pub mod transcript;
+pub mod trust;
 
 pub use activity::Work;
 pub use composer::Composer;
@@ -18,4 +22,5 @@ pub use dialog::{Choice, Dialog, Panel, PanelKind};
 pub use failure::{Cause, Remedy};
 pub use keys::{COMMAND, Keys, LANDMARKS};
 pub use link::{Indicator, LinkEvent};
+pub use parting::Parting;
 pub use reading::{Found, Reading};

@@ -1,30 +1,14 @@
 //! Finds the Claude Code process in a pane.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::session_file::{self, Loaded};
-use crate::host::{self, Process, ProcessId};
+use super::arguments::Arguments;
+use super::session_file::{self, Driver, Loaded, SessionFile};
+use crate::host::{self, Environment, Process, ProcessId};
 
 /// Bounds the walk through a pane that runs a large build.
 const MAX_PROCESSES: usize = 512;
 const RUNTIMES: [&str; 3] = ["node", "nodejs", "bun"];
-/// These have no composer. `remote-control` is a server with hotkeys of its own.
-const SUBCOMMANDS: [&str; 13] = [
-    "agents",
-    "auth",
-    "daemon",
-    "doctor",
-    "install",
-    "mcp",
-    "plugin",
-    "plugins",
-    "rc",
-    "remote-control",
-    "setup-token",
-    "update",
-    "upgrade",
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claude {
@@ -33,8 +17,8 @@ pub struct Claude {
 }
 
 /// Where a process with these variables keeps its files.
-pub fn config_dir(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
-    let set = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+pub fn config_dir(environment: &Environment) -> Option<PathBuf> {
+    let set = |name| environment.get(name).map(PathBuf::from);
     set("CLAUDE_CONFIG_DIR").or_else(|| Some(set("HOME")?.join(".claude")))
 }
 
@@ -62,24 +46,46 @@ pub fn find(pane_pid: u32) -> Option<Claude> {
     best.map(|(_, claude)| claude)
 }
 
-fn identify(process: &Process) -> Option<(Claude, bool)> {
-    let pid = process.id.pid;
-    let arguments: Vec<String> = host::arguments(pid).iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
-    let (program, mut rest) = arguments.split_first()?;
-    let is_runtime = RUNTIMES.contains(&file_name(program));
-    let mut is_named = is_claude_name(program);
-    if is_runtime && let Some(script) = rest.iter().position(|arg| !arg.starts_with('-')) {
-        is_named = is_claude_name(&rest[script]) || rest[script].contains("/claude-code/");
-        rest = &rest[script + 1..];
+/// The arguments that a process was given after the program, or after its script, and whether that is named like Claude Code.
+pub fn command_line(pid: u32) -> Option<(Vec<String>, bool)> {
+    let words: Vec<String> = host::arguments(pid).iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let (program, rest) = words.split_first()?;
+    Some(match rest.iter().position(|word| !word.starts_with('-')).filter(|_| RUNTIMES.contains(&file_name(program))) {
+        Some(script) => {
+            (rest[script + 1..].into(), is_claude_name(&rest[script]) || rest[script].contains("/claude-code/"))
+        }
+        None => (rest.into(), is_claude_name(program)),
+    })
+}
+
+impl Claude {
+    /// Takes a process to be Claude Code, and finds where it would keep its files.
+    pub fn assume(id: ProcessId) -> Option<Self> {
+        let environment = Environment::of(id.pid)?;
+        let config_dir = config_dir(&environment)?;
+        Some(Self {
+            id,
+            config_dir: if config_dir.is_relative() { host::cwd(id.pid)?.join(config_dir) } else { config_dir },
+        })
     }
-    let config_dir = config_dir(|name| host::variable(pid, name))?;
-    let config_dir = if config_dir.is_relative() { host::cwd(pid)?.join(config_dir) } else { config_dir };
-    let has_file = match session_file::load(&config_dir, process.id) {
-        Loaded::File(file) if !file.takes_keys => return None,
-        Loaded::File(_) => true,
-        Loaded::Torn | Loaded::Missing => false,
-    };
-    ((is_named || has_file) && has_composer(rest)).then_some((Claude { id: process.id, config_dir }, has_file))
+
+    pub fn file(&self) -> Option<SessionFile> {
+        if let Loaded::File(file) = session_file::load(&self.config_dir, self.id) { Some(file) } else { None }
+    }
+}
+
+/// The nearest session that this process runs inside, or is.
+pub fn enclosing(pid: u32) -> Option<Claude> {
+    host::ancestry(pid).filter_map(|process| Claude::assume(process.id)).find(|claude| claude.file().is_some())
+}
+
+fn identify(process: &Process) -> Option<(Claude, bool)> {
+    let (arguments, is_named) = command_line(process.id.pid)?;
+    let claude = Claude::assume(process.id)?;
+    let file = claude.file();
+    let takes_keys =
+        file.as_ref().is_none_or(|file| file.driver == Driver::Terminal) && Arguments::is_interactive(&arguments);
+    ((is_named || file.is_some()) && takes_keys).then_some((claude, file.is_some()))
 }
 
 fn file_name(path: &str) -> &str {
@@ -87,14 +93,8 @@ fn file_name(path: &str) -> &str {
 }
 
 /// The native installer names the program after its version.
-fn is_claude_name(path: &str) -> bool {
+pub fn is_claude_name(path: &str) -> bool {
     let name = file_name(path);
     let is_version = name.split('.').count() == 3 && name.split('.').all(|part| part.parse::<u32>().is_ok());
     is_version || name == "claude" || name == "claude.exe"
-}
-
-fn has_composer(arguments: &[String]) -> bool {
-    let mut options = arguments.iter().take_while(|arg| *arg != "--");
-    !arguments.first().is_some_and(|first| SUBCOMMANDS.contains(&first.as_str()))
-        && !options.any(|arg| arg == "-p" || arg == "--print")
 }

@@ -1,7 +1,9 @@
 //! One screen, read once. A reading holds no conversation text.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
+use super::arguments::Mode;
+use super::composer::Written;
 use super::layout::{Layout, hints};
 use super::{Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link};
 use crate::screen::{Row, Screen};
@@ -35,6 +37,11 @@ pub struct Reading {
     pub is_too_small: bool,
     /// Changes when the end of the conversation does. A streaming reply can have no other sign.
     pub conversation_hash: u64,
+    /// Changes with the spinner's count of tokens.
+    pub token_hash: Option<u64>,
+    pub written: Option<Written>,
+    pub mode: Option<Mode>,
+    pub asks_approval: bool,
 }
 
 impl Reading {
@@ -44,6 +51,7 @@ impl Reading {
             let dialog = dialog::instead_of_composer(rows);
             return Self {
                 dialog,
+                asks_approval: dialog.is_some() && dialog::asks_approval(rows),
                 indicator: dialog.and_then(|_| link::indicator(rows, None)),
                 last_link_event: dialog.and_then(|_| link::last_event(link::before_open_command(rows))),
                 ..Self::default()
@@ -53,9 +61,17 @@ impl Reading {
         let conversation = &rows[..layout.top_rule];
         let scrolled_back = scrolled_back(conversation);
         let is_current = scrolled_back.is_none();
+        let (composer, work) = (composer::read(screen, &layout, &hints), activity::read(rows, &layout, &hints));
+        let spinner = work.map(|found| found.row).filter(|&row| row < layout.top_rule);
+        let has_text = matches!(composer.value, Composer::Draft | Composer::Command { .. });
         Self {
-            composer: Some(composer::read(screen, &layout, &hints)),
-            work: activity::read(rows, &layout, &hints),
+            composer: Some(composer),
+            work,
+            token_hash: spinner.and_then(|row| token_hash(&rows[row])),
+            written: has_text.then(|| Written::read(screen, &layout)),
+            // The last, because a status line stands above Claude Code's own hints.
+            mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
+            asks_approval: false,
             dialog: dialog::above_composer(rows, &layout),
             indicator: link::indicator(rows, Some(&layout)),
             notice: link::notice(rows, &layout).filter(|notice| is_current || notice.row > layout.top_rule),
@@ -69,12 +85,22 @@ impl Reading {
             width: Some(layout.width),
             // A capture may have been cropped, so its height says nothing.
             is_too_small: layout.width < MIN_COLS || (rows.len() < MIN_ROWS && screen.cursor().is_some()),
-            conversation_hash: hash_of_end(&rows[..layout.notice_row().unwrap_or(0)]),
+            conversation_hash: hash_of_end(&rows[..spinner.or(layout.notice_row()).unwrap_or(0)]),
         }
     }
 
     pub fn composer(&self) -> Option<Composer> {
         self.composer.map(|found| found.value)
+    }
+
+    pub fn work(&self) -> Option<Work> {
+        self.work.map(|found| found.value)
+    }
+
+    /// Whether the composer holds this text and nothing else.
+    pub fn draft_is(&self, text: &str) -> bool {
+        let can_collapse = text.contains('\n') || text.len() > 200;
+        self.written == Some(Written::of(text)) || (self.written == Some(Written::LongPaste) && can_collapse)
     }
 
     pub fn indicator(&self) -> Option<Indicator> {
@@ -110,4 +136,11 @@ fn hash_of_end(conversation: &[Row]) -> u64 {
     let mut hasher = DefaultHasher::new();
     conversation.iter().rev().filter(|row| row.end() > 0).take(4).for_each(|row| row.text().hash(&mut hasher));
     hasher.finish()
+}
+
+/// From `✢ Puzzling… (3m 3s · ↓ 9.2k tokens)`.
+fn token_hash(spinner: &Row) -> Option<u64> {
+    let text = spinner.text();
+    let count = text.split_once(" tokens")?.0.rsplit(' ').next()?;
+    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one(count))
 }

@@ -20,17 +20,33 @@ pub struct SessionFile {
     pub cwd: Option<String>,
     pub version: Option<String>,
     pub started: Option<SystemTime>,
-    /// False for background sessions and those that an app or the SDK drives.
-    pub takes_keys: bool,
+    pub name: Option<String>,
+    pub driver: Driver,
     pub status: Option<Status>,
     pub bridge: Bridge,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Driver {
+    /// The only kind that takes keys.
+    #[default]
+    Terminal,
+    Background,
+    /// A desktop app or an editor.
+    App,
+    /// The SDK, or a spare process that waits for work.
+    Program,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Idle,
+    /// Idle, with a shell running in the background.
+    Shell,
     Busy,
-    Waiting { on_panel: bool },
+    Waiting {
+        on_panel: bool,
+    },
 }
 
 /// The remote session that this one is tied to. An association, not a health check.
@@ -66,6 +82,12 @@ pub fn owners(config_dir: &Path) -> impl Iterator<Item = ProcessId> + use<> {
     files.filter_map(|file| Some(host::process(pid_of(&file.path())?)?.id))
 }
 
+/// Each of them with its file.
+pub fn all(config_dir: &Path) -> impl Iterator<Item = (ProcessId, SessionFile)> {
+    owners(config_dir)
+        .filter_map(|id| if let Loaded::File(file) = load(config_dir, id) { Some((id, file)) } else { None })
+}
+
 pub fn load(config_dir: &Path, process: ProcessId) -> Loaded {
     let Ok(file) = File::open(folder(config_dir).join(format!("{}.json", process.pid))) else { return Loaded::Missing };
     let mut bytes = Vec::new();
@@ -94,10 +116,16 @@ fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
         started: json["startedAt"]
             .as_u64()
             .and_then(|ms| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(ms))),
-        takes_keys: text("kind").is_none_or(|kind| kind == "interactive")
-            && text("entrypoint").is_none_or(|by| by == "cli"),
+        name: text("name").map(Into::into),
+        driver: match (text("kind").unwrap_or("interactive"), text("entrypoint").unwrap_or("cli")) {
+            ("interactive", "cli") => Driver::Terminal,
+            ("bg", _) if json["spare"] != true => Driver::Background,
+            ("interactive", entrypoint) if entrypoint.starts_with("claude-") => Driver::App,
+            _ => Driver::Program,
+        },
         status: text("status").and_then(|status| match status {
-            "idle" | "shell" => Some(Status::Idle),
+            "idle" => Some(Status::Idle),
+            "shell" => Some(Status::Shell),
             "busy" => Some(Status::Busy),
             "waiting" => {
                 Some(Status::Waiting { on_panel: text("waitingFor").is_none_or(|what| what == "dialog open") })
@@ -112,6 +140,16 @@ fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
     })
 }
 
+/// The numbers that a version starts with, in an order that compares.
+pub fn release(version: &str) -> Vec<u32> {
+    version.trim().split(['.', ' ']).map_while(|part| part.parse().ok()).collect()
+}
+
+/// When the sign-in last changed, where it is kept in a file. That file is never opened.
+pub fn signed_in_at(config_dir: &Path) -> Option<SystemTime> {
+    config_dir.join(".credentials.json").metadata().ok()?.modified().ok()
+}
+
 /// Ids go into paths and addresses.
 fn is_id(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
@@ -120,8 +158,7 @@ fn is_id(text: &str) -> bool {
 impl SessionFile {
     /// 2.1.220 shows a failure in the footer for some seconds, and nowhere else. 2.1.232 writes it to the transcript.
     pub fn records_failures(&self) -> bool {
-        let numbers = |version: &str| version.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
-        self.version.as_deref().is_some_and(|version| numbers(version) >= vec![2, 1, 232])
+        self.version.as_deref().is_some_and(|version| release(version) >= vec![2, 1, 232])
     }
 
     pub fn url(&self) -> Option<String> {

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use memchr::memmem;
 use serde::Deserialize;
 
+use super::arguments::Mode;
 use super::{Cause, LinkEvent};
 
 /// A transcript holds whole request bodies, so no more than this much of its end is read at once.
@@ -22,12 +23,13 @@ pub struct Entry {
 }
 
 pub struct Transcript {
-    projects: PathBuf,
+    config_dir: PathBuf,
     conversation: String,
     path: Option<PathBuf>,
     /// The bytes before this have been read.
     offset: u64,
     last: Option<Entry>,
+    mode: Option<Mode>,
     follows_command: bool,
 }
 
@@ -39,16 +41,54 @@ struct Line {
     content: Option<String>,
     timestamp: Option<String>,
     bridge_session_id: Option<String>,
+    permission_mode: Option<String>,
+}
+
+/// A long folder name is cut and hashed, so the place cannot be derived from the working directory.
+fn find(config_dir: &Path, conversation: &str) -> Option<PathBuf> {
+    let folders = fs::read_dir(config_dir.join("projects")).ok()?.flatten();
+    folders.map(|folder| folder.path().join(format!("{conversation}.jsonl"))).find(|path| path.is_file())
+}
+
+/// How a conversation began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opening {
+    /// There is no transcript, or no message in it.
+    Nothing,
+    Message,
+    ScheduledTask,
+}
+
+pub fn opening(config_dir: &Path, conversation: &str) -> Opening {
+    let Some(path) = find(config_dir, conversation) else { return Opening::Nothing };
+    // A file that cannot be read may hold anything, and must not be taken for empty.
+    let Ok(file) = File::open(path) else { return Opening::Message };
+    let mut lines = BufReader::new(file.take(MAX_CATCH_UP)).split(b'\n').map_while(Result::ok);
+    match lines.find(|line| memmem::find(line, b"\"type\":\"user\"").is_some()) {
+        Some(line) if memmem::find(&line, b"\"<scheduled-task").is_some() => Opening::ScheduledTask,
+        Some(_) => Opening::Message,
+        None => Opening::Nothing,
+    }
 }
 
 impl Transcript {
     pub fn new(config_dir: &Path, conversation: &str) -> Self {
-        let projects = config_dir.join("projects");
-        Self { projects, conversation: conversation.into(), path: None, offset: 0, last: None, follows_command: false }
+        let (config_dir, conversation) = (config_dir.into(), conversation.into());
+        Self { config_dir, conversation, path: None, offset: 0, last: None, mode: None, follows_command: false }
     }
 
     pub fn conversation(&self) -> &str {
         &self.conversation
+    }
+
+    /// As of the last read.
+    pub fn mode(&self) -> Option<Mode> {
+        self.mode
+    }
+
+    /// As of the last read.
+    pub fn bytes_read(&self) -> u64 {
+        self.offset
     }
 
     /// The last entry about the link, after reading what was appended since the last call.
@@ -61,10 +101,7 @@ impl Transcript {
 
     fn catch_up(&mut self) -> io::Result<()> {
         if self.path.is_none() {
-            // A long folder name is cut and hashed, so it cannot be derived from the working directory.
-            let name = format!("{}.jsonl", self.conversation);
-            self.path =
-                fs::read_dir(&self.projects)?.flatten().map(|dir| dir.path().join(&name)).find(|path| path.is_file());
+            self.path = find(&self.config_dir, &self.conversation);
         }
         let mut file = File::open(self.path.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
         let len = file.metadata()?.len();
@@ -91,10 +128,14 @@ impl Transcript {
     }
 
     fn note(&mut self, line: &[u8]) {
-        if [&b"\"system\""[..], b"\"bridge-session\""].iter().all(|kind| memmem::find(line, kind).is_none()) {
+        if [&b"\"system\""[..], b"\"bridge-session\"", b"\"permission-mode\""]
+            .iter()
+            .all(|kind| memmem::find(line, kind).is_none())
+        {
             return;
         }
         let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
+        self.mode = line.permission_mode.as_deref().and_then(Mode::named).or(self.mode);
         if let Some(event) = self.event(&line) {
             let at = line.timestamp.and_then(|time| humantime::parse_rfc3339(&time).ok());
             self.last = Some(Entry { event, at });

@@ -1,43 +1,46 @@
-//! `rearm`, `pause` and `unpause`.
+//! The commands that make one request and wait for its outcome.
 
 use anyhow::{Context, Result};
-use serde_json::json;
 
 use super::args::Options;
 use super::connection::Connection;
 use super::output;
-use crate::report::printable;
+use crate::report::{OutcomeView, printable};
 use crate::watcher::signals::Signals;
 use crate::watcher::{Ask, Response, Role};
 
-pub async fn run(ask: Ask, options: &Options) -> Result<bool> {
+pub async fn run(request: Ask, options: &Options) -> Result<bool> {
+    Ok(ask(request, options).await?.is_some_and(|outcome| outcome.succeeded))
+}
+
+/// Prints the outcome and returns it. `None` if a signal ended the wait.
+pub async fn ask(ask: Ask, options: &Options) -> Result<Option<OutcomeView>> {
     let mut signals = Signals::catch()?;
     let mut connection = Connection::open(ask, Role::Errand, options).await?;
     let result = tokio::select! {
-        result = await_outcome(&mut connection, options) => result,
-        _ = signals.next() => Ok(false),
+        result = await_outcome(&mut connection, options) => result.map(Some),
+        _ = signals.next() => Ok(None),
     };
     connection.close(result).await
 }
 
-async fn await_outcome(connection: &mut Connection, options: &Options) -> Result<bool> {
+async fn await_outcome(connection: &mut Connection, options: &Options) -> Result<OutcomeView> {
     let prefix = if options.dry_run { "(dry run) " } else { "" };
     let say = |name: &str, detail: &str| output::line(printable(&format!("{prefix}{name}: {detail}")));
     let mut response = connection.prompt().await?;
     loop {
         match response {
-            Response::Outcome { session, succeeded, outcome, detail } => {
-                if options.json {
-                    let dry_run = options.dry_run;
-                    output::json(
-                        &json!({"ok": succeeded, "dry_run": dry_run, "outcome": outcome, "detail": detail, "session": session}),
-                    )?;
-                } else {
-                    say(&session.name, &if outcome == "refused" { format!("Refused. {detail}") } else { detail })?;
+            Response::Outcome(mut outcome) => {
+                outcome.dry_run = options.dry_run;
+                match outcome.outcome.as_str() {
+                    _ if options.json => output::json(&outcome)?,
+                    "refused" => say(&outcome.session.name, &format!("Refused. {}", outcome.detail))?,
+                    _ => say(&outcome.session.name, &outcome.detail)?,
                 }
-                return Ok(succeeded);
+                return Ok(*outcome);
             }
             Response::Decision(session) if !options.json => say(&session.name, &session.detail)?,
+            Response::Note(note) => output::note(printable(&note)),
             _ => {}
         }
         response = connection.next().await?.context("the session or the watcher ended first")?;

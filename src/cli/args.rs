@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
-use crate::store::Settings;
+use crate::claude::arguments::Mode;
+use crate::host::environment::PRINT_COMMAND;
+use crate::store::{Flags, Paths, Settings};
 use crate::tmux::tap::HELPER_COMMAND;
 
 /// Keeps Claude Code's Remote Control link alive in tmux, without typing at the wrong moment.
@@ -30,6 +32,16 @@ pub struct Options {
     /// How to follow panes. `auto` uses control mode where that cannot crash tmux (3.8 and later)
     #[arg(long, global = true, value_parser = ["auto", "control", "tap"])]
     pub feed: Option<String>,
+}
+
+impl Options {
+    pub fn flags(&self) -> Flags {
+        Flags { feed: self.feed.clone(), sockets: self.socket.clone() }
+    }
+
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        Settings::load(&Paths::find()?, &self.flags())
+    }
 }
 
 #[derive(Subcommand)]
@@ -75,6 +87,101 @@ pub enum Command {
         #[arg(long, value_parser = Settings::parse_duration)]
         duration: Option<Duration>,
     },
+    /// Start Claude Code with Remote Control on a tmux server of its own, and keep it alive
+    New(New),
+    /// Keep a session that is already running: if it dies, its conversation resumes
+    Keep {
+        /// A name from `status`, a pane or a pid. Without it, the session that this is run from
+        #[arg(value_name = "PANE|PID")]
+        target: Option<String>,
+    },
+    /// Put a session on this terminal
+    Attach {
+        /// Without it, pick from a list
+        name: Option<String>,
+    },
+    /// Resume a kept session that is stopped
+    Start { name: String },
+    /// End a kept session's process, and keep its conversation
+    Stop { name: String },
+    /// End a kept session's process once it is free, and resume it
+    Restart {
+        #[arg(required_unless_present = "outdated", conflicts_with = "outdated")]
+        name: Option<String>,
+        /// Do not wait for a turn, a draft or background work
+        #[arg(long)]
+        now: bool,
+        /// Every kept session that runs an older Claude Code, one at a time
+        #[arg(long)]
+        outdated: bool,
+    },
+    /// Stop keeping a session, and print the way to resume it. Its process is left alone
+    Rm { name: String },
+    /// Drop the stopped sessions that have nothing left to resume
+    Gc,
+    /// Print a session's screen
+    Screen { name: String },
+    /// Submit text to a session when it is next idle, or press keys in its open menu
+    Send {
+        name: String,
+        #[arg(required_unless_present = "keys", conflicts_with = "keys")]
+        text: Option<String>,
+        /// Up, Down, Left, Right, Tab, Space or Enter
+        #[arg(long, num_args = 1.., value_name = "KEY")]
+        keys: Vec<String>,
+    },
+    #[command(flatten)]
+    Internal(Internal),
+}
+
+#[derive(clap::Args)]
+pub struct New {
+    /// Any text. The session is called by its slug
+    pub name: String,
+    /// The folder to work in [default: this one]
+    pub dir: Option<PathBuf>,
+    /// What the phone shows [default: NAME]
+    #[arg(long, allow_hyphen_values = true)]
+    pub title: Option<String>,
+    /// The permission mode [default: Claude Code's]
+    #[arg(long)]
+    pub mode: Option<Mode>,
+    /// The first prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub wake: Option<String>,
+    /// A prompt for each time that the conversation is resumed
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub resume_wake: Option<String>,
+    /// With `always`, it also comes back after you quit it
+    #[arg(long, default_value = "on-failure")]
+    pub restart: Restart,
+    /// Do not attach
+    #[arg(long)]
+    pub detach: bool,
+    /// Use the folder's kept session if it has one
+    #[arg(long, conflicts_with = "claude_args")]
+    pub reuse: bool,
+    /// Passed to Claude Code
+    #[arg(last = true)]
+    pub claude_args: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Restart {
+    OnFailure,
+    Always,
+}
+
+/// For tmux, the login shell and `contrib/claude.sh` to run.
+#[derive(Subcommand)]
+pub enum Internal {
     #[command(name = HELPER_COMMAND, hide = true)]
     HandOverPipe { socket: PathBuf, ticket: u64 },
+    #[command(name = PRINT_COMMAND, hide = true)]
+    PrintEnvironment,
+    #[command(hide = true)]
+    IsInteractive {
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use tokio::sync::mpsc;
 
 use super::args::Options;
-use crate::store::{Flags, Paths, Settings};
+use crate::store::{Paths, Settings};
 use crate::tmux::discover;
 use crate::watcher::{Ask, Handle, Request, Response, Role, socket};
 
@@ -39,8 +39,7 @@ impl Connection {
     }
 
     fn start(request: Request, role: Role, options: &Options) -> Result<Self> {
-        let flags = Flags { feed: options.feed.clone(), sockets: options.socket.clone() };
-        let handle = Handle::start(if options.dry_run { Role::Look } else { role }, Paths::find()?, flags)?;
+        let handle = Handle::start(if options.dry_run { Role::Look } else { role }, Paths::find()?, options.flags())?;
         Ok(Self { responses: handle.send(request), local: Some(handle) })
     }
 
@@ -70,5 +69,5 @@ impl Connection {
 fn request(ask: Ask, options: &Options) -> Request {
     let narrows = !options.socket.iter().any(|socket| socket == Path::new(Settings::ALL_SOCKETS));
     let sockets = options.socket.iter().filter(|_| narrows).map(|socket| discover::named(socket)).collect();
-    Request { ask, sockets, dry_run: options.dry_run }
+    Request { ask, sockets, dry_run: options.dry_run, pid: std::process::id() }
 }

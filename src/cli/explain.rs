@@ -1,4 +1,4 @@
-//! `explain`: how one screen is read.
+//! `explain` and `screen`: one screen, and how it is read.
 
 use std::fs::File;
 use std::io::Read;
@@ -31,14 +31,25 @@ pub async fn run(target: &str, options: &Options) -> Result<bool> {
     let (screen, session) = if path.exists() && !path.is_dir() {
         (read_file(path).with_context(|| printable(target))?, None)
     } else {
-        let mut connection =
-            Connection::open(Ask::Screen { target: target.into(), follow: false }, Role::Look, options).await?;
-        let seen = look(&mut connection).await;
-        connection.close(seen).await.context("no such file, and no such pane")?
+        look_at(target.into(), options).await.context("no such file, and no such pane")?
     };
     let mut report = Report { screen: Explanation::of(&screen), session };
     report.heed_session();
     if options.json { output::json(&report) } else { output::line(report.render()) }.map(|()| true)
+}
+
+pub async fn print_screen(target: String, options: &Options) -> Result<bool> {
+    let (screen, _) = look_at(target, options).await?;
+    let mut rows: Vec<String> = screen.rows().iter().map(|row| row.text()).collect();
+    rows.truncate(rows.iter().rposition(|row| !row.is_empty()).map_or(0, |last| last + 1));
+    if options.json { output::json(&serde_json::json!({"rows": rows})) } else { output::line(rows.join("\n")) }
+        .map(|()| true)
+}
+
+async fn look_at(target: String, options: &Options) -> Result<(Screen, Option<Box<SessionView>>)> {
+    let mut connection = Connection::open(Ask::Screen { target, follow: false }, Role::Look, options).await?;
+    let seen = look(&mut connection).await;
+    connection.close(seen).await
 }
 
 fn read_file(path: &Path) -> Result<Screen> {

@@ -2,8 +2,11 @@
 
 mod act;
 mod args;
+mod attach;
+mod background;
 mod connection;
 mod explain;
+mod manage;
 mod output;
 mod record;
 mod status;
@@ -16,9 +19,12 @@ use anyhow::Result;
 use clap::Parser;
 use tracing::level_filters::LevelFilter;
 
+use crate::claude::arguments::Arguments;
+use crate::host::Environment;
+use crate::policy::Content;
 use crate::tmux::tap;
-use crate::watcher::Ask;
-use args::{Args, Command};
+use crate::watcher::{Ask, Manage};
+use args::{Args, Command, Internal, Options};
 
 pub fn main() -> ExitCode {
     let args = Args::parse();
@@ -43,20 +49,49 @@ pub fn main() -> ExitCode {
 
 /// `Ok(false)`: something failed or was refused, and has been reported.
 fn run(Args { command, options }: Args) -> Result<bool> {
-    if let Some(Command::HandOverPipe { socket, ticket }) = command {
-        return Ok(tap::hand_over(&socket, ticket).is_ok());
-    }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    tokio::task::LocalSet::new().block_on(&runtime, async {
-        match command {
-            Some(Command::Watch) => watch::watch(&options).await,
-            Some(Command::Once) => watch::once(&options).await,
-            Some(Command::Explain { target }) => explain::run(&target, &options).await,
-            Some(Command::Rearm { name }) => act::run(Ask::Rearm { target: name }, &options).await,
-            Some(Command::Pause { name, duration }) => act::run(Ask::Pause { target: name, duration }, &options).await,
-            Some(Command::Unpause { name }) => act::run(Ask::Unpause { target: name }, &options).await,
-            Some(Command::Record { pane, file, duration }) => record::run(pane, &file, duration, &options).await,
-            Some(Command::Status | Command::HandOverPipe { .. }) | None => status::run(&options).await,
+    match command.unwrap_or(Command::Status) {
+        Command::Internal(Internal::HandOverPipe { socket, ticket }) => Ok(tap::hand_over(&socket, ticket).is_ok()),
+        Command::Internal(Internal::PrintEnvironment) => Ok(Environment::print().is_ok()),
+        Command::Internal(Internal::IsInteractive { arguments }) => Ok(Arguments::is_interactive(&arguments)),
+        command => {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            tokio::task::LocalSet::new().block_on(&runtime, dispatch(command, &options))
         }
-    })
+    }
+}
+
+async fn dispatch(command: Command, options: &Options) -> Result<bool> {
+    if matches!(command, Command::New(_) | Command::Keep { .. }) {
+        background::warn_of_reboot(options);
+    }
+    // Whether the request is any use without a watcher that stays.
+    let (ask, needs_watcher) = match command {
+        Command::Status | Command::Internal(_) => return status::run(options).await,
+        Command::Watch => return watch::watch(options).await,
+        Command::Once => return watch::once(options).await,
+        Command::Explain { target } => return explain::run(&target, options).await,
+        Command::Screen { name } => return explain::print_screen(name, options).await,
+        Command::Record { pane, file, duration } => return record::run(pane, &file, duration, options).await,
+        Command::New(new) => return manage::new(new, options).await,
+        Command::Attach { name } => return attach::run(name, options).await,
+        Command::Gc => return manage::collect(options).await,
+        Command::Restart { name: None, now, .. } => return manage::restart_outdated(now, options).await,
+        Command::Restart { name: Some(name), now, .. } => (Ask::Manage(Manage::Restart { name, at_once: now }), true),
+        Command::Keep { target } => (Ask::Manage(Manage::Keep { target }), true),
+        Command::Start { name } => (Ask::Manage(Manage::Start { name, environment: Environment::ours() }), true),
+        Command::Stop { name } => (Ask::Manage(Manage::Stop { name }), false),
+        Command::Rm { name } => (Ask::Manage(Manage::Remove { name }), false),
+        Command::Rearm { name } => (Ask::Rearm { target: name }, false),
+        Command::Pause { name, duration } => (Ask::Pause { target: name, duration }, false),
+        Command::Unpause { name } => (Ask::Unpause { target: name }, false),
+        Command::Send { name, text, keys } => {
+            let content = text.map_or_else(|| Content::keys(&keys), |text| Content::text(&text))?;
+            // From inside a session, the message may have to outlive this command.
+            (Ask::Send { target: name, content }, crate::claude::process::enclosing(std::process::id()).is_some())
+        }
+    };
+    if needs_watcher {
+        background::ensure_watcher(options).await?;
+    }
+    act::run(ask, options).await
 }

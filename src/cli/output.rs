@@ -17,6 +17,11 @@ pub fn line(text: impl Display) -> Result<()> {
     }
 }
 
+/// Goes to standard error, so that it never mixes with JSON.
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{text}");
+}
+
 pub fn json(value: &impl Serialize) -> Result<()> {
     line(serde_json::to_string(value)?)
 }

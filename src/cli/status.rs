@@ -17,6 +17,10 @@ const DIM: Style = Style::new().dimmed();
 const ALARM: Style = AnsiColor::Red.on_default().bold();
 
 pub async fn run(options: &Options) -> Result<bool> {
+    print(&fetch(options).await?, options)
+}
+
+pub async fn fetch(options: &Options) -> Result<Snapshot> {
     let mut connection = Connection::open(Ask::Status, Role::Look, options).await?;
     let mut response = connection.prompt().await;
     if response.as_ref().is_err_and(|error| error.is::<WatcherStopped>()) && connection.local.is_none() {
@@ -24,7 +28,7 @@ pub async fn run(options: &Options) -> Result<bool> {
         response = connection.prompt().await;
     }
     let Response::Snapshot(snapshot) = connection.close(response).await? else { bail!("the watcher sent no status") };
-    print(&snapshot, options)
+    Ok(snapshot)
 }
 
 /// `Ok(false)` if no server could be read and some could not.
@@ -39,7 +43,7 @@ pub fn print(snapshot: &Snapshot, options: &Options) -> Result<bool> {
 
 fn render(snapshot: &Snapshot) -> String {
     let mut lines = match snapshot.sessions.as_slice() {
-        [] => vec!["No Claude Code session was found in tmux.".into()],
+        [] => vec!["No Claude Code session was found.".into()],
         sessions => table(sessions),
     };
     lines.push(String::new());
@@ -53,24 +57,26 @@ fn render(snapshot: &Snapshot) -> String {
     }
     lines.push(match snapshot.watcher.pid {
         Some(pid) => format!("{DIM}The watcher is running (pid {pid}).{DIM:#}"),
-        None => "No watcher is running, so nothing will be re-armed. Start one with `panekeep watch`.".into(),
+        None => {
+            "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep watch`.".into()
+        }
     });
     lines.join("\n")
 }
 
-fn table(sessions: &[SessionView]) -> Vec<String> {
-    let header = ["NAME", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL"].map(|title| (DIM, title.to_owned()));
+pub fn table(sessions: &[SessionView]) -> Vec<String> {
+    let header = ["NAME", "KEPT", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL"].map(|title| (DIM, title.to_owned()));
     let rows: Vec<_> = std::iter::once(header).chain(sessions.iter().map(cells)).collect();
     // The last column is left ragged.
     let widths: Vec<usize> =
-        (0..5).map(|column| rows.iter().map(|row| row[column].1.width() + 2).max().unwrap_or(0)).chain([0]).collect();
+        (0..6).map(|column| rows.iter().map(|row| row[column].1.width() + 2).max().unwrap_or(0)).chain([0]).collect();
     let pad = |((style, text), width): (&(Style, String), &usize)| {
         format!("{style}{text}{style:#}{}", " ".repeat(width.saturating_sub(text.width())))
     };
     rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect()).collect()
 }
 
-fn cells(session: &SessionView) -> [(Style, String); 6] {
+fn cells(session: &SessionView) -> [(Style, String); 7] {
     let link_style = match session.link {
         LinkState::Active => AnsiColor::Green.on_default(),
         LinkState::Connecting | LinkState::Reconnecting => AnsiColor::Yellow.on_default(),
@@ -84,7 +90,8 @@ fn cells(session: &SessionView) -> [(Style, String); 6] {
     };
     [
         (PLAIN.bold(), session.name.clone()),
-        (PLAIN, session.pane.clone()),
+        (PLAIN, if session.kept { "yes" } else { "no" }.into()),
+        (PLAIN, session.pane.clone().unwrap_or_else(|| "-".into())),
         (link_style, session.link.to_string()),
         (PLAIN, session.activity.map_or("-".into(), |activity| activity.to_string())),
         (PLAIN, session.cwd.as_deref().map_or("-".into(), abbreviate_home)),

@@ -65,10 +65,10 @@ async fn settle(connection: &mut Connection, options: &Options) -> Result<bool> 
     let mut all_succeeded = true;
     loop {
         match connection.next().await?.ok_or(WatcherStopped)? {
-            Response::Outcome { session, succeeded, detail, .. } => {
-                all_succeeded &= succeeded;
+            Response::Outcome(outcome) => {
+                all_succeeded &= outcome.succeeded;
                 if !options.json {
-                    output::line(format!("{}: {detail}", session.name))?;
+                    output::line(format!("{}: {}", outcome.session.name, outcome.detail))?;
                 }
             }
             Response::Snapshot(mut snapshot) => {

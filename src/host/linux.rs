@@ -1,11 +1,16 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::time::Duration;
 
-use rustix::process::{Signal, set_parent_process_death_signal};
+use directories::BaseDirs;
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, set_parent_process_death_signal};
 use rustix::time::{ClockId, clock_gettime};
+use tokio::process::Command;
 
 use super::{Process, ProcessId, split_at_nul};
 
@@ -18,6 +23,7 @@ pub fn process(pid: u32) -> Option<Process> {
     let (state, group, terminal, foreground_group) = (field(3)?, field(5)?, field(7)?, field(8)?);
     (!matches!(state, "Z" | "X")).then_some(Process {
         id: ProcessId { pid, start: field(22)?.parse().ok()? },
+        parent: field(4)?.parse().ok()?,
         terminal: terminal.parse::<i64>().ok()? as u64,
         is_foreground: group == foreground_group && !matches!(state, "T" | "t"),
     })
@@ -48,7 +54,67 @@ pub fn awake_time() -> Duration {
 }
 
 /// Has the kernel end the child if we are killed.
-pub fn end_with_parent(command: &mut tokio::process::Command) {
+pub fn end_with_parent(command: &mut Command) {
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+/// Time asleep since boot.
+pub fn asleep_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default().saturating_sub(awake_time())
+}
+
+pub fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+}
+
+/// Becomes readable when the process exits.
+pub fn exit_notice(pid: u32) -> Option<OwnedFd> {
+    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+}
+
+/// How a process ended that its parent has not yet collected.
+pub fn zombie_status(pid: u32) -> Option<ExitStatus> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    (fields.first() == Some(&"Z")).then(|| fields.get(52 - 3)?.parse().ok().map(ExitStatus::from_raw))?
+}
+
+pub async fn is_shutting_down() -> bool {
+    let state = Command::new("systemctl").arg("is-system-running").kill_on_drop(true).output();
+    matches!(tokio::time::timeout(Duration::from_secs(1), state).await, Ok(Ok(output)) if output.stdout.starts_with(b"stopping"))
+}
+
+pub fn has_desktop() -> bool {
+    ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some())
+}
+
+/// Whether a service starts the watcher after a reboot.
+pub fn has_service() -> bool {
+    let wanted = |dirs: BaseDirs| dirs.config_dir().join("systemd/user/default.target.wants/panekeep.service");
+    BaseDirs::new().is_some_and(|dirs| wanted(dirs).exists())
+}
+
+/// What to put before a command so that it outlives the systemd service that we run in, if we do.
+pub fn outside_service() -> &'static [&'static str] {
+    let is_service = fs::read_to_string("/proc/self/cgroup")
+        .is_ok_and(|groups| groups.lines().any(|group| group.contains("/user@") && group.ends_with(".service")));
+    if is_service { &["systemd-run", "--user", "--scope", "--collect", "--quiet", "--"] } else { &[] }
+}
+
+/// Holds off idle sleep until its input closes. `None` on battery.
+pub fn stay_awake_command() -> Option<&'static [&'static str]> {
+    let is = |supply: &fs::DirEntry, property, value| {
+        fs::read_to_string(supply.path().join(property)).is_ok_and(|text| text.trim() == value)
+    };
+    let mut supplies = fs::read_dir("/sys/class/power_supply").into_iter().flatten().flatten();
+    // A mouse has a battery too.
+    let is_on_battery = supplies.any(|supply| is(&supply, "status", "Discharging") && !is(&supply, "scope", "Device"));
+    (!is_on_battery).then_some(&[
+        "systemd-inhibit",
+        "--what=idle",
+        "--who=panekeep",
+        "--why=A kept session is running",
+        "cat",
+    ])
 }

@@ -1,7 +1,9 @@
 use std::ffi::{CStr, OsStr, OsString};
 use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::ptr::null_mut;
 use std::time::Duration;
 
@@ -28,6 +30,7 @@ pub fn process(pid: u32) -> Option<Process> {
     let info: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO) }?;
     (info.pbi_status != libc::SZOMB).then_some(Process {
         id: ProcessId { pid, start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec },
+        parent: info.pbi_ppid,
         terminal: info.e_tdev.into(),
         is_foreground: info.pbi_pgid == info.e_tpgid && info.pbi_status != libc::SSTOP,
     })
@@ -77,11 +80,72 @@ pub fn cwd(pid: u32) -> Option<PathBuf> {
 
 /// Time since boot, less time asleep. The same for every process.
 pub fn awake_time() -> Duration {
+    clock(libc::CLOCK_UPTIME_RAW)
+}
+
+fn clock(id: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_UPTIME_RAW, &mut time) };
+    unsafe { libc::clock_gettime(id, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// macOS has no such facility. A control client still leaves when its input closes.
 pub fn end_with_parent(_command: &mut tokio::process::Command) {}
+
+/// Time asleep since boot.
+pub fn asleep_time() -> Duration {
+    clock(libc::CLOCK_MONOTONIC_RAW).saturating_sub(awake_time())
+}
+
+fn system_value(name: &CStr) -> Vec<u8> {
+    let (mut value, mut size) = (vec![0_u8; 64], 64);
+    // SAFETY: the call writes no more than `size` bytes.
+    let is_read =
+        unsafe { libc::sysctlbyname(name.as_ptr(), value.as_mut_ptr().cast(), &mut size, null_mut(), 0) == 0 };
+    value.truncate(if is_read { size } else { 0 });
+    value
+}
+
+pub fn boot_id() -> String {
+    String::from_utf8_lossy(&system_value(c"kern.bootsessionuuid")).trim_end_matches('\0').into()
+}
+
+/// Becomes readable when the process exits.
+pub fn exit_notice(pid: u32) -> Option<OwnedFd> {
+    // SAFETY: a new descriptor is ours alone.
+    let queue = unsafe { Some(libc::kqueue()).filter(|&queue| queue >= 0).map(|queue| OwnedFd::from_raw_fd(queue)) }?;
+    let (filter, flags, fflags) = (libc::EVFILT_PROC, libc::EV_ADD, libc::NOTE_EXIT);
+    let exit = libc::kevent { ident: pid as usize, filter, flags, fflags, data: 0, udata: null_mut() };
+    // SAFETY: one change is read from a live structure, and no event is written.
+    (unsafe { libc::kevent(queue.as_raw_fd(), &exit, 1, null_mut(), 0, std::ptr::null()) } == 0).then_some(queue)
+}
+
+/// Only Linux shows the status of a process that is not our child.
+pub fn zombie_status(_pid: u32) -> Option<ExitStatus> {
+    None
+}
+
+pub async fn is_shutting_down() -> bool {
+    system_value(c"kern.willshutdown").iter().any(|&byte| byte != 0)
+}
+
+pub fn has_desktop() -> bool {
+    true
+}
+
+/// Whether a service starts the watcher after a reboot.
+pub fn has_service() -> bool {
+    let agents = std::env::home_dir().and_then(|home| std::fs::read_dir(home.join("Library/LaunchAgents")).ok());
+    agents.into_iter().flatten().flatten().any(|agent| agent.file_name().to_string_lossy().contains("panekeep"))
+}
+
+/// launchd ends only our process group, and a tmux server makes its own.
+pub fn outside_service() -> &'static [&'static str] {
+    &[]
+}
+
+/// Holds off sleep until its input closes. `-s` has no effect on battery.
+pub fn stay_awake_command() -> Option<&'static [&'static str]> {
+    Some(&["caffeinate", "-s", "cat"])
+}

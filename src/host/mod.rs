@@ -1,19 +1,26 @@
 //! What differs between Linux and macOS, and the machine's clock and network.
 
+pub mod environment;
 pub mod network;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
-pub use os::{arguments, awake_time, children, cwd, end_with_parent, process};
+pub use environment::Environment;
+pub use os::{
+    arguments, asleep_time, awake_time, boot_id, children, cwd, end_with_parent, has_desktop, has_service,
+    is_shutting_down, outside_service, process, stay_awake_command, zombie_status,
+};
 
 /// Pids are reused; a pid with its start time is not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: u32,
     /// In the system's own unit.
@@ -24,6 +31,7 @@ pub struct ProcessId {
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
     pub id: ProcessId,
+    pub parent: u32,
     pub terminal: u64,
     /// Running, in the process group that its terminal's keys go to.
     pub is_foreground: bool,
@@ -34,17 +42,36 @@ impl ProcessId {
         process(self.pid).filter(|process| process.id == self)
     }
 
+    /// Does nothing once the process has gone, whoever has its pid now.
+    pub fn signal(self, signal: Signal) {
+        if let Some(pid) = self.look_up().and_then(|_| Pid::from_raw(self.pid.try_into().ok()?)) {
+            _ = kill_process(pid, signal);
+        }
+    }
+
+    pub async fn exited(self) {
+        // SAFETY: an `OwnedFd` is the same open descriptor for as long as it lives.
+        let register = |notice| unsafe { AsyncFd::register_with_interest(notice, Interest::READABLE) }.ok();
+        let notice = os::exit_notice(self.pid).and_then(register);
+        // Checked after the notice was set up, in case the pid had already passed to another process.
+        if let (Some(notice), Some(_)) = (notice, self.look_up()) {
+            _ = notice.readable().await;
+        }
+        // Linux before 5.3 gives no notice.
+        while self.look_up().is_some() {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
     /// Whether `start`, as another program recorded it, can be this process's. Only Linux has one agreed unit.
     pub fn may_have_started_at(self, start: u64) -> bool {
         !cfg!(target_os = "linux") || self.start == start
     }
 }
 
-/// One variable from the environment that a process started with. The rest is dropped unread.
-pub fn variable(pid: u32, name: &str) -> Option<OsString> {
-    let environment = os::environment(pid);
-    let value = split_at_nul(&environment).find_map(|pair| pair.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
-    Some(OsStr::from_bytes(value).into())
+/// The process, its parent, and so on up.
+pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
+    std::iter::successors(process(pid), |child| process(child.parent).filter(|_| child.parent > 1)).take(256)
 }
 
 fn split_at_nul(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -13,8 +13,8 @@ pub async fn is_reachable(url: &str) -> bool {
     match curl.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).status().await {
         Ok(status) => status.success(),
         Err(error) => {
-            tracing::warn!("cannot run curl to check the network, so no link will be cycled: {error}");
-            false
+            tracing::warn!("cannot run curl, so the network is taken to be up: {error}");
+            true
         }
     }
 }

@@ -28,9 +28,16 @@ impl Budget {
         self.calm_since = (is_calm && self.attempts > 0).then(|| self.calm_since.unwrap_or(now));
     }
 
-    pub fn allows(&self, remedy: Remedy, now: Moment, rules: &Rules) -> Result<(), Reason> {
+    /// A spent budget allows one more try after `fresh_start`.
+    pub fn allows(
+        &self,
+        remedy: Remedy,
+        fresh_start: Option<Moment>,
+        now: Moment,
+        rules: &Rules,
+    ) -> Result<(), Reason> {
         let pending = |pause| self.last_attempt.map(|last| last + pause).filter(|&until| now < until);
-        let is_spent = self.attempts >= rules.max_attempts;
+        let is_spent = self.attempts >= rules.max_attempts && fresh_start <= self.last_attempt;
         let gave_up = |retry_at| Err(Reason::GaveUp { attempts: self.attempts, retry_at });
         match remedy {
             Remedy::RearmOnce if self.tried_unknown_cause || is_spent => gave_up(None),

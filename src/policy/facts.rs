@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Moment;
+use super::{Moment, Network};
 use crate::claude::session_file::{Bridge, Status};
 use crate::claude::{LinkEvent, Reading};
 
@@ -26,8 +26,9 @@ pub struct Facts {
     pub footer_watched_since: Option<Moment>,
     /// Another process on this machine has this conversation's link.
     pub has_twin: bool,
-    /// `None` while offline or unchecked.
-    pub online_since: Option<Moment>,
+    /// Changes with the transcript and the child processes. Kept up only while a request is stalled.
+    pub progress_hash: u64,
+    pub network: Network,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,6 +51,15 @@ pub struct Rules {
     pub max_attempts: u32,
     pub outage_ends_after: Duration,
     pub retry_every: Duration,
+    pub long_outage: Duration,
+    pub outage_grace: Duration,
+    pub frozen_after: Duration,
+    pub send_expires_after: Duration,
+    pub settle: Duration,
+    pub stagger: Duration,
+    pub login_grace: Duration,
+    pub quick_death: Duration,
+    pub max_quick_deaths: u32,
 }
 
 impl Default for Rules {
@@ -64,6 +74,15 @@ impl Default for Rules {
             max_attempts: 3,
             outage_ends_after: minutes(5),
             retry_every: minutes(60),
+            long_outage: minutes(10),
+            outage_grace: minutes(2),
+            frozen_after: minutes(20),
+            send_expires_after: minutes(10),
+            settle: Duration::from_secs(1),
+            stagger: Duration::from_secs(1),
+            login_grace: Duration::from_secs(90),
+            quick_death: Duration::from_secs(30),
+            max_quick_deaths: 5,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The safety gate: the only source of a [`Permit`], without which no key can be sent.
 
+use std::fmt;
 use std::time::Duration;
 
 use super::{Facts, Moment};
@@ -10,12 +11,27 @@ use crate::claude::{Composer, Keys, Reading, Work};
 const STILL: Duration = Duration::from_secs(2);
 
 /// Leave to send these keys, once.
-#[derive(Debug, PartialEq)]
-pub struct Permit(Keys);
+#[derive(PartialEq)]
+pub struct Permit {
+    keys: Keys,
+    text: String,
+}
 
 impl Permit {
     pub fn keys(&self) -> Keys {
-        self.0
+        self.keys
+    }
+
+    /// What the pane is to receive.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+/// Without the text, which can be part of a conversation.
+impl fmt::Debug for Permit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.keys.fmt(out)
     }
 }
 
@@ -25,18 +41,26 @@ pub enum Hold {
     NotForeground,
     CopyMode,
     InputOff,
-    PersonTyping { until: Moment },
+    PersonTyping {
+        until: Moment,
+    },
     Unreadable,
     TooSmall,
     ScrolledBack,
     Dialog,
     Busy,
-    Streaming { until: Moment },
+    Streaming {
+        until: Moment,
+    },
     BackgroundAgent,
     ShellMode,
     FocusElsewhere,
     Stash,
     Draft,
+    BackgroundShell,
+    NoMenu,
+    /// The dialog asks for something that only a person may give.
+    NeedsPerson,
 }
 
 impl Hold {
@@ -86,6 +110,52 @@ impl Gate<'_> {
         self.nobody_is_typing(if cursor_at_end { Keys::Backspaces } else { Keys::Deletes })
     }
 
+    /// To paste someone's text into an empty composer.
+    pub fn paste_text(&self, text: &str) -> Result<Permit, Hold> {
+        self.paste().map(|_| Permit { keys: Keys::Text, text: text.into() })
+    }
+
+    /// To submit a composer that holds exactly that text.
+    pub fn submit_text(&self, text: &str) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        is_at_rest(&self.facts.reading)?;
+        refuse_if(!self.facts.reading.draft_is(text), Hold::Draft)?;
+        self.file_says_idle()?;
+        self.nobody_is_typing(Keys::Enter)
+    }
+
+    /// To erase it, as [`Self::erase`] does the command.
+    pub fn erase_text(&self, text: &str, forwards: bool) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        refuse_if(!self.facts.reading.draft_is(text), Hold::Draft)?;
+        let keys = if forwards { Keys::Deletes } else { Keys::Backspaces };
+        self.nobody_is_typing(keys).map(|_| Permit { keys, text: keys.erasing(text) })
+    }
+
+    /// To press one key in a menu. Both witnesses must agree that it approves nothing, so that no agent can answer its
+    /// own request.
+    pub fn menu_key(&self, key: Keys) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        let reading = &self.facts.reading;
+        refuse_if(reading.dialog.is_none() || reading.composer.is_some(), Hold::NoMenu)?;
+        refuse_if(
+            reading.asks_approval || self.facts.status != Some(Status::Waiting { on_panel: true }),
+            Hold::NeedsPerson,
+        )?;
+        self.nobody_is_typing(key)
+    }
+
+    /// Why the process must not be ended now, if it must not.
+    pub fn restart_hold(&self) -> Option<Hold> {
+        self.paste().err().or((self.facts.status == Some(Status::Shell)).then_some(Hold::BackgroundShell))
+    }
+
+    /// Whether ending a frozen turn would cost nothing else.
+    pub fn may_unfreeze(&self) -> bool {
+        let is_empty = composer_is(&self.facts.reading, Composer::Empty);
+        self.pane_takes_keys().and(is_empty).and_then(|()| self.nobody_is_typing(Keys::Enter)).is_ok()
+    }
+
     /// To press Enter, or else Up, in a recognised panel with known focus.
     pub fn panel_key(&self, enter: bool) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
@@ -108,7 +178,7 @@ impl Gate<'_> {
         match self.facts.status {
             Some(Status::Busy) => Err(Hold::Busy),
             Some(Status::Waiting { .. }) => Err(Hold::Dialog),
-            Some(Status::Idle) | None => Ok(()),
+            Some(Status::Idle | Status::Shell) | None => Ok(()),
         }
     }
 
@@ -116,7 +186,7 @@ impl Gate<'_> {
     fn nobody_is_typing(&self, keys: Keys) -> Result<Permit, Hold> {
         match self.facts.pane.last_key.map(|at| at + self.quiet) {
             Some(until) if self.now < until => Err(Hold::PersonTyping { until }),
-            _ => Ok(Permit(keys)),
+            _ => Ok(Permit { keys, text: keys.text() }),
         }
     }
 }
@@ -132,7 +202,7 @@ pub fn screen_hold(reading: &Reading) -> Option<Hold> {
 fn is_at_rest(reading: &Reading) -> Result<(), Hold> {
     refuse_if(reading.dialog.is_some(), Hold::Dialog)?;
     match reading.work.map(|found| found.value) {
-        Some(Work::Turn) => return Err(Hold::Busy),
+        Some(Work::Turn | Work::Stalled) => return Err(Hold::Busy),
         Some(Work::BackgroundAgent) => return Err(Hold::BackgroundAgent),
         None => {}
     }

@@ -1,17 +1,27 @@
 //! Pure state machines. Facts and the time go in; a reason, at most one act and the next deadline come out.
 
 mod budget;
+mod death;
 mod facts;
+mod freeze;
 mod gate;
+mod keeper;
 mod link;
+mod message;
+mod network;
+mod outbox;
 mod reason;
 mod recovery;
 mod session;
 mod time;
 
+pub use death::{Evidence, Home, Why};
 pub use facts::{Facts, PaneFacts, Rules};
 pub use gate::{Hold, Permit, screen_hold};
+pub use keeper::{Keeper, Keeping, Life, Obstacle, Order, Phase, Ruling, Trouble, Vitals};
 pub use link::Link;
+pub use message::{Content, Fate};
+pub use network::Network;
 pub use reason::Reason;
 pub use recovery::{Goal, Outcome};
 pub use session::{Act, Decision, Delivery, Memory, Session};

@@ -11,8 +11,12 @@ pub enum Reason {
     Reconnecting {
         cycle_at: Moment,
     },
-    /// Reconnecting, on a network that is down or not yet checked.
     Offline,
+    /// After a long outage, Claude Code gets time to come back by itself.
+    Settling {
+        until: Moment,
+    },
+    Frozen,
     NeverOn,
     TurnedOff,
     LinkUnknown,
@@ -44,7 +48,7 @@ pub enum Reason {
 
 impl Reason {
     pub fn needs_owner(self) -> bool {
-        matches!(self, Self::GaveUp { .. } | Self::Owner(_) | Self::Declined | Self::Stranded)
+        matches!(self, Self::GaveUp { .. } | Self::Owner(_) | Self::Declined | Self::Stranded | Self::Frozen)
     }
 
     /// The same but for its times.
@@ -60,6 +64,7 @@ impl Reason {
     pub fn until(self) -> Option<Moment> {
         match self {
             Self::Reconnecting { cycle_at: until }
+            | Self::Settling { until }
             | Self::WindDown { until }
             | Self::Lost { until }
             | Self::Cooldown { until } => Some(until),

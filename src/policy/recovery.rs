@@ -11,14 +11,14 @@ use crate::claude::session_file::Bridge;
 use crate::claude::{Choice, Composer, Keys, Panel, PanelKind};
 
 /// Enter in the same read as the end of a paste is absorbed.
-const KEY_GAP: Duration = Duration::from_millis(30);
+pub(super) const KEY_GAP: Duration = Duration::from_millis(30);
 /// A confirmation ignores Enter for its first 150 ms.
-const PANEL_WARM_UP: Duration = Duration::from_millis(160);
+pub(super) const PANEL_WARM_UP: Duration = Duration::from_millis(160);
 /// Long enough for a frame to be drawn whole, and for a panel to open.
-const SETTLE: Duration = Duration::from_millis(500);
+pub(super) const SETTLE: Duration = Duration::from_millis(500);
 /// After this, a key that has changed nothing was ignored, or never sent.
-const LANDED: Duration = Duration::from_secs(2);
-const REACTION: Duration = Duration::from_secs(10);
+pub(super) const LANDED: Duration = Duration::from_secs(2);
+pub(super) const REACTION: Duration = Duration::from_secs(10);
 const CONNECTION: Duration = Duration::from_secs(60);
 /// A watcher that has been away this long cannot know whose a panel is.
 const FORGOTTEN: Duration = Duration::from_secs(120);
@@ -132,7 +132,7 @@ impl Recovery {
         if let Some(wait) = self.wait(KEY_GAP, at) {
             return wait;
         }
-        match (self.step, reading.panel()) {
+        match (self.step, reading.panel().filter(|panel| panel.kind != PanelKind::Resume)) {
             (Step::Ready, _) => self.when_ready(at),
             (Step::Pasted { echoed }, _) => self.read_back(echoed, at),
             (Step::Erasing { forwards }, _) => self.after_erasing(forwards, at),
@@ -170,7 +170,6 @@ impl Recovery {
                 Step::Pasted { echoed: false }
             }
             (Keys::Backspaces | Keys::Deletes, _) => Step::Erasing { forwards: keys == Keys::Deletes },
-            (Keys::Up, _) => Step::Navigating,
             (Keys::Enter, None) => {
                 self.goal = at.wanted.unwrap_or(self.goal);
                 Step::Submitted
@@ -178,6 +177,7 @@ impl Recovery {
             (Keys::Enter, Some(Choice::Enable)) => Step::Enabled,
             (Keys::Enter, Some(Choice::Disconnect)) => Step::Disconnected,
             (Keys::Enter, Some(_)) => Step::Dismissed { had_bridge: matches!(facts.bridge, Some(Bridge::Set(_))) },
+            _ => Step::Navigating,
         };
     }
 

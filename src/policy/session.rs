@@ -5,10 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
+use super::freeze::Freeze;
 use super::gate::Gate;
 use super::link::Tracker;
+use super::outbox::Outbox;
 use super::recovery::{Next, Recovery, Situation};
-use super::{Facts, Goal, Hold, Link, Moment, Outcome, Permit, Reason, Rules};
+use super::{Content, Facts, Fate, Goal, Hold, Link, Moment, Outcome, Permit, Reason, Rules, Vitals};
 use crate::claude::{Cause, Composer, Keys, PanelKind, Remedy};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -36,6 +38,7 @@ struct Pause {
 pub enum Act {
     /// Check every fact at its source, and decide again with [`Facts::is_fresh`].
     Look,
+    CheckNetwork,
     /// Store the [`Memory`], send the keys, and report with [`Session::handle_delivery`].
     Press(Permit),
 }
@@ -57,6 +60,8 @@ pub struct Decision {
     pub wake_at: Option<Moment>,
     /// A recovery has just ended.
     pub outcome: Option<Outcome>,
+    /// So has the message with this id.
+    pub fate: Option<(u64, Fate)>,
 }
 
 #[derive(Clone, Default)]
@@ -69,6 +74,14 @@ pub struct Session {
     insisted_at: Option<Moment>,
     conversation_hash: Option<u64>,
     moved_at: Moment,
+    freeze: Freeze,
+    outbox: Outbox,
+}
+
+impl Decision {
+    pub(super) fn wake_by(&mut self, at: Option<Moment>) {
+        self.wake_at = self.wake_at.into_iter().chain(at).min();
+    }
 }
 
 impl Memory {
@@ -122,7 +135,35 @@ impl Session {
         self.gate(facts, now, rules).paste().err()
     }
 
+    pub fn send(&mut self, id: u64, content: Content, now: Moment, rules: &Rules) {
+        self.outbox.push(id, content, now, rules);
+    }
+
+    pub fn has_messages(&self) -> bool {
+        !self.outbox.is_empty()
+    }
+
+    /// A request to the model is getting no answer.
+    pub fn is_stalled(&self) -> bool {
+        self.freeze.is_stalled()
+    }
+
+    /// What a keeper needs to know from the pane.
+    pub fn vitals(&self, facts: &Facts, now: Moment, rules: &Rules) -> Vitals {
+        let gate = self.gate(facts, now, rules);
+        let is_typing =
+            self.outbox.is_under_way() || self.memory.recovery.is_some_and(|recovery| !recovery.is_at_rest());
+        Vitals {
+            has_dialog: facts.reading.dialog.is_some() && self.outbox.is_empty(),
+            hold: gate.restart_hold().or(is_typing.then_some(Hold::Draft)),
+            is_frozen: self.freeze.frozen_at(facts, rules).is_some_and(|at| now >= at) && gate.may_unfreeze(),
+            is_fresh: facts.is_fresh,
+            ..Vitals::default()
+        }
+    }
+
     pub fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
+        self.outbox.handle_delivery(delivery, now);
         let Some(before) = self.in_flight.take() else { return };
         if delivery != Delivery::Withheld {
             self.withheld_in_a_row = 0;
@@ -138,7 +179,27 @@ impl Session {
 
     pub fn decide(&mut self, facts: &Facts, now: Moment, rules: &Rules) -> Decision {
         self.observe(facts, now, rules);
+        // One thing types at a time, and whichever has begun is finished first.
+        let mut decision = match self.outbox.is_under_way() {
+            true => idle(self.want(facts, now, rules).err().unwrap_or(Reason::Held(Hold::Draft))),
+            false => self.decide_link(facts, now, rules),
+        };
+        let has_keyboard = self.memory.recovery.is_some_and(|recovery| !recovery.is_at_rest());
+        if !has_keyboard && !matches!(decision.reason, Reason::Recovering(_)) {
+            let gate = self.gate(facts, now, rules);
+            self.outbox.decide(&gate, &mut decision);
+        }
+        match self.freeze.frozen_at(facts, rules) {
+            Some(at) if now >= at => decision.reason = Reason::Frozen,
+            at => decision.wake_by(at),
+        }
+        decision
+    }
+
+    fn decide_link(&mut self, facts: &Facts, now: Moment, rules: &Rules) -> Decision {
         let want = self.want(facts, now, rules);
+        let needs_network =
+            self.insisted_at.is_none() && self.memory.recovery.is_none_or(|recovery| recovery.is_at_rest());
         let gate = self.gate(facts, now, rules);
         let mut recovery = match (self.memory.recovery, want) {
             (Some(recovery), _) if self.in_flight.is_some() => return waiting(Reason::Recovering(recovery.goal), None),
@@ -162,6 +223,10 @@ impl Session {
             Next::WindDown(until) => idle(Reason::WindDown { until }),
             Next::Finish(outcome) => self.finish(recovery, outcome, facts, now, rules),
             Next::Press(Err(hold)) => self.hold(hold, now, rules),
+            Next::Press(Ok(_)) if needs_network && facts.network.is_up(now) == Some(false) => idle(Reason::Offline),
+            Next::Press(Ok(_)) if needs_network && facts.network.is_up(now).is_none() => {
+                Decision { act: Some(Act::CheckNetwork), ..waiting(recovering, None) }
+            }
             Next::Press(Ok(_)) if now < self.no_keys_until => waiting(recovering, Some(self.no_keys_until)),
             Next::Press(Ok(_)) if !facts.is_fresh => Decision { act: Some(Act::Look), ..waiting(recovering, None) },
             Next::Press(Ok(permit)) => {
@@ -184,6 +249,7 @@ impl Session {
         memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
         memory.pause.take_if(|pause| pause.until.is_some_and(|until| now >= until));
+        self.freeze.observe(facts, now);
         let hash = facts.reading.conversation_hash;
         if self.conversation_hash.replace(hash) != Some(hash) {
             self.moved_at = now;
@@ -218,18 +284,21 @@ impl Session {
             Link::Lost { since } => {
                 not_before(since + rules.lost_after, Reason::Lost { until: since + rules.lost_after })
             }
-            Link::Reconnecting { since } => facts.online_since.ok_or(Reason::Offline).and_then(|online_since| {
-                let cycle_at = since.max(online_since) + rules.stuck_after;
-                not_before(cycle_at, Reason::Reconnecting { cycle_at })
-            }),
+            Link::Reconnecting { since } => {
+                facts.network.online_since.ok_or(Reason::Offline).and_then(|online_since| {
+                    let cycle_at = since.max(online_since) + rules.stuck_after;
+                    not_before(cycle_at, Reason::Reconnecting { cycle_at })
+                })
+            }
         };
         if let Some(Pause { until }) = self.memory.pause {
             return Err(Reason::Paused { until });
         }
         if !recovery.is_some_and(|recovery| recovery.is_charged) {
-            self.memory.budget.allows(self.remedy(), now, rules)?;
+            self.memory.budget.allows(self.remedy(), facts.network.fresh_start, now, rules)?;
         }
         waited?;
+        facts.network.settles_at.map_or(Ok(()), |until| not_before(until, Reason::Settling { until }))?;
         Ok(if link.is_up() { Goal::Cycle } else { Goal::Rearm })
     }
 
@@ -299,5 +368,5 @@ fn idle(reason: Reason) -> Decision {
 }
 
 fn waiting(reason: Reason, wake_at: Option<Moment>) -> Decision {
-    Decision { reason, act: None, wake_at, outcome: None }
+    Decision { reason, act: None, wake_at, outcome: None, fate: None }
 }

@@ -1,9 +1,12 @@
 //! What panekeep tells people and programs. These types are the JSON that the docs describe.
 
 mod explanation;
+mod keeping;
 mod snapshot;
 mod wording;
 
 pub use explanation::Explanation;
-pub use snapshot::{Activity, ComposerState, HoldView, LinkState, ServerView, SessionView, Snapshot, WatcherView};
-pub use wording::{Wording, printable};
+pub use snapshot::{
+    Activity, ComposerState, HoldView, LinkState, OutcomeView, ServerView, SessionView, Snapshot, WatcherView,
+};
+pub use wording::{Wording, printable, shell_word};

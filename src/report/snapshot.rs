@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Wording, printable};
+use crate::claude::session_file::{Bridge, SessionFile};
 use crate::claude::{Composer, Indicator};
 use crate::policy::Link;
 use crate::tmux::Feed;
@@ -30,13 +32,14 @@ pub struct ServerView {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SessionView {
     pub name: String,
     pub kept: bool,
-    pub socket: String,
-    pub pane: String,
-    pub pid: u32,
+    pub title: Option<String>,
+    pub socket: Option<String>,
+    pub pane: Option<String>,
+    pub pid: Option<u32>,
     pub cwd: Option<String>,
     pub conversation: Option<String>,
     pub url: Option<String>,
@@ -56,13 +59,46 @@ pub struct SessionView {
     pub hold: Option<HoldView>,
 }
 
+impl SessionView {
+    pub fn named(name: &str) -> Self {
+        Self { name: printable(name), action: "none".into(), ..Self::default() }
+    }
+
+    pub fn with_file(self, file: Option<&SessionFile>) -> Self {
+        let Some(file) = file else { return self };
+        Self {
+            cwd: file.cwd.clone(),
+            conversation: file.conversation.clone(),
+            url: file.url(),
+            claude: file.version.clone(),
+            ..self
+        }
+    }
+
+    pub fn say(&mut self, wording: Wording, action: &str, needs_you: bool) {
+        (self.reason, self.detail, self.action, self.needs_you) =
+            (wording.code.into(), wording.detail, action.into(), needs_you);
+    }
+}
+
+/// How a command ended.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OutcomeView {
+    #[serde(rename = "ok")]
+    pub succeeded: bool,
+    pub dry_run: bool,
+    pub outcome: String,
+    pub detail: String,
+    pub session: SessionView,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HoldView {
     pub reason: String,
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LinkState {
     Active,
@@ -70,6 +106,7 @@ pub enum LinkState {
     Reconnecting,
     Failed,
     Off,
+    #[default]
     Unknown,
 }
 
@@ -82,11 +119,12 @@ pub enum Activity {
     Down,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ComposerState {
     Empty,
     Draft,
+    #[default]
     Absent,
 }
 
@@ -110,6 +148,17 @@ impl From<Link> for LinkState {
             Link::Failed { .. } | Link::Lost { .. } | Link::Cycled => Self::Failed,
             Link::NeverOn | Link::TurnedOff => Self::Off,
             Link::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl From<&Bridge> for LinkState {
+    fn from(bridge: &Bridge) -> Self {
+        match bridge {
+            Bridge::Set(_) => Self::Active,
+            Bridge::Unstated => Self::Off,
+            // Failed or turned off.
+            Bridge::Cleared => Self::Unknown,
         }
     }
 }

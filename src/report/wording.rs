@@ -5,12 +5,13 @@ use std::time::Duration;
 use crate::claude::Cause;
 use crate::policy::{Goal, Hold, Moment, Outcome, Reason};
 
+#[derive(Clone)]
 pub struct Wording {
     pub code: &'static str,
     pub detail: String,
 }
 
-fn say(code: &'static str, detail: impl Into<String>) -> Wording {
+pub(super) fn say(code: &'static str, detail: impl Into<String>) -> Wording {
     Wording { code, detail: detail.into() }
 }
 
@@ -27,7 +28,13 @@ impl Wording {
                 format!("Claude Code is reconnecting by itself. If it cannot, panekeep cycles the link in {wait}."),
             ),
             Reason::Offline => {
-                say("offline", "Claude Code is reconnecting by itself. Waiting to see that the network is up.")
+                say("offline", "Waiting for the network. If it is up, check the `reachability_url` setting.")
+            }
+            Reason::Settling { .. } => {
+                say("settling", format!("After a long outage, Claude Code has {wait} more to come back by itself."))
+            }
+            Reason::Frozen => {
+                say("frozen", "Its turn has waited on the model for a long time. Press Esc in the pane, or restart it.")
             }
             Reason::NeverOn => say("never_on", "Remote Control is not on. Run /remote-control there to turn it on."),
             Reason::TurnedOff => say("turned_off", "You turned Remote Control off, so it stays off."),
@@ -70,6 +77,7 @@ impl Wording {
             Reason::Recovering(Goal::Cycle) => "cycle",
             Reason::Reconnecting { .. }
             | Reason::Offline
+            | Reason::Settling { .. }
             | Reason::WindDown { .. }
             | Reason::Lost { .. }
             | Reason::Cooldown { .. } => "wait",
@@ -133,6 +141,11 @@ impl Wording {
                 "stash",
                 "A draft is stashed, and a command would bring it back. Restore it with Ctrl+S, then send or clear it.",
             ),
+            Hold::BackgroundShell => say("background_shell", "A background shell is running. Waiting for it to end."),
+            Hold::NoMenu => say("no_menu", "No menu is open."),
+            Hold::NeedsPerson => {
+                say("needs_person", "This dialog may approve something, so only a person may answer it.")
+            }
             Hold::Draft => say("draft", "The composer holds a draft. Send or clear it."),
         }
     }
@@ -150,14 +163,14 @@ impl Wording {
     }
 }
 
-fn rounded(wait: Duration) -> String {
+pub(super) fn rounded(wait: Duration) -> String {
     let seconds = wait.as_secs_f64().ceil() as u64;
     humantime::format_duration(Duration::from_secs(if seconds > 120 { seconds.div_ceil(60) * 60 } else { seconds }))
         .to_string()
 }
 
 /// People paste our suggestions into a shell.
-fn shell_word(name: &str) -> String {
+pub fn shell_word(name: &str) -> String {
     let is_plain = name.chars().all(|ch| ch.is_alphanumeric() || "-_.:@%/".contains(ch));
     let word = if is_plain { name.into() } else { format!("'{}'", name.replace('\'', "'\\''")) };
     if name.starts_with('-') { format!("-- {word}") } else { word }

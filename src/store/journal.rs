@@ -16,8 +16,8 @@ const MAX_BYTES: u64 = 2 << 20;
 #[derive(Serialize)]
 pub struct Entry<'a> {
     pub session: &'a str,
-    pub socket: &'a str,
-    pub pane: &'a str,
+    pub socket: Option<&'a str>,
+    pub pane: Option<&'a str>,
     pub event: &'a str,
     pub detail: &'a str,
 }

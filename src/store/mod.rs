@@ -4,10 +4,12 @@ mod journal;
 mod lock;
 mod memories;
 mod paths;
+mod records;
 mod settings;
 
 pub use journal::{Entry, Journal};
 pub use lock::Lock;
 pub use memories::Memories;
 pub use paths::{Paths, private_file};
-pub use settings::{Flags, Settings};
+pub use records::{Place, Recipe, Record, Records, Run};
+pub use settings::{Flags, ResumeAnswer, Settings};

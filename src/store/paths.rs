@@ -1,6 +1,6 @@
 use std::fs::{self, DirBuilder, OpenOptions, Permissions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use directories::ProjectDirs;
@@ -16,16 +16,16 @@ impl Paths {
     pub fn find() -> Result<Self> {
         if let Some(home) = std::env::var_os("PANEKEEP_HOME").filter(|home| !home.is_empty()) {
             let home = std::path::absolute(home)?;
-            return Ok(Self { state: home.join("state"), config: home });
+            return Ok(Self { state: real(&home.join("state")), config: home });
         }
         let dirs =
             ProjectDirs::from("", "", "panekeep").context("cannot find your home folder; set HOME or PANEKEEP_HOME")?;
         let state = dirs.state_dir().map_or_else(|| dirs.data_local_dir().join("state"), Into::into);
-        Ok(Self { config: dirs.config_dir().into(), state })
+        Ok(Self { config: dirs.config_dir().into(), state: real(&state) })
     }
 
     pub fn create_state_folder(&self) -> Result<()> {
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.state);
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(self.own_folder());
         // The folder is what keeps other users from our sockets.
         let private = created.and_then(|()| fs::set_permissions(&self.state, Permissions::from_mode(0o700)));
         private.with_context(|| format!("cannot make {} a private folder", self.state.display()))
@@ -33,6 +33,38 @@ impl Paths {
 
     pub fn config_file(&self) -> PathBuf {
         self.config.join("config.toml")
+    }
+
+    pub fn tmux_config(&self) -> PathBuf {
+        self.config.join("tmux.conf")
+    }
+
+    pub fn kept_folder(&self) -> PathBuf {
+        self.state.join("kept")
+    }
+
+    /// Holds the sockets of our own tmux servers.
+    pub fn own_folder(&self) -> PathBuf {
+        self.state.join("tmux")
+    }
+
+    pub fn own_socket(&self, name: &str) -> PathBuf {
+        self.own_folder().join(name)
+    }
+
+    /// The name of the session that a server of ours is for.
+    pub fn owner_of<'a>(&self, socket: &'a Path) -> Option<&'a str> {
+        socket.strip_prefix(self.own_folder()).ok()?.to_str()
+    }
+
+    pub fn check_own_socket(&self, name: &str) -> Result<()> {
+        let path = self.own_socket(name);
+        let too_long = || format!("{} is too long for a socket; use a shorter name or PANEKEEP_HOME", path.display());
+        std::os::unix::net::SocketAddr::from_pathname(&path).map(drop).with_context(too_long)
+    }
+
+    pub fn background_log(&self) -> PathBuf {
+        self.state.join("watcher.log")
     }
 
     pub fn lock(&self) -> PathBuf {
@@ -66,6 +98,13 @@ impl Paths {
     pub fn journal(&self) -> PathBuf {
         self.state.join("journal.jsonl")
     }
+}
+
+/// Without links, as far as it exists, because a server is known by its socket's one true path.
+fn real(path: &Path) -> PathBuf {
+    let resolved =
+        path.ancestors().find_map(|base| Some((fs::canonicalize(base).ok()?, path.strip_prefix(base).ok()?)));
+    resolved.map_or_else(|| path.into(), |(base, rest)| base.components().chain(rest.components()).collect())
 }
 
 /// Options that create a file which only this user can read.

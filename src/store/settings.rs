@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::Value;
 
 use super::Paths;
+use crate::claude::arguments::Mode;
 use crate::policy::Rules;
 use crate::tmux::Feed;
 
@@ -26,7 +27,20 @@ pub struct Settings {
     pub rescan: Duration,
     /// `None` takes the network to be up.
     pub reachability_url: Option<String>,
+    pub claude: PathBuf,
+    pub mode: Option<Mode>,
+    pub keeps_all: bool,
+    pub keep_awake: bool,
+    pub restart_after_outage: bool,
+    pub resume_dialog: ResumeAnswer,
     pub rules: Rules,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResumeAnswer {
+    Full,
+    Summary,
+    Ask,
 }
 
 /// Settings from the command line, which a reload keeps.
@@ -36,9 +50,27 @@ pub struct Flags {
     pub sockets: Vec<PathBuf>,
 }
 
+const RESUME_ANSWERS: &[(&str, ResumeAnswer)] =
+    &[("full", ResumeAnswer::Full), ("summary", ResumeAnswer::Summary), ("ask", ResumeAnswer::Ask)];
+
 type Setter = fn(&mut Settings, &Value) -> Result<()>;
 
-const KEYS: [(&str, Setter); 13] = [
+const KEYS: &[(&str, Setter)] = &[
+    ("claude", |to, value| path(value).map(|path| to.claude = path)),
+    ("mode", |to, value| mode(value).map(|mode| to.mode = Some(mode))),
+    ("keep", |to, value| one_of(value, &[("chosen", false), ("all", true)]).map(|all| to.keeps_all = all)),
+    ("keep_awake", |to, value| switch(value).map(|on| to.keep_awake = on)),
+    ("restart_after_outage", |to, value| switch(value).map(|on| to.restart_after_outage = on)),
+    ("resume_dialog", |to, value| one_of(value, RESUME_ANSWERS).map(|answer| to.resume_dialog = answer)),
+    ("settle", |to, value| duration(value).map(|time| to.rules.settle = time)),
+    ("stagger", |to, value| duration(value).map(|time| to.rules.stagger = time)),
+    ("login_grace", |to, value| duration(value).map(|time| to.rules.login_grace = time)),
+    ("quick_death", |to, value| duration(value).map(|time| to.rules.quick_death = time)),
+    ("max_quick_deaths", |to, value| count(value).map(|count| to.rules.max_quick_deaths = count)),
+    ("long_outage", |to, value| duration(value).map(|time| to.rules.long_outage = time)),
+    ("outage_grace", |to, value| duration(value).map(|time| to.rules.outage_grace = time)),
+    ("frozen_after", |to, value| duration(value).map(|time| to.rules.frozen_after = time)),
+    ("send_expires_after", |to, value| duration(value).map(|time| to.rules.send_expires_after = time)),
     ("feed", |to, value| feed(value).map(|feed| to.feed = feed)),
     ("socket", |to, value| sockets(value).map(|sockets| to.sockets = sockets)),
     ("tmux", |to, value| path(value).map(|path| to.tmux = path)),
@@ -62,6 +94,12 @@ impl Default for Settings {
             tmux: "tmux".into(),
             rescan: Duration::from_secs(30),
             reachability_url: Some("https://api.anthropic.com/".into()),
+            claude: "claude".into(),
+            mode: None,
+            keeps_all: false,
+            keep_awake: true,
+            restart_after_outage: false,
+            resume_dialog: ResumeAnswer::Full,
             rules: Rules::default(),
         }
     }
@@ -160,13 +198,25 @@ fn count(value: &Value) -> Result<u32> {
         .with_context(|| format!("{text:?} is not a whole number from 1 up"))
 }
 
+fn one_of<T: Copy>(value: &Value, choices: &[(&str, T)]) -> Result<T> {
+    let text = text(value)?;
+    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())).map(|&(_, choice)| choice);
+    chosen.with_context(|| {
+        format!("{text:?} is not one of {:?}", choices.iter().map(|(name, _)| name).collect::<Vec<_>>())
+    })
+}
+
 fn feed(value: &Value) -> Result<Option<Feed>> {
-    match text(value)?.trim().to_lowercase().as_str() {
-        "auto" => Ok(None),
-        "control" => Ok(Some(Feed::Control)),
-        "tap" => Ok(Some(Feed::Tap)),
-        other => bail!("{other:?} is not one of \"auto\", \"control\" and \"tap\""),
-    }
+    one_of(value, &[("auto", None), ("control", Some(Feed::Control)), ("tap", Some(Feed::Tap))])
+}
+
+fn switch(value: &Value) -> Result<bool> {
+    one_of(value, &[("true", true), ("false", false), ("on", true), ("off", false), ("1", true), ("0", false)])
+}
+
+fn mode(value: &Value) -> Result<Mode> {
+    let text = text(value)?;
+    Mode::named(&text).with_context(|| format!("{text:?} is not a permission mode such as \"plan\" or \"acceptEdits\""))
 }
 
 fn path(value: &Value) -> Result<PathBuf> {

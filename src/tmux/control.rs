@@ -30,7 +30,13 @@ impl Control {
         let mut command = client.command();
         // With output backed up, a client that outlives us would freeze its panes.
         host::end_with_parent(&mut command);
-        let mut child = command.arg("-C").args(hub::creation()).stderr(Stdio::null()).spawn()?;
+        let mut child = command
+            .arg("-C")
+            .args(hub::creation())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).context("tmux has no pipes")?;
         let mut frames = FramedRead::with_capacity(output, Codec::default(), 32 << 10);
         let attached = async {

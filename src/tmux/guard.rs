@@ -41,7 +41,7 @@ impl Guard {
     }
 
     /// Every key goes by `paste-buffer`, because `send-keys` reaches synchronized panes and runs copy-mode bindings.
-    pub fn press(&self, permit: Permit, checkpoint: &Checkpoint, has_raw_paste_flag: bool, script: &mut Script) {
+    pub fn press(&self, permit: &Permit, checkpoint: &Checkpoint, has_raw_paste_flag: bool, script: &mut Script) {
         if checkpoint.taken.elapsed() > SHELF_LIFE {
             return;
         }
@@ -54,7 +54,7 @@ impl Guard {
         let unchanged = format!("#{{==:{},{}}}", self.state_format, quote::in_format(&checkpoint.state));
         // A named buffer never becomes the user's top one, and `-d` deletes it.
         let commands = [
-            format!("set-buffer -b {buffer} -- {}", quote::argument(keys.text())),
+            format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())),
             format!("paste-buffer {flags} -b {buffer} -t {pane}"),
             script::print(pane, "sent", &["#{pane_id}"]),
         ];

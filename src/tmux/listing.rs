@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,10 @@ pub struct Pane {
     pub place: String,
     pub size: (usize, usize),
     pub is_dead: bool,
+    /// How a dead pane's process ended, if tmux knows.
+    pub status: Option<ExitStatus>,
+    /// We made it for a kept session.
+    pub is_kept: bool,
     pub is_in_mode: bool,
     pub is_input_off: bool,
     /// The latest that a person can have pressed a key in any session that shows this pane.
@@ -62,7 +68,7 @@ pub struct Listing {
     pub(super) has_raw_paste_flag: bool,
 }
 
-const PANE_FIELDS: [&str; 14] = [
+const PANE_FIELDS: [&str; 17] = [
     "#{pane_id}",
     "#{pane_pid}",
     "#{window_id}",
@@ -78,6 +84,9 @@ const PANE_FIELDS: [&str; 14] = [
     "#{window_index}.#{pane_index}",
     // tmux escapes tabs and newlines in a session's name, but not in a window's.
     "#{session_name}",
+    "#{pane_dead_status}",
+    "#{pane_dead_signal}",
+    "#{?@panekeep,1,0}",
 ];
 
 impl Listing {
@@ -129,6 +138,12 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
         place: record.fields.get(12)?.clone(),
         size: (record.number(4)?, record.number(5)?),
         is_dead: record.flag(6),
+        status: record
+            .number(14)
+            .map(|code| code << 8)
+            .or(record.number(15))
+            .map(|raw| ExitStatus::from_raw(raw as i32)),
+        is_kept: record.flag(16),
         is_in_mode: record.flag(7),
         is_input_off: record.flag(8),
         last_key,

@@ -7,6 +7,7 @@ mod guard;
 mod hub;
 mod listing;
 mod oneshot;
+pub mod own;
 mod protocol;
 mod quote;
 mod script;
@@ -17,6 +18,7 @@ mod version;
 
 pub use codec::{Codec, Frame};
 pub use guard::Checkpoint;
+pub use hub::NAME_PREFIX as HUB_PREFIX;
 pub use listing::{Listing, Pane, PaneId, ServerId};
 pub use seed::Seed;
 pub use server::{Event, Feed, Options, Request, Server};

@@ -29,12 +29,22 @@ impl Client {
         // `-u` keeps non-ASCII whole in any locale, and `-N` never starts a server.
         command.args(["-u", "-N", "-S"]).arg(&self.socket).env_remove("TMUX").env_remove("TMUX_PANE");
         // A group of its own, so that Ctrl+C reaches only us and we choose how it ends.
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).kill_on_drop(true);
+        command.process_group(0).kill_on_drop(true);
         command
     }
 
     pub async fn run(&self, script: Script) -> Result<Reply> {
-        let spawned = self.command().args(["source-file", "-"]).stderr(Stdio::piped()).spawn();
+        self.run_through(self.command(), script).await
+    }
+
+    /// `command` is tmux with its options, and perhaps a first command and a `;`.
+    pub async fn run_through(&self, mut command: Command, script: Script) -> Result<Reply> {
+        let spawned = command
+            .args(["source-file", "-"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let mut child = spawned.with_context(|| cannot_run(&self.program))?;
         let mut input = child.stdin.take().context("tmux has no input")?;
         // A client that finds no server leaves without reading, and its own message is the one to report.
@@ -43,10 +53,10 @@ impl Client {
         let output = tokio::time::timeout(DEADLINE, exchange).await.context("tmux did not answer")??;
         let mut reply = Reply::default();
         output.stdout.split(|&byte| byte == b'\n').for_each(|line| reply.push_line(line));
-        if reply.is_done() {
-            return Ok(reply);
-        }
         let message = String::from_utf8_lossy(&output.stderr);
+        if reply.is_done() {
+            return Ok(Reply { complaint: message.lines().last().map(Into::into), ..reply });
+        }
         match message.lines().next().unwrap_or("tmux left without an answer") {
             line if ["no server running", "error connecting", "server exited"]
                 .iter()

@@ -79,6 +79,8 @@ impl Record {
 #[derive(Default)]
 pub struct Reply {
     pub records: Vec<Record>,
+    /// The last error that a one-shot client printed.
+    pub complaint: Option<String>,
 }
 
 impl Reply {

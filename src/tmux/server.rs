@@ -17,7 +17,6 @@ use super::script::{self, ROWS, Reply, Script};
 use super::tap::{Heard, Taps};
 use super::version::Version;
 use super::{Checkpoint, Frame, Listing, Pane, PaneId, Seed, discover, hub};
-use crate::claude::Keys;
 use crate::policy::{Delivery, Permit};
 
 /// A new socket exists a moment before its server listens, and a detached client should come back soon.
@@ -73,7 +72,7 @@ pub enum Event {
     Unseen(PaneId),
     Output(PaneId, Vec<u8>),
     StreamEnded(PaneId),
-    Pressed(PaneId, Keys, Delivery),
+    Pressed(PaneId, Permit, Delivery),
 }
 
 pub struct Server {
@@ -326,14 +325,13 @@ impl Task {
     async fn press(&mut self, presses: Vec<(Permit, Checkpoint)>) -> Result<()> {
         let mut script = Script::default();
         let has_raw_paste_flag = self.listing.as_ref().is_some_and(|listing| listing.has_raw_paste_flag);
-        let asked: Vec<_> = presses.iter().map(|(permit, checkpoint)| (checkpoint.pane, permit.keys())).collect();
-        for (permit, checkpoint) in presses {
-            self.guard.press(permit, &checkpoint, has_raw_paste_flag, &mut script);
+        for (permit, checkpoint) in &presses {
+            self.guard.press(permit, checkpoint, has_raw_paste_flag, &mut script);
         }
         let (reply, _) = self.exchange(script).await?;
-        for (pane, keys) in asked {
+        for (permit, Checkpoint { pane, .. }) in presses {
             let delivery = if Guard::was_sent(pane, &reply) { Delivery::Sent } else { Delivery::Withheld };
-            (self.emit)(Event::Pressed(pane, keys, delivery));
+            (self.emit)(Event::Pressed(pane, permit, delivery));
         }
         Ok(())
     }

@@ -6,8 +6,7 @@ use tokio::sync::mpsc;
 
 use super::servers::{PaneKey, ServerKey};
 use super::{Ask, Request, Response};
-use crate::claude::Keys;
-use crate::policy::{Delivery, Outcome};
+use crate::policy::{Delivery, Fate, Outcome};
 use crate::report::{SessionView, Wording};
 use crate::screen::cast::{self, OutputDecoder};
 use crate::tmux::{Event, PaneId};
@@ -20,6 +19,9 @@ pub struct Clients {
     pub queue: Vec<(Request, Responder)>,
     followers: Vec<(Responder, Vec<PathBuf>)>,
     insisters: Vec<(PaneKey, Responder)>,
+    /// Each with the id of its message.
+    senders: Vec<(u64, PaneKey, Responder)>,
+    last_message: u64,
     viewers: Vec<Viewer>,
 }
 
@@ -44,8 +46,26 @@ impl Clients {
         self.viewers.push(Viewer { at, follows, decoder: None, responder });
     }
 
-    pub fn insists_on(&self, at: PaneKey) -> bool {
-        self.insisters.iter().any(|&(pane, _)| pane == at)
+    /// Returns the id for its message.
+    pub fn add_sender(&mut self, at: PaneKey, responder: Option<Responder>) -> u64 {
+        self.last_message += 1;
+        self.senders.extend(responder.map(|responder| (self.last_message, at, responder)));
+        self.last_message
+    }
+
+    pub fn waits_on(&self, at: PaneKey) -> bool {
+        self.insisters.iter().any(|&(pane, _)| pane == at) || self.senders.iter().any(|&(_, pane, _)| pane == at)
+    }
+
+    /// Ends the wait of those whose message has gone with its session.
+    pub fn drop_senders(&mut self, is_pending: impl Fn(PaneKey) -> bool) {
+        self.senders.retain(|&(_, at, _)| is_pending(at));
+    }
+
+    pub fn report_fate(&mut self, id: u64, fate: Fate, view: SessionView) {
+        if let Some((.., responder)) = self.senders.extract_if(.., |&mut (other, ..)| other == id).next() {
+            _ = responder.try_send(Response::outcome(view, fate == Fate::Delivered, Wording::of_fate(fate)));
+        }
     }
 
     pub fn recorded_panes(&self, server: ServerKey) -> impl Iterator<Item = PaneId> {
@@ -67,12 +87,14 @@ impl Clients {
             .collect()
     }
 
-    pub fn report_decision(&mut self, at: PaneKey, view: &SessionView) {
+    pub fn report_decision(&mut self, at: Option<PaneKey>, view: &SessionView) {
         let send = |responder: &Responder| responder.try_send(Response::Decision(view.clone().into())).is_ok();
-        let is_shown =
-            |sockets: &[PathBuf]| sockets.is_empty() || sockets.iter().any(|socket| socket == Path::new(&view.socket));
+        let is_shown = |sockets: &[PathBuf]| {
+            sockets.is_empty()
+                || sockets.iter().any(|socket| view.socket.as_ref().is_some_and(|own| socket == Path::new(own)))
+        };
         self.followers.retain(|(responder, sockets)| !is_shown(sockets) || send(responder));
-        self.insisters.iter().filter(|&&(pane, _)| pane == at).for_each(|(_, responder)| _ = send(responder));
+        self.insisters.iter().filter(|&&(pane, _)| Some(pane) == at).for_each(|(_, responder)| _ = send(responder));
     }
 
     pub fn report_outcome(&mut self, at: PaneKey, outcome: Outcome, view: &SessionView) {
@@ -111,8 +133,8 @@ impl Viewer {
                 frame(cast::Event::Resize(seed.size)) && frame(paint) && self.follows
             }
             (Event::Output(pane, bytes), Some(decoder)) if *pane == id => frame(decoder.event(bytes)),
-            (Event::Pressed(pane, keys, Delivery::Sent), Some(_)) if *pane == id => {
-                frame(cast::Event::Input(Keys::text(*keys)))
+            (Event::Pressed(pane, permit, Delivery::Sent), Some(_)) if *pane == id => {
+                frame(cast::Event::Input(permit.text().into()))
             }
             (Event::Unseen(pane), _) if *pane == id => end("the pane has closed, or is too large to read"),
             (Event::StreamEnded(pane), Some(_)) if *pane == id => false,

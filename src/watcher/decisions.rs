@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::event_loop::{Role, Watcher};
 use super::servers::{PaneKey, Slot};
-use crate::policy::{Act, Delivery, Hold, Moment, Reason};
+use crate::policy::{Act, Delivery, Hold, Keeping, Moment, Reason};
 use crate::report::{SessionView, Wording};
 use crate::store::Entry;
 use crate::tmux::{self, Checkpoint};
@@ -17,15 +17,24 @@ const TYPING_POLL: Duration = Duration::from_millis(100);
 impl Watcher {
     /// A checkpoint means that every fact was checked just now, and is needed to send keys.
     pub fn decide(&mut self, at: PaneKey, checkpoint: Option<Checkpoint>, now: Moment) {
-        let online_since = self.online_since();
-        let may_type = self.role == Role::Watch || (self.role == Role::Errand && self.clients.insists_on(at));
+        let network = self.network(now);
+        let may_type = self.role == Role::Watch || (self.role == Role::Errand && self.clients.waits_on(at));
         let Some(slot) = self.servers.get_mut(&at.0).filter(|slot| slot.error.is_none()) else { return };
         let Some(pane) = slot.panes.get_mut(&at.1).filter(|pane| pane.has_screen()) else { return };
         let decision =
-            pane.policy.decide(&pane.facts(may_type && checkpoint.is_some(), online_since), now, &self.settings.rules);
+            pane.policy.decide(&pane.facts(may_type && checkpoint.is_some(), network), now, &self.settings.rules);
         (pane.reason, pane.timers.decide) = (decision.reason, decision.wake_at);
+        let (kept, is_fresh) = (pane.kept.clone(), checkpoint.is_some());
+        let is_blocked_by_tmux = pane.pane.is_in_mode || pane.pane.is_input_off || !pane.is_foreground();
+        let is_restarting = kept
+            .as_ref()
+            .and_then(|name| self.keep.sessions.get(name))
+            .is_some_and(|kept| matches!(kept.keeping, Keeping::RestartPending(_)));
+        let is_awaited = pane.policy.has_messages() || is_restarting;
         match (decision.reason, pane.is_streamed) {
-            (Reason::Held(Hold::DeadPane), _) => {}
+            _ if !pane.is_alive() => {}
+            (_, false) if is_awaited => pane.timers.look = Some(now + TYPING_POLL * 2),
+            (_, true) if is_awaited && is_blocked_by_tmux => pane.timers.scan = Some(now + HOLD_POLL),
             (Reason::Recovering(_), false) if may_type => pane.timers.look = Some(now + TYPING_POLL),
             (Reason::Held(_), false) => pane.timers.look = Some(now + HOLD_POLL),
             (Reason::Held(Hold::CopyMode | Hold::InputOff | Hold::NotForeground), true) => {
@@ -35,6 +44,9 @@ impl Watcher {
         }
         if may_type && decision.act == Some(Act::Look) {
             Slot::look(&slot.server, pane, true);
+        }
+        if decision.act == Some(Act::CheckNetwork) {
+            self.check_network();
         }
         self.remember(at);
         if let (Some(Act::Press(permit)), Some(checkpoint)) = (decision.act, checkpoint) {
@@ -51,8 +63,24 @@ impl Watcher {
         {
             self.write_journal(&view, &Wording::of_outcome(outcome));
             self.clients.report_outcome(at, outcome, &view);
+            self.follow_up_outcome(at, outcome, now);
+        }
+        if let Some((id, fate)) = decision.fate
+            && let Some(view) = self.view(at, now)
+        {
+            self.write_journal(&view, &Wording::of_fate(fate));
+            self.clients.report_fate(id, fate, view);
+        }
+        if let Some(name) = kept {
+            self.tend(&name, is_fresh, now);
         }
         self.announce(at, now);
+    }
+
+    pub fn decide_all(&mut self, now: Moment) {
+        for at in self.all_panes().map(|(at, ..)| at).collect::<Vec<_>>() {
+            self.decide(at, None, now);
+        }
     }
 
     pub fn remember(&mut self, (server, id): PaneKey) {
@@ -63,25 +91,10 @@ impl Watcher {
         }
     }
 
-    pub fn view(&self, (server, pane): PaneKey, now: Moment) -> Option<SessionView> {
-        let slot = self.servers.get(&server)?;
-        let mut view = slot.panes.get(&pane)?.view(&slot.socket_name(), now, &self.settings.rules);
-        // What stops every key matters more than what the policy would like to do.
-        let obstacle = slot.error.as_ref().map(|error| ("tmux_error", error));
-        let obstacle = obstacle.or(self
-            .store_error
-            .as_ref()
-            .filter(|_| view.action != "none")
-            .map(|error| ("cannot_store", error)));
-        if let Some((code, error)) = obstacle {
-            (view.action, view.reason, view.detail) = ("none".into(), code.into(), format!("Hands off: {error}."));
-        }
-        Some(view)
-    }
-
     pub fn write_journal(&self, view: &SessionView, what: &Wording) {
         if self.role.holds_lock() {
             let SessionView { name, socket, pane, .. } = view;
+            let (socket, pane) = (socket.as_deref(), pane.as_deref());
             self.journal.write(&Entry { session: name, socket, pane, event: what.code, detail: &what.detail });
         }
     }
@@ -102,10 +115,11 @@ impl Watcher {
         }
         pane.announced = Some(reason);
         let wording = Wording::of_reason(reason, &pane.name, now);
-        let Some(view) = self.view(at, now) else { return };
+        // While a kept session starts or ends, its keeper has the better story.
+        let Some(view) = self.view(at, now).filter(|view| !view.kept || view.reason == wording.code) else { return };
         if self.role == Role::Watch {
             self.write_journal(&view, &wording);
         }
-        self.clients.report_decision(at, &view);
+        self.clients.report_decision(Some(at), &view);
     }
 }

@@ -7,21 +7,35 @@ use super::event_loop::{Role, Watcher};
 use super::file_events::FileEvents;
 use super::servers::{ServerKey, Slot};
 use crate::claude::{process, session_file};
-use crate::host;
+use crate::host::Environment;
 use crate::policy::Moment;
 use crate::store::Settings;
 use crate::tmux::{self, discover};
 
-#[derive(Default)]
 pub struct Discovery {
+    /// Where a Claude Code that we started would keep its files.
+    config_dir: Option<PathBuf>,
     file_events: Option<FileEvents>,
     next_key: ServerKey,
     /// Sessions that we have looked for since the last rescan. One outside tmux rewrites its file all day.
     sought: BTreeSet<u32>,
 }
 
+impl Default for Discovery {
+    fn default() -> Self {
+        Self {
+            config_dir: process::config_dir(&Environment::ours()),
+            file_events: None,
+            next_key: 0,
+            sought: BTreeSet::new(),
+        }
+    }
+}
+
 impl Watcher {
-    pub fn rescan(&mut self) {
+    pub fn rescan(&mut self, now: Moment) {
+        self.keep.needs_tending = true;
+        self.notice_sign_in(now);
         self.discovery.sought.clear();
         self.scan_everything();
     }
@@ -36,10 +50,16 @@ impl Watcher {
             !slot.server.has_crashed() && (sockets.remove(&slot.socket) || (finds_all && slot.listing.is_some()))
         });
         self.servers.values().for_each(|slot| slot.server.send(tmux::Request::Scan));
-        for socket in sockets {
-            self.discovery.next_key += 1;
-            self.add_server(self.discovery.next_key, socket);
+        sockets.into_iter().for_each(|socket| self.scan_socket(socket));
+    }
+
+    pub fn scan_socket(&mut self, socket: PathBuf) {
+        if let Some(slot) = self.servers.values_mut().find(|slot| slot.socket == socket) {
+            slot.is_scanning = true;
+            return slot.server.send(tmux::Request::Scan);
         }
+        self.discovery.next_key += 1;
+        self.add_server(self.discovery.next_key, socket);
     }
 
     pub fn handle_file(&mut self, path: &Path, now: Moment) {
@@ -53,6 +73,8 @@ impl Watcher {
                 self.scan_everything()
             };
         };
+        self.keep.needs_tending |=
+            self.settings.keeps_all || self.keep.sessions.values().any(|kept| kept.at.is_none() && kept.has_pid(pid));
         let known = self.all_panes().find(|(.., pane)| pane.claude.id.pid == pid).map(|(at, ..)| at);
         match known {
             Some(at) => self.handle_session_file(at, now),
@@ -69,7 +91,7 @@ impl Watcher {
         }
         pane.reload_files();
         pane.read_screen(now);
-        if !pane.has_session_file() {
+        if pane.file().is_none() {
             // Claude Code removes the file a moment before it exits.
             pane.timers.scan = Some(now + std::time::Duration::from_millis(300));
         }
@@ -87,7 +109,7 @@ impl Watcher {
         self.discovery.file_events.get_or_insert_with(|| FileEvents::new(self.inbox.clone())).watch(folders);
     }
 
-    fn finds_all(&self) -> bool {
+    pub fn finds_all(&self) -> bool {
         self.settings.sockets.iter().any(|socket| socket == Path::new(Settings::ALL_SOCKETS))
     }
 
@@ -99,9 +121,10 @@ impl Watcher {
             .map(|socket| discover::named(socket))
     }
 
-    fn config_dirs(&self) -> BTreeSet<PathBuf> {
+    pub fn config_dirs(&self) -> BTreeSet<PathBuf> {
         let theirs = self.all_panes().map(|(.., pane)| pane.claude.config_dir.clone());
-        theirs.chain(process::config_dir(|name| std::env::var_os(name))).collect()
+        let kept = self.keep.sessions.values().map(|kept| kept.record.recipe.files.clone());
+        theirs.chain(kept).chain(self.discovery.config_dir.clone()).collect()
     }
 
     fn sockets(&self) -> BTreeSet<PathBuf> {
@@ -113,9 +136,19 @@ impl Watcher {
             let config_dirs = self.config_dirs();
             let others =
                 config_dirs.iter().flat_map(|dir| session_file::owners(dir)).filter(|id| !watched.contains(&id.pid));
-            sockets.extend(others.filter_map(|id| discover::from_variable(&host::variable(id.pid, "TMUX")?)));
+            sockets.extend(others.filter_map(|id| discover::from_variable(Environment::of(id.pid)?.get("TMUX")?)));
             sockets.retain(|socket| discover::identity(socket).is_some());
         }
+        // Kept sessions are looked after wherever they are.
+        sockets.extend(
+            discover::sockets_in(&self.paths.own_folder()).filter(|socket| discover::identity(socket).is_some()),
+        );
+        sockets.extend(
+            self.keep
+                .sessions
+                .values()
+                .filter_map(|kept| Some(kept.record.run.as_ref()?.place.as_ref()?.socket.clone())),
+        );
         sockets.extend(self.named_sockets());
         sockets
     }

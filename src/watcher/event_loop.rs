@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 
 use super::clients::{Clients, Responder};
 use super::discovery::Discovery;
+use super::keep::{Keep, Launched};
 use super::reachability::Reachability;
 use super::servers::{ServerKey, Slot};
 use super::{Request, Response, clock, socket};
@@ -40,6 +41,14 @@ pub(super) enum Input {
     Network {
         is_up: bool,
     },
+    NetworkChanged,
+    /// Some kept session's process has.
+    Exited,
+    /// Whether the machine is shutting down, as this session's inquest asked.
+    Shutdown(String, bool),
+    Launched(String, Launched),
+    /// We have told the server on this socket to end.
+    Closed(PathBuf),
     Request(Request, Responder),
     /// Only wakes the loop, which then notices who has gone.
     ClientLeft,
@@ -62,6 +71,7 @@ pub(super) struct Watcher {
     pub memories: Memories,
     pub journal: Journal,
     pub reachability: Reachability,
+    pub keep: Keep,
     pub clients: Clients,
     pub rescan_at: Moment,
     /// Why the state cannot be stored. No key is sent while it cannot.
@@ -101,7 +111,8 @@ impl Handle {
             discovery: Discovery::default(),
             memories: Memories::load(&paths)?,
             journal: Journal::new(&paths),
-            reachability: Reachability::default(),
+            reachability: Reachability::new(role, &inbox),
+            keep: Keep::load(&paths),
             clients: Clients::default(),
             rescan_at: clock::now(),
             store_error: None,
@@ -142,19 +153,29 @@ impl Watcher {
             self.store();
             self.serve_clients();
             // Finishing takes a moment, and is kinder than leaving our text in a composer.
-            if stop_by.is_some_and(|deadline| clock::now() >= deadline || !self.is_typing()) {
+            if stop_by.is_some_and(|deadline| {
+                clock::now() >= deadline
+                    || !(self.is_typing() || self.keep.sessions.values().any(|kept| kept.keeper.is_launching()))
+            }) {
                 break;
             }
             let deadline = self.next_deadline().min(stop_by.unwrap_or(self.rescan_at));
             _ = tokio::time::timeout(deadline.since(clock::now()), inputs.recv_many(&mut batch, 256)).await;
             let now = clock::now();
+            self.notice_sleep(now);
             for input in batch.drain(..) {
+                self.keep.needs_tending |=
+                    !matches!(input, Input::Tmux(..) | Input::File(_) | Input::ClientLeft | Input::Request(..));
                 match input {
                     Input::Tmux(server, event) => self.handle_tmux(server, event, now),
                     Input::File(path) => self.handle_file(&path, now),
                     Input::Network { is_up } => self.handle_network(is_up, now),
                     Input::Request(request, responder) => self.handle_request(request, responder),
-                    Input::ClientLeft => {}
+                    Input::NetworkChanged => self.check_network(),
+                    Input::Shutdown(name, is_shutting_down) => self.handle_shutdown(&name, is_shutting_down, now),
+                    Input::Launched(name, launched) => self.handle_launched(&name, launched, now),
+                    Input::Closed(socket) => self.handle_closed(&socket),
+                    Input::ClientLeft | Input::Exited => {}
                     Input::Reload => self.reload(now),
                     Input::Stop => stop_by = Some(now + Duration::from_secs(1)),
                 }
@@ -173,14 +194,16 @@ impl Watcher {
 
     fn next_deadline(&self) -> Moment {
         let panes = self.servers.values().flat_map(|slot| slot.panes.values()).filter_map(|pane| pane.timers.next());
-        panes.chain(self.reachability.next_check()).fold(self.rescan_at, Moment::min)
+        let others =
+            [self.reachability.next_deadline(), self.keep.next_deadline(), self.keep.needs_tending.then(clock::now)];
+        panes.chain(others.into_iter().flatten()).fold(self.rescan_at, Moment::min)
     }
 
     fn handle_deadlines(&mut self, now: Moment) {
         if now >= self.rescan_at {
             let period = self.settings.rescan;
             self.rescan_at = now + if self.role == Role::Look { period.min(LOOKING_RESCAN) } else { period };
-            self.rescan();
+            self.rescan(now);
         }
         let is_due = |timer: &mut Option<Moment>| timer.take_if(|at| now >= *at).is_some();
         let mut undecided = Vec::new();
@@ -205,7 +228,8 @@ impl Watcher {
         for at in undecided {
             self.decide(at, None, now);
         }
-        self.check_network(now);
+        self.tend_all(now);
+        self.schedule_network_check(now);
     }
 
     /// Whether everything that the policy remembers is on disk.

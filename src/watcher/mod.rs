@@ -6,14 +6,17 @@ mod decisions;
 mod discovery;
 mod event_loop;
 mod file_events;
+mod keep;
 mod names;
 mod reachability;
 mod requests;
 mod servers;
 pub mod signals;
 pub mod socket;
+mod views;
 mod watched;
 mod witnesses;
 
 pub use event_loop::{Handle, Role};
+pub use keep::{Manage, NewSession};
 pub use requests::{Ask, Request, Response};

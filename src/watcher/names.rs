@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::event_loop::Watcher;
 use super::servers::{PaneKey, Slot};
@@ -16,15 +16,30 @@ impl Watcher {
         let mut uses = BTreeMap::<String, usize>::new();
         let candidates: Vec<_> = self.all_panes().map(|(at, slot, watched)| (at, names(slot, &watched.pane))).collect();
         candidates.iter().flat_map(|(_, names)| names).for_each(|name| *uses.entry(name.clone()).or_default() += 1);
+        self.keep
+            .sessions
+            .keys()
+            .chain(self.keep.damaged.keys())
+            .for_each(|name| *uses.entry(name.clone()).or_default() += 1);
         for (at, [names @ .., longest]) in candidates {
             if let Some(pane) = self.watched(at) {
-                pane.name = names.into_iter().find(|name| uses[name] == 1).unwrap_or(longest);
+                pane.name =
+                    pane.kept.clone().or_else(|| names.into_iter().find(|name| uses[name] == 1)).unwrap_or(longest);
             }
         }
     }
 
     /// A session's name or a pane's id. With `any_pane`, one that does not run Claude Code will do if none that does fits.
     pub fn resolve(&self, target: &str, sockets: &[PathBuf], any_pane: bool) -> Result<PaneKey> {
+        if let Some(kept) = self.keep.sessions.get(target) {
+            let own = self.slot_at(&self.paths.own_socket(target)).filter(|_| any_pane);
+            let last_frame = own.and_then(|(key, slot)| {
+                Some((key, slot.listing.as_ref()?.0.panes.values().find(|pane| pane.is_kept)?.id))
+            });
+            let at = kept.at.filter(|(key, id)| self.servers.get(key).is_some_and(|slot| slot.panes.contains_key(id)));
+            let detail = || self.kept_view(target, super::clock::now()).map(|view| view.detail).unwrap_or_default();
+            return at.or(last_frame).with_context(|| format!("{target} has no pane. {}", detail()));
+        }
         let slots = || self.servers.iter().filter(|(_, slot)| sockets.is_empty() || sockets.contains(&slot.socket));
         let mut matches = Vec::new();
         for (&key, slot) in slots() {

@@ -1,54 +1,157 @@
-//! Checks the network, but only while a session waits on it.
+//! Checks the network, but only while something waits on it, after a wake, or when an interface changes.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::event_loop::{Input, Role, Watcher};
-use crate::host::network;
-use crate::policy::{Link, Moment};
+use super::event_loop::{Inbox, Input, Role, Watcher};
+use crate::host::{self, network};
+use crate::policy::{Keeping, Link, Moment, Network, Outcome, Reason, Why};
 
-const CHECK_EVERY: Duration = Duration::from_secs(60);
+/// While a re-arm or a launch is only waiting for the answer.
+const URGENT: Duration = Duration::from_secs(2);
+const ROUTINE: Duration = Duration::from_secs(60);
+/// The two clocks that tell sleep are not read at the same instant.
+const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
 pub struct Reachability {
-    /// Every check since then has passed.
-    online_since: Option<Moment>,
+    network: Network,
+    is_checking: bool,
     next_check: Option<Moment>,
+    asleep_time: Duration,
+    signed_in_at: Option<SystemTime>,
+    /// The end of the last long outage's grace that we have acted on.
+    settled: Option<Moment>,
+    _changes: Option<netwatcher::WatchHandle>,
 }
 
 impl Reachability {
-    pub fn next_check(&self) -> Option<Moment> {
-        self.next_check
+    pub fn new(role: Role, inbox: &Inbox) -> Self {
+        let inbox = inbox.clone();
+        let report = move |update: netwatcher::Update| {
+            if !update.is_initial {
+                _ = inbox.send(Input::NetworkChanged);
+            }
+        };
+        Self {
+            network: Network::default(),
+            is_checking: false,
+            next_check: None,
+            asleep_time: host::asleep_time(),
+            signed_in_at: None,
+            settled: None,
+            _changes: (role == Role::Watch).then(|| netwatcher::watch_interfaces_with_callback(report).ok()).flatten(),
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Moment> {
+        self.next_check.into_iter().chain(self.network.settles_at.filter(|&at| Some(at) != self.settled)).min()
     }
 }
 
 impl Watcher {
-    pub fn online_since(&self) -> Option<Moment> {
-        if self.settings.reachability_url.is_some() { self.reachability.online_since } else { Some(Moment::ZERO) }
+    /// Only a real watcher checks. Anything else, and one that is told not to, takes the network to be up.
+    pub fn network(&self, now: Moment) -> Network {
+        let mut network = self.reachability.network;
+        if self.settings.reachability_url.is_none() || self.role != Role::Watch {
+            network.handle_check(true, now, &self.settings.rules);
+            network.online_since = self.reachability.network.online_since.or(Some(Moment::ZERO));
+        }
+        network
     }
 
-    pub fn check_network(&mut self, now: Moment) {
-        let is_awaited = || {
-            self.all_panes()
-                .any(|(.., pane)| matches!(pane.policy.link(), Link::Reconnecting { .. }) && pane.is_alive())
-        };
-        let Some(url) = self.settings.reachability_url.clone().filter(|_| self.role == Role::Watch && is_awaited())
-        else {
-            return self.reachability = Reachability::default();
-        };
-        if self.reachability.next_check.is_none_or(|at| now >= at) {
-            let period = (self.settings.rules.stuck_after / 4).clamp(Duration::from_secs(1), CHECK_EVERY);
-            self.reachability.next_check = Some(now + period);
-            let inbox = self.inbox.clone();
+    pub fn check_network(&mut self) {
+        if self.role == Role::Watch && !std::mem::replace(&mut self.reachability.is_checking, true) {
+            let (inbox, url) = (self.inbox.clone(), self.settings.reachability_url.clone());
             tokio::task::spawn_local(async move {
-                _ = inbox.send(Input::Network { is_up: network::is_reachable(&url).await })
+                let is_up = if let Some(url) = url { network::is_reachable(&url).await } else { true };
+                _ = inbox.send(Input::Network { is_up });
             });
         }
     }
 
     pub fn handle_network(&mut self, is_up: bool, now: Moment) {
-        self.reachability.online_since = is_up.then(|| self.reachability.online_since.unwrap_or(now));
-        for at in self.all_panes().map(|(at, ..)| at).collect::<Vec<_>>() {
-            self.decide(at, None, now);
+        let before = self.reachability.network;
+        self.reachability.is_checking = false;
+        self.reachability.network.handle_check(is_up, now, &self.settings.rules);
+        if before.is_down() == is_up {
+            tracing::info!("{}", if is_up { "the network is up" } else { "the network is down" });
+        }
+        self.decide_all(now);
+    }
+
+    /// Call before any decision: a wake makes what we knew of the network worthless.
+    pub fn notice_sleep(&mut self, now: Moment) {
+        let slept = host::asleep_time().saturating_sub(self.reachability.asleep_time);
+        if slept >= SHORTEST_SLEEP {
+            self.reachability.asleep_time += slept;
+            self.reachability.network.handle_wake(slept, now);
+            self.check_network();
+        }
+    }
+
+    /// Only the time of the sign-in file's last change is read.
+    pub fn notice_sign_in(&mut self, now: Moment) {
+        let latest = self.config_dirs().iter().filter_map(|dir| crate::claude::session_file::signed_in_at(dir)).max();
+        let before = std::mem::replace(&mut self.reachability.signed_in_at, latest);
+        if before.is_some() && latest > before {
+            self.reachability.network.fresh_start = Some(now);
+        }
+    }
+
+    pub fn schedule_network_check(&mut self, now: Moment) {
+        if self.role != Role::Watch {
+            return;
+        }
+        self.end_outage_grace(now);
+        let (rules, network) = (self.settings.rules, self.reachability.network);
+        let routine = (rules.stuck_after.min(rules.frozen_after) / 4).clamp(URGENT / 2, ROUTINE);
+        let of_panes =
+            self.all_panes().filter(|(.., pane)| pane.is_alive()).filter_map(|(.., pane)| match pane.reason {
+                Reason::Offline if !pane.policy.link().is_up() => Some(URGENT),
+                Reason::WindDown { .. } => Some(URGENT),
+                Reason::GaveUp { .. } => Some(routine),
+                _ => (network.is_down()
+                    || pane.policy.is_stalled()
+                    || matches!(pane.policy.link(), Link::Reconnecting { .. }))
+                .then_some(routine),
+            });
+        let of_kept = self.keep.sessions.values().filter(|kept| kept.keeping == Keeping::Offline).map(|_| URGENT);
+        let period = of_panes.chain(of_kept).min().filter(|_| self.settings.reachability_url.is_some());
+        // A long outage is not worth a request every two seconds. Its end usually changes an interface too.
+        let period = period.map(|period| period.max((network.down_for(now) / 20).min(ROUTINE / 4)));
+        let due = period.map(|period| network.checked_at().map_or(now, |at| at + period));
+        if due.is_some_and(|at| now >= at) {
+            self.check_network();
+        }
+        self.reachability.next_check = due.filter(|_| !self.reachability.is_checking);
+    }
+
+    fn end_outage_grace(&mut self, now: Moment) {
+        let settles_at = self.reachability.network.settles_at.filter(|&at| now >= at);
+        if settles_at.is_none() || std::mem::replace(&mut self.reachability.settled, settles_at) == settles_at {
+            return;
+        }
+        let connected = self
+            .all_panes()
+            .filter(|(.., pane)| self.settings.restart_after_outage && pane.policy.link() == Link::Active);
+        connected.map(|(at, ..)| at).collect::<Vec<_>>().into_iter().for_each(|at| self.restart_for_outage(at));
+    }
+
+    /// The first re-arm after a long outage is the last thing to try before a restart.
+    pub fn follow_up_outcome(&mut self, at: super::servers::PaneKey, outcome: Outcome, now: Moment) {
+        let (settles_at, cooldown) = (self.reachability.network.settles_at, self.settings.rules.cooldown);
+        if outcome == Outcome::Failed && settles_at.is_some_and(|at| (at..at + cooldown).contains(&now)) {
+            self.restart_for_outage(at);
+        }
+    }
+
+    fn restart_for_outage(&mut self, at: super::servers::PaneKey) {
+        let name = self
+            .watched(at)
+            .filter(|pane| pane.pane.is_kept && !pane.policy.is_paused())
+            .and_then(|pane| pane.kept.clone());
+        if let Some(kept) = name.and_then(|name| self.keep.sessions.get_mut(&name)) {
+            kept.keeper.restart(Why::Outage, false);
+            self.keep.needs_tending = true;
         }
     }
 }

@@ -9,27 +9,36 @@ use serde::{Deserialize, Serialize};
 use super::clients::Responder;
 use super::clock;
 use super::event_loop::{Role, Watcher};
+use super::keep::{Asker, Manage};
 use super::servers::PaneKey;
-use crate::policy::{Hold, Reason};
-use crate::report::{ServerView, SessionView, Snapshot, WatcherView, Wording};
+use crate::host;
+use crate::policy::{Content, Hold, Keeping, Moment, Reason};
+use crate::report::{OutcomeView, SessionView, Snapshot, Wording, shell_word};
 use crate::screen::cast;
 use crate::tmux;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Request {
     pub ask: Ask,
     /// Only these servers count. Empty for all.
     pub sockets: Vec<PathBuf>,
     pub dry_run: bool,
+    /// The process that asks, which may be running inside a session.
+    pub pid: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Ask {
     Status,
     /// The status once no recovery is under way or about to be, after an `Outcome` for each that ends.
     Settle,
     /// A `Decision` for each session, and another whenever one changes.
     Decisions,
+    Manage(Manage),
+    Send {
+        target: String,
+        content: Content,
+    },
     Rearm {
         target: String,
     },
@@ -51,7 +60,10 @@ pub enum Ask {
 pub enum Response {
     Snapshot(Snapshot),
     Decision(Box<SessionView>),
-    Outcome { session: Box<SessionView>, succeeded: bool, outcome: String, detail: String },
+    Outcome(Box<OutcomeView>),
+    Note(String),
+    /// The outcome may be a long time coming.
+    Accepted,
     Frame(cast::Event),
     Error(String),
 }
@@ -77,6 +89,9 @@ impl Watcher {
         for at in self.clients.drop_insisters(can_answer) {
             self.watched(at).into_iter().for_each(|pane| pane.policy.stop_insisting());
         }
+        self.clients.drop_senders(|(key, id)| {
+            self.servers.get(&key).and_then(|slot| slot.panes.get(&id)).is_some_and(|pane| pane.policy.has_messages())
+        });
         if self.clients.queue.is_empty() {
             return;
         }
@@ -96,11 +111,15 @@ impl Watcher {
     fn is_recovering(&self) -> bool {
         let is_imminent = |reason| matches!(reason, Reason::WindDown { .. } | Reason::Held(Hold::Streaming { .. }));
         let is_waiting = self.all_panes().any(|(_, slot, pane)| slot.error.is_none() && is_imminent(pane.reason));
-        self.store_error.is_none() && (self.is_typing() || is_waiting)
+        let is_reviving = |keeping| {
+            matches!(keeping, Keeping::Starting | Keeping::Exited | Keeping::Ending | Keeping::Waiting { .. })
+        };
+        self.store_error.is_none()
+            && (self.is_typing() || is_waiting || self.keep.sessions.values().any(|kept| is_reviving(kept.keeping)))
     }
 
     fn answer(&mut self, request: Request, responder: &Responder) -> Result<()> {
-        let Request { ask, sockets, dry_run } = request;
+        let Request { ask, sockets, dry_run, pid } = request;
         let respond = |response| _ = responder.try_send(response);
         let now = clock::now();
         match ask {
@@ -108,6 +127,10 @@ impl Watcher {
             Ask::Decisions => {
                 self.snapshot(&sockets).sessions.into_iter().for_each(|view| respond(Response::Decision(view.into())));
                 self.clients.add_follower(responder.clone(), sockets);
+            }
+            Ask::Manage(manage) => self.manage(manage, &Asker { responder, sockets: &sockets, pid, dry_run })?,
+            Ask::Send { target, content } => {
+                self.send(&target, content, &Asker { responder, sockets: &sockets, pid, dry_run })?
             }
             Ask::Rearm { target } if dry_run => {
                 let at = self.resolve(&target, &sockets, false)?;
@@ -125,16 +148,14 @@ impl Watcher {
                 self.decide(at, None, now);
             }
             Ask::Pause { target, duration } => {
-                let at = self.resolve(&target, &sockets, false)?;
-                let until = duration.map(|duration| now + duration);
-                let said = |name: &str| Wording::of_reason(Reason::Paused { until }, name, now);
-                respond(self.change_pause(at, dry_run, said, |policy| policy.pause(until))?);
+                respond(self.change_pause(
+                    &target,
+                    &sockets,
+                    dry_run,
+                    Some(duration.map(|duration| now + duration)),
+                )?);
             }
-            Ask::Unpause { target } => {
-                let at = self.resolve(&target, &sockets, false)?;
-                let said = |_: &str| Wording { code: "unpaused", detail: "Not paused.".into() };
-                respond(self.change_pause(at, dry_run, said, |policy| policy.unpause())?);
-            }
+            Ask::Unpause { target } => respond(self.change_pause(&target, &sockets, dry_run, None)?),
             Ask::Screen { target, follow } => {
                 let at = self.resolve(&target, &sockets, true)?;
                 self.view(at, now).into_iter().for_each(|view| respond(Response::Decision(view.into())));
@@ -157,67 +178,93 @@ impl Watcher {
     }
 
     fn preview_rearm(&mut self, at: PaneKey) -> Option<Response> {
-        let (now, online_since, rules) = (clock::now(), self.online_since(), self.settings.rules);
+        let (now, rules) = (clock::now(), self.settings.rules);
+        let network = self.network(now);
         let session = self.view(at, now)?;
         let pane = self.watched(at)?;
         let mut policy = pane.policy.clone();
         policy.insist(now);
-        let reason = policy.decide(&pane.facts(false, online_since), now, &rules).reason;
+        let reason = policy.decide(&pane.facts(false, network), now, &rules).reason;
         let succeeded = !matches!(reason, Reason::Held(hold) if hold.until().is_none());
         Some(Response::outcome(session, succeeded, Wording::of_reason(reason, &pane.name, now)))
     }
 
+    /// `pause` is `None` to end one, and otherwise holds when it ends by itself.
     fn change_pause(
         &mut self,
-        at: PaneKey,
+        target: &str,
+        sockets: &[PathBuf],
         dry_run: bool,
-        said: impl Fn(&str) -> Wording,
-        change: impl Fn(&mut crate::policy::Session),
+        pause: Option<Option<Moment>>,
     ) -> Result<Response> {
         let now = clock::now();
+        let at = match self.resolve(target, sockets, false) {
+            Err(_) if self.keep.sessions.contains_key(target) => None,
+            at => Some(at?),
+        };
+        let kept = at.map_or(Some(target.to_owned()), |at| self.watched(at)?.kept.clone());
         if !dry_run {
-            self.watched(at).into_iter().for_each(|pane| change(&mut pane.policy));
-            self.remember(at);
-            self.decide(at, None, now);
+            if let Some(name) = &kept {
+                self.keep
+                    .sessions
+                    .get_mut(name)
+                    .into_iter()
+                    .for_each(|kept| kept.keeper.pause(pause.is_some(), pause.flatten()));
+                self.tend(name, false, now);
+            }
+            if let Some((at, pane)) = at.and_then(|at| Some((at, self.watched(at)?))) {
+                match pause {
+                    Some(until) => pane.policy.pause(until),
+                    None => pane.policy.unpause(),
+                }
+                self.remember(at);
+                self.decide(at, None, now);
+            }
             anyhow::ensure!(self.store(), "{}", self.store_error.clone().unwrap_or_default());
         }
-        let session = self.view(at, now).context("the session has ended")?;
-        let wording = said(&session.name);
+        let session =
+            at.map_or_else(|| self.kept_view(target, now), |at| self.view(at, now)).context("the session has ended")?;
+        let wording = match pause {
+            Some(until) => Wording::of_reason(Reason::Paused { until }, &session.name, now),
+            None => Wording { code: "unpaused", detail: "Not paused.".into() },
+        };
         if !dry_run {
             self.write_journal(&session, &wording);
         }
         Ok(Response::outcome(session, true, wording))
     }
 
-    fn snapshot(&mut self, sockets: &[PathBuf]) -> Snapshot {
-        self.servers.values_mut().flat_map(|slot| slot.panes.values_mut()).for_each(|pane| pane.check_process());
-        let is_shown = |socket: &PathBuf| sockets.is_empty() || sockets.contains(socket);
-        let slots = self
-            .servers
-            .values()
-            .filter(|slot| is_shown(&slot.socket) && (slot.listing.is_some() || slot.error.is_some()));
-        let servers = slots.map(|slot| ServerView {
-            socket: slot.socket_name(),
-            tmux: slot.listing.as_ref().map(|(listing, _)| listing.version.clone()),
-            feed: slot.listing.as_ref().map(|&(_, feed)| feed),
-            error: slot.error.clone(),
-        });
-        let now = clock::now();
-        let panes = self.all_panes().filter(|(_, slot, _)| is_shown(&slot.socket));
-        let mut sessions: Vec<SessionView> = panes.filter_map(|(at, ..)| self.view(at, now)).collect();
-        sessions.sort_by(|a, b| a.name.cmp(&b.name));
-        let pid = (self.role == Role::Watch).then(std::process::id);
-        Snapshot {
-            version: 1,
-            watcher: WatcherView { running: pid.is_some(), pid },
-            servers: servers.collect(),
-            sessions,
+    fn send(&mut self, target: &str, content: Content, asker: &Asker) -> Result<()> {
+        let (now, rules, at) = (clock::now(), self.settings.rules, self.resolve(target, asker.sockets, false)?);
+        self.check_reachable(at)?;
+        let respond = |response| _ = asker.responder.try_send(response);
+        let session = self.view(at, now).context("the session has ended")?;
+        match (&content, &session.hold) {
+            (Content::Keys(_), _) => {
+                respond(Response::Note(format!("To take over: panekeep attach {}", shell_word(&session.name))))
+            }
+            (_, Some(hold)) => respond(Response::Note(format!("Not free yet. {}", hold.detail))),
+            _ => {}
         }
+        if asker.dry_run {
+            respond(Response::outcome(session, true, Wording::of_intent("sent")));
+            return Ok(());
+        }
+        // A session that waited for its own message would never be idle.
+        let is_own_turn = host::ancestry(asker.pid).any(|process| Some(process.id.pid) == session.pid);
+        let id = self.clients.add_sender(at, (!is_own_turn).then(|| asker.responder.clone()));
+        respond(if is_own_turn { Response::outcome(session, true, Wording::of_queued()) } else { Response::Accepted });
+        self.watched(at).into_iter().for_each(|pane| pane.policy.send(id, content.clone(), now, &rules));
+        self.decide(at, None, now);
+        Ok(())
     }
 }
 
 impl Response {
     pub(super) fn outcome(session: SessionView, succeeded: bool, wording: Wording) -> Self {
-        Self::Outcome { session: session.into(), succeeded, outcome: wording.code.into(), detail: wording.detail }
+        Self::Outcome(
+            OutcomeView { succeeded, dry_run: false, outcome: wording.code.into(), detail: wording.detail, session }
+                .into(),
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps the set of watched panes in step with what each server reports.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::event_loop::{Input, Role, Watcher};
 use super::watched::Watched;
@@ -21,6 +21,8 @@ pub struct Slot {
     pub error: Option<String>,
     /// Requests wait until the scan that was asked for has been answered.
     pub is_scanning: bool,
+    /// A server of ours that we are ending.
+    pub is_closing: bool,
     pub panes: BTreeMap<PaneId, Watched>,
 }
 
@@ -36,6 +38,11 @@ impl Slot {
         self.listing.as_ref().is_some_and(|(listing, _)| listing.panes.contains_key(&id))
     }
 
+    /// The server runs, and nothing in it does.
+    pub fn is_empty(&self) -> bool {
+        self.listing.as_ref().is_some_and(|(listing, _)| listing.panes.values().all(|pane| pane.is_dead))
+    }
+
     pub fn socket_name(&self) -> String {
         self.socket.to_string_lossy().into_owned()
     }
@@ -43,8 +50,11 @@ impl Slot {
 
 impl Watcher {
     pub fn add_server(&mut self, key: ServerKey, socket: PathBuf) {
-        let feed =
-            if matches!(self.role, Role::Look | Role::Errand) { Some(Feed::Capture) } else { self.settings.feed };
+        let feed = match self.role {
+            Role::Look | Role::Errand => Some(Feed::Capture),
+            // A crash of a server of ours costs one turn at most.
+            _ => self.settings.feed.or(self.paths.owner_of(&socket).map(|_| Feed::Control)),
+        };
         let options = tmux::Options {
             program: self.settings.tmux.clone(),
             feed,
@@ -56,8 +66,20 @@ impl Watcher {
         let server = Server::spawn(socket.clone(), self.paths.tap_socket(key), options, emit);
         self.servers.insert(
             key,
-            Slot { socket, server, listing: None, error: None, is_scanning: true, panes: BTreeMap::new() },
+            Slot {
+                socket,
+                server,
+                listing: None,
+                error: None,
+                is_scanning: true,
+                is_closing: false,
+                panes: BTreeMap::new(),
+            },
         );
+    }
+
+    pub fn slot_at(&self, socket: &Path) -> Option<(ServerKey, &Slot)> {
+        self.servers.iter().find(|(_, slot)| slot.socket == socket).map(|(&key, slot)| (key, slot))
     }
 
     pub fn watched(&mut self, (server, pane): PaneKey) -> Option<&mut Watched> {
@@ -70,6 +92,7 @@ impl Watcher {
 
     pub fn handle_tmux(&mut self, server: ServerKey, event: Event, now: Moment) {
         self.clients.show(server, &event);
+        self.keep.needs_tending |= matches!(event, Event::Listing(..) | Event::Down { .. });
         match event {
             Event::Output(id, bytes) => _ = self.watched((server, id)).map(|pane| pane.feed(&bytes, now)),
             Event::Listing(listing, feed) => self.handle_listing(server, listing, feed, now),
@@ -87,13 +110,17 @@ impl Watcher {
                 }
             }
             Event::Unseen(id) => {
-                let Some(pane) = self.watched((server, id)) else { return };
+                let Some(mut pane) = self.servers.get_mut(&server).and_then(|slot| slot.panes.remove(&id)) else {
+                    return;
+                };
+                self.note_departure(&pane);
                 (pane.is_streamed, pane.is_looking) = (false, false);
                 pane.seed(None, now);
+                self.servers.get_mut(&server).map(|slot| slot.panes.insert(id, pane));
             }
-            Event::Pressed(id, keys, delivery) => {
+            Event::Pressed(id, permit, delivery) => {
                 let Some(pane) = self.watched((server, id)) else { return };
-                tracing::debug!("{}: {keys:?} {delivery:?}", pane.name);
+                tracing::debug!("{}: {permit:?} {delivery:?}", pane.name);
                 pane.policy.handle_delivery(delivery, now);
                 self.decide((server, id), None, now);
             }
@@ -113,17 +140,17 @@ impl Watcher {
         let mut known = std::mem::take(&mut slot.panes);
         let mut stale = Vec::new();
         for pane in listing.panes.values().filter(|_| self.role != Role::Record) {
-            let mut old = known.remove(&pane.id);
-            old.iter_mut().for_each(Watched::check_process);
-            let is_in_front =
-                old.as_ref().is_some_and(|old| old.has_session_file() && old.facts(false, None).is_foreground);
+            known.get_mut(&pane.id).into_iter().for_each(Watched::check_process);
+            let old = known.get(&pane.id);
+            let is_in_front = old.is_some_and(|old| old.file().is_some() && old.is_foreground());
             let claude = match &old {
                 Some(old) if pane.is_dead || (is_in_front && old.pane.pid == pane.pid) => Some(old.claude.clone()),
                 _ if pane.is_dead => None,
                 _ => claude::process::find(pane.pid),
             };
             let Some(claude) = claude else { continue };
-            let mut watched = old.filter(|old| old.claude == claude).unwrap_or_else(|| {
+            let is_same = old.is_some_and(|old| old.claude == claude);
+            let mut watched = is_same.then(|| known.remove(&pane.id)).flatten().unwrap_or_else(|| {
                 let memory = self.memories.recall(listing.server, pane.id, claude.id);
                 Watched::new(pane.clone(), claude, memory)
             });
@@ -135,6 +162,7 @@ impl Watcher {
         }
         (slot.listing, slot.error, slot.is_scanning) = (Some((listing, feed)), None, false);
         let ids: Vec<PaneId> = slot.panes.keys().copied().collect();
+        known.values().for_each(|pane| self.note_departure(pane));
         self.follow(key);
         self.name_sessions();
         self.watch_folders();
@@ -162,13 +190,13 @@ impl Watcher {
         let Some(slot) = self.servers.get_mut(&key) else { return };
         slot.is_scanning = false;
         if gone {
-            if slot.listing.take().is_some() {
+            if slot.listing.take().is_some() && self.role == Role::Watch {
                 tracing::info!("the server at {} has gone", slot.socket.display());
             }
-            (slot.panes, slot.error) = (BTreeMap::new(), None);
-            return;
+            slot.error = None;
+            return std::mem::take(&mut slot.panes).values().for_each(|pane| self.note_departure(pane));
         }
-        if self.role == Role::Watch && slot.error.as_ref() != Some(&error) {
+        if self.role == Role::Watch && !slot.is_closing && slot.error.as_ref() != Some(&error) {
             tracing::warn!("{}: {error}", slot.socket.display());
         }
         slot.error = Some(error);

@@ -14,7 +14,8 @@ use super::event_loop::{Inbox, submit};
 use super::{Request, Response};
 use crate::store::Paths;
 
-const MAX_REQUEST: u64 = 64 << 10;
+/// Room for a whole environment.
+const MAX_REQUEST: u64 = 16 << 20;
 const OTHER_VERSION: &str = "the running watcher is another version of panekeep; restart it";
 
 pub(super) struct Listener {
@@ -73,6 +74,10 @@ async fn serve(mut stream: UnixStream, inbox: Inbox) -> io::Result<()> {
             }
         }
     }
+}
+
+pub async fn is_listening(paths: &Paths) -> bool {
+    UnixStream::connect(paths.socket()).await.is_ok()
 }
 
 /// `None` if no watcher is listening.

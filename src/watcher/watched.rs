@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::clock;
 use super::witnesses::Witnesses;
 use crate::claude::process::Claude;
-use crate::claude::session_file::Bridge;
-use crate::claude::{Indicator, Reading};
+use crate::claude::session_file::{Bridge, Driver, SessionFile};
+use crate::claude::{Indicator, Parting, Reading, Work};
 use crate::host;
-use crate::policy::{Facts, Hold, Link, Memory, Moment, PaneFacts, Reason, Rules, Session};
-use crate::report::{Activity, HoldView, LinkState, SessionView, Wording, printable};
+use crate::policy::{Facts, Hold, Link, Memory, Moment, Network, PaneFacts, Reason, Rules, Session};
+use crate::report::{Activity, HoldView, LinkState, SessionView, Wording};
 use crate::screen::Screen;
 use crate::tmux::{Pane, Seed};
 
@@ -21,6 +21,8 @@ const RESEED_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Watched {
     pub name: String,
+    /// The kept session that this is.
+    pub kept: Option<String>,
     pub pane: Pane,
     pub claude: Claude,
     pub policy: Session,
@@ -59,6 +61,7 @@ impl Watched {
     pub fn new(pane: Pane, claude: Claude, memory: Memory) -> Self {
         Self {
             name: String::new(),
+            kept: None,
             pane,
             process: claude.id.look_up(),
             claude,
@@ -122,6 +125,9 @@ impl Watched {
         let of_link = |reading: Reading| {
             (reading.indicator(), reading.notice.is_some(), reading.last_link_event.map(|found| found.value))
         };
+        if new.work() == Some(Work::Stalled) && !self.policy.is_stalled() {
+            self.witnesses.measure_progress(&self.claude);
+        }
         if of_link(new) != of_link(old) {
             self.read_transcript();
         }
@@ -143,10 +149,26 @@ impl Watched {
         self.read_transcript();
         let is_down = matches!(self.policy.link(), Link::Lost { .. } | Link::Failed { .. } | Link::Cycled);
         self.witnesses.has_twin = is_down && self.witnesses.finds_twin(&self.claude);
+        if self.policy.is_stalled() {
+            self.witnesses.measure_progress(&self.claude);
+        }
     }
 
-    pub fn has_session_file(&self) -> bool {
-        self.witnesses.file.is_some()
+    pub fn file(&self) -> Option<&SessionFile> {
+        self.witnesses.file.as_ref()
+    }
+
+    pub fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    pub fn parting(&self) -> Option<Parting> {
+        Parting::of(self.screen.as_ref()?)
+    }
+
+    pub fn is_foreground(&self) -> bool {
+        self.process.is_some_and(|process| process.is_foreground)
+            && self.file().is_none_or(|file| file.driver == Driver::Terminal)
     }
 
     fn read_transcript(&mut self) {
@@ -157,7 +179,7 @@ impl Watched {
         }
     }
 
-    pub fn facts(&self, is_fresh: bool, online_since: Option<Moment>) -> Facts {
+    pub fn facts(&self, is_fresh: bool, network: Network) -> Facts {
         let file = self.witnesses.file.as_ref();
         Facts {
             reading: self.reading,
@@ -167,8 +189,7 @@ impl Watched {
                 is_input_off: self.pane.is_input_off,
                 last_key: self.pane.last_key.map(clock::moment_of),
             },
-            is_foreground: self.process.is_some_and(|process| process.is_foreground)
-                && file.is_none_or(|file| file.takes_keys),
+            is_foreground: self.is_foreground(),
             is_fresh,
             status: file.and_then(|file| file.status),
             bridge: file.map(|file| file.bridge.clone()),
@@ -176,7 +197,8 @@ impl Watched {
             records_failures: file.is_some_and(|file| file.records_failures()),
             footer_watched_since: self.footer_watched_since,
             has_twin: self.witnesses.has_twin,
-            online_since,
+            progress_hash: self.witnesses.progress_hash,
+            network,
         }
     }
 
@@ -200,16 +222,12 @@ impl Watched {
             detail += " panekeep cannot read this screen, so it could not re-arm here.";
         }
         let cwd = || Some(host::cwd(self.claude.id.pid)?.to_string_lossy().into_owned());
+        let base = SessionView::named(&self.name).with_file(file);
         SessionView {
-            name: printable(&self.name),
-            kept: false,
-            socket: socket.into(),
-            pane: self.pane.id.to_string(),
-            pid: self.claude.id.pid,
-            cwd: file.and_then(|file| file.cwd.clone()).or_else(cwd),
-            conversation: self.witnesses.conversation().map(Into::into),
-            url: file.and_then(|file| file.url()),
-            claude: file.and_then(|file| file.version.clone()),
+            socket: Some(socket.into()),
+            pane: Some(self.pane.id.to_string()),
+            pid: Some(self.claude.id.pid),
+            cwd: base.cwd.clone().or_else(cwd),
             // A dead pane keeps its last frame, indicator and all.
             link: if self.is_alive() { self.policy.link().into() } else { LinkState::Unknown },
             activity: match self.is_alive() {
@@ -225,10 +243,11 @@ impl Watched {
             action: Wording::action(reason).into(),
             reason: code.into(),
             detail,
-            hold: self.policy.would_hold(&self.facts(false, None), now, rules).map(|hold| {
+            hold: self.policy.would_hold(&self.facts(false, Network::default()), now, rules).map(|hold| {
                 let Wording { code, detail } = Wording::of_hold(hold);
                 HoldView { reason: code.into(), detail }
             }),
+            ..base
         }
     }
 }

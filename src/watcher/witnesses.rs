@@ -1,10 +1,13 @@
 //! What Claude Code's files say of one process.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use super::clock;
 use crate::claude::LinkEvent;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Bridge, Loaded, SessionFile};
 use crate::claude::transcript::{Entry, Transcript};
+use crate::host;
 use crate::policy::Moment;
 
 #[derive(Default)]
@@ -13,6 +16,8 @@ pub struct Witnesses {
     transcript: Option<Transcript>,
     entry: Option<Entry>,
     pub has_twin: bool,
+    children: Vec<u32>,
+    pub progress_hash: u64,
 }
 
 impl Witnesses {
@@ -33,14 +38,21 @@ impl Witnesses {
             self.transcript.get_or_insert_with(|| Transcript::new(&claude.config_dir, &conversation)).last_entry();
     }
 
+    /// Only children that were there last time too count: a status line's come and go all the time.
+    pub fn measure_progress(&mut self, claude: &Claude) {
+        self.read_transcript(claude);
+        let before = std::mem::replace(&mut self.children, host::children(claude.id.pid));
+        let lasting: Vec<&u32> = self.children.iter().filter(|pid| before.is_empty() || before.contains(pid)).collect();
+        let progress = (self.transcript.as_ref().map(Transcript::bytes_read), lasting);
+        self.progress_hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(progress);
+    }
+
     pub fn finds_twin(&self, claude: &Claude) -> bool {
         let Some(conversation) = self.conversation() else { return false };
-        let mut others = session_file::owners(&claude.config_dir).filter(|&other| other != claude.id);
-        others.any(|other| match session_file::load(&claude.config_dir, other) {
-            Loaded::File(file) => {
-                matches!(file.bridge, Bridge::Set(_)) && file.conversation.as_deref() == Some(conversation)
-            }
-            _ => false,
+        session_file::all(&claude.config_dir).any(|(other, file)| {
+            other != claude.id
+                && matches!(file.bridge, Bridge::Set(_))
+                && file.conversation.as_deref() == Some(conversation)
         })
     }
 

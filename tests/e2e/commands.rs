@@ -21,9 +21,9 @@ fn status_looks_for_itself_and_lines_up_its_table() {
     assert_eq!(
         table.lines().take(3).map(|line| line.split("~/proj").next().unwrap()).collect::<Vec<_>>(),
         [
-            "NAME    PANE  LINK    ACTIVITY  FOLDER  DETAIL",
-            "a       %1    failed  idle      ",
-            "日本語  %0    failed  idle      "
+            "NAME    KEPT  PANE  LINK    ACTIVITY  FOLDER  DETAIL",
+            "a       no    %1    failed  idle      ",
+            "日本語  no    %0    failed  idle      "
         ]
     );
     assert!(table.contains("Needs you") && table.contains("`panekeep rearm 日本語`"), "{table}");
@@ -206,6 +206,10 @@ fn our_own_paths_stay_text_in_the_pipe_command() {
     let home = stage.path("o'h %H #{pid} #[x] $(y);");
     let mut once = stage.panekeep_command(&["once", "--feed", "tap"]);
     // Without its pipe, the pane would be looked at again only on a rescan.
-    assert_eq!(Ran::of(once.env("PANEKEEP_HOME", home).env("PANEKEEP_WIND_DOWN", "1")).code, Some(0));
+    assert_eq!(
+        Ran::of(once.env("PANEKEEP_HOME", home).env("PANEKEEP_WIND_DOWN", "1").env("PANEKEEP_REACHABILITY_URL", "off"))
+            .code,
+        Some(0)
+    );
     assert_eq!(stage.received("api"), REARM);
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod discovery;
 mod harmless;
+mod keeping;
 mod rearming;
 mod stand_in;
 #[path = "../support/mod.rs"]

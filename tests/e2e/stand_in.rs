@@ -11,7 +11,7 @@ use crate::support::{PANEKEEP, Sandbox, corpus, eventually};
 pub const PASTE: &str = "\x1b[200~/remote-control\x1b[201~";
 pub const REARM: &str = "\x1b[200~/remote-control\x1b[201~\r";
 /// Recordings play without their pauses, so the wind-down is short too.
-pub const SETTINGS: &str = "wind_down = '1s'\nrescan = '500ms'\nreachability_url = 'off'\n";
+pub const SETTINGS: &str = "wind_down = '1s'\nrescan = '500ms'\n";
 /// Longer than any wait that a watcher with these settings makes before it types.
 pub const LONG_ENOUGH: u64 = 4000;
 

@@ -25,6 +25,7 @@ impl Lab {
         sandbox.launcher = vec![program().into(), sandbox.path("").into(), "run".into()];
         let lab = Self(sandbox);
         lab.order(&["up", "--claude", version, "--tmux", tmux_program().to_str().unwrap()]);
+        lab.configure("");
         lab
     }
 

@@ -2,6 +2,8 @@
 //! `cargo test --test live -- --ignored --test-threads=1 --skip corpus --skip timing`
 
 mod corpus;
+mod driving;
+mod keeping;
 mod lab;
 mod layouts;
 mod reasons;

@@ -1,5 +1,6 @@
 //! The policy against a model of Claude Code, on a clock that jumps.
 
+mod keeping;
 mod rules;
 mod sequences;
 #[path = "../support/mod.rs"]

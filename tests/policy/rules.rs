@@ -158,9 +158,9 @@ fn a_hidden_indicator_is_no_loss() {
 #[test]
 fn a_stuck_link_is_cycled_after_35_minutes_online() {
     let mut world = connected();
-    (world.link, world.online_since) = (Link::Reconnecting, None);
+    (world.link, world.is_online) = (Link::Reconnecting, false);
     world.run_secs(600 * MINUTE);
-    world.online_since = Some(world.now);
+    world.is_online = true;
     world.run_secs(35 * MINUTE - 1);
     assert_eq!(world.keys, []);
     world.run_secs(5);
@@ -224,4 +224,28 @@ fn a_pause_ends_by_itself() {
     assert_eq!(world.keys, []);
     world.run_secs(2);
     assert_eq!(world.link, Link::Up);
+}
+
+#[test]
+fn no_rearm_is_spent_offline_and_a_long_outage_is_given_time_to_heal() {
+    for (minutes_offline, seconds_of_grace) in [(9, 0), (11, 120)] {
+        let mut world = failed(Cause::Network);
+        world.is_online = false;
+        world.run_secs(minutes_offline * MINUTE);
+        assert_eq!((world.reason, world.keys.len()), (Reason::Offline, 0));
+        let back_at = world.now;
+        world.is_online = true;
+        world.run_secs(5 * MINUTE);
+        assert_eq!(world.attempts[0].since(back_at).as_secs(), seconds_of_grace);
+    }
+}
+
+#[test]
+fn a_spent_budget_gets_one_more_try_after_a_wake() {
+    let mut world = failed(Cause::Unverified);
+    world.refusal = Some(Cause::Unverified);
+    world.run_secs(600 * MINUTE);
+    world.network.handle_wake(Duration::from_secs(3600), world.now);
+    world.run_secs(600 * MINUTE);
+    assert_eq!(world.attempts.len(), 4);
 }

@@ -6,7 +6,7 @@ use panekeep::claude::session_file::{Bridge, Status};
 use panekeep::claude::{
     Cause, Choice, Composer, Dialog, Found, Indicator, Keys, LinkEvent, Panel, PanelKind, Reading, Work,
 };
-use panekeep::policy::{Act, Delivery, Facts, Moment, Outcome, PaneFacts, Reason, Rules, Session};
+use panekeep::policy::{Act, Delivery, Facts, Moment, Network, Outcome, PaneFacts, Reason, Rules, Session};
 
 pub const WIND_DOWN: Duration = Duration::from_secs(10);
 
@@ -53,7 +53,8 @@ pub struct World {
     pub footer_watched_since: Option<Moment>,
     pub has_twin: bool,
     pub shows_indicator: bool,
-    pub online_since: Option<Moment>,
+    pub is_online: bool,
+    pub network: Network,
     pub needs_consent: bool,
     pub is_vim_normal: bool,
     /// What the next connection fails with, if it does.
@@ -94,7 +95,8 @@ impl World {
             footer_watched_since: None,
             has_twin: false,
             shows_indicator: true,
-            online_since: Some(now),
+            is_online: true,
+            network: Network::default(),
             needs_consent: false,
             is_vim_normal: false,
             refusal: None,
@@ -134,6 +136,7 @@ impl World {
     /// Decides only when the watcher would: at a deadline, or when something has changed.
     pub fn run(&mut self, duration: Duration) {
         let (end, mut is_fresh) = (self.now + duration, false);
+        self.network.handle_check(self.is_online, self.now, &self.rules);
         for _ in 0..10_000 {
             let decision = self.policy.decide(&self.facts(is_fresh), self.now, &self.rules);
             self.reason = decision.reason;
@@ -144,6 +147,7 @@ impl World {
             }
             let was_fresh = std::mem::replace(&mut is_fresh, decision.act == Some(Act::Look));
             match decision.act {
+                Some(Act::CheckNetwork) => self.network.handle_check(self.is_online, self.now, &self.rules),
                 Some(Act::Look) => assert!(!was_fresh, "looked twice for nothing"),
                 Some(Act::Press(permit)) => {
                     assert!(was_fresh, "typed without looking");
@@ -223,7 +227,8 @@ impl World {
             records_failures: self.records_failures,
             footer_watched_since: self.footer_watched_since,
             has_twin: self.has_twin,
-            online_since: self.online_since,
+            progress_hash: 0,
+            network: self.network,
         }
     }
 
@@ -268,6 +273,7 @@ impl World {
         let connects = keys == Keys::Enter && self.panel.is_none_or(|panel| panel.focus == Choice::Enable);
         if (connects || keys == Keys::Command) && !self.is_insisting {
             use Cause::*;
+            assert!(self.is_online || keys != Keys::Command, "a re-arm was spent on a dead network");
             let is_forbidden = match self.link {
                 Link::NeverOn | Link::Off { by_owner: true, .. } => true,
                 Link::Failed(cause, _) => !matches!(cause, Network | Server | Unverified | Advised),
@@ -312,14 +318,14 @@ impl World {
                 self.link = Link::Off { by_owner: false, at: self.now };
             }
             (Keys::Enter, Some(_)) => {}
-            (Keys::Up, panel) => {
+            (_, panel) => {
                 self.panel = panel.map(|Panel { kind, focus }| {
                     let focus = match focus {
                         Choice::Enable => Choice::NeverMind,
                         Choice::NeverMind => Choice::Enable,
                         Choice::Continue if self.link == Link::Up => Choice::QrCode,
                         Choice::Continue | Choice::QrCode => Choice::Disconnect,
-                        Choice::Disconnect => Choice::Continue,
+                        _ => Choice::Continue,
                     };
                     Panel { kind, focus }
                 });

@@ -29,6 +29,7 @@ impl Sandbox {
             fs::create_dir_all(sandbox.path(folder)).unwrap();
         }
         std::os::unix::fs::symlink(tmux_program(), sandbox.path("bin/tmux")).unwrap();
+        sandbox.configure("");
         sandbox
     }
 
@@ -52,7 +53,13 @@ impl Sandbox {
     }
 
     pub fn configure(&self, settings: &str) {
-        self.write("home/pk/config.toml", settings);
+        // Only the lab has a stand-in for the service, and no test may reach the real one.
+        let check = if self.launcher.is_empty() && !settings.contains("reachability_url") {
+            "reachability_url = 'off'"
+        } else {
+            ""
+        };
+        self.write("home/pk/config.toml", format!("{settings}\nkeep_awake = false\n{check}\n"));
     }
 
     /// With nothing of the caller's environment.
@@ -148,6 +155,29 @@ impl Sandbox {
         watcher
     }
 
+    /// Runs it where a session's process would: inside the lab, if there is one.
+    pub fn panekeep_inside(&self, variables: &[&str], arguments: &[&str]) -> Ran {
+        let mut command = self.launch("env");
+        command.arg(format!("PANEKEEP_HOME={}", self.path("home/pk").display())).args(variables).arg(PANEKEEP);
+        Ran::of(command.args(arguments))
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &[&str]) -> String {
+        let ran = self.panekeep_inside(&[], arguments);
+        assert_eq!(ran.code, Some(0), "{arguments:?}: {}{}\n{}{}", ran.stdout, ran.stderr, self.log(), self.journal());
+        ran.stdout
+    }
+
+    pub fn pid(&self, name: &str) -> u64 {
+        self.session(name)["pid"].as_u64().unwrap_or_else(|| panic!("{name} has no process: {:#}", self.session(name)))
+    }
+
+    /// A tmux command for the server that a session is on.
+    pub fn tmux_of(&self, name: &str, arguments: &[&str]) -> String {
+        self.tmux(&[&["-S", self.session(name)["socket"].as_str().unwrap()], arguments].concat())
+    }
+
     pub fn log(&self) -> String {
         self.read("panekeep.log")
     }
@@ -179,18 +209,28 @@ impl Sandbox {
             found,
             "{name} never had the reason {reason}: {:#}\n{}\n{}",
             self.session(name),
-            self.screen(name),
-            self.log()
+            self.panekeep(&["screen", name]).stdout,
+            self.log() + &self.journal()
         );
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        // First the watcher that a command may have started, or it would bring the sessions back.
+        let status = self.panekeep_command(&["status", "--json"]).output().ok();
+        let watcher =
+            status.and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()?["watcher"]["pid"].as_i64());
+        if let Some(pid) = watcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+            _ = kill_process(pid, Signal::KILL);
+        }
+        let own = fs::read_dir(self.path("home/pk/state/tmux")).into_iter().flatten().flatten();
         let folders = fs::read_dir(self.path("run")).into_iter().flatten().flatten();
         let folders = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with("tmux-"));
         let sockets = folders.flat_map(|folder| fs::read_dir(folder.path()).into_iter().flatten().flatten());
-        for socket in sockets.map(|socket| socket.path()).chain([self.path("person"), self.path("elsewhere")]) {
+        for socket in
+            sockets.chain(own).map(|socket| socket.path()).chain([self.path("person"), self.path("elsewhere")])
+        {
             _ = self.command("tmux").arg("-S").arg(socket).arg("kill-server").output();
         }
     }

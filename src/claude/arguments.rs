@@ -1,0 +1,293 @@
+//! Claude Code's command line: what to keep for a resume, and what was meant only once.
+
+use serde::{Deserialize, Serialize};
+
+/// These have no composer. `remote-control` is a server with hotkeys of its own.
+const SUBCOMMANDS: &[&str] = &[
+    "accept-program",
+    "agents",
+    "attach",
+    "auth",
+    "auto-mode",
+    "bg-pty-host",
+    "bg-spare",
+    "daemon",
+    "doctor",
+    "gateway",
+    "import",
+    "install",
+    "kill",
+    "logs",
+    "mcp",
+    "plugin",
+    "plugins",
+    "purge",
+    "rc",
+    "remote-control",
+    "respawn",
+    "rm",
+    "setup-token",
+    "stop",
+    "ultrareview",
+    "update",
+    "upgrade",
+];
+const NO_VALUE: &[&str] = &[
+    "--allow-account-switch",
+    "--allow-dangerously-skip-permissions",
+    "--ax-screen-reader",
+    "--background",
+    "--bare",
+    "--bg",
+    "--brief",
+    "--chrome",
+    "--continue",
+    "--dangerously-skip-permissions",
+    "--desktop",
+    "--disable-slash-commands",
+    "--exclude-dynamic-system-prompt-sections",
+    "--fork-session",
+    "--ide",
+    "--init",
+    "--maintenance",
+    "--mcp-debug",
+    "--no-chrome",
+    "--no-session-persistence",
+    "--restricted",
+    "--safe-mode",
+    "--strict-mcp-config",
+    "--tmux",
+    "--verbose",
+    "-c",
+];
+/// Some of these can also stand alone.
+const ONE_VALUE: &[&str] = &[
+    "--agent",
+    "--agents",
+    "--append-system-prompt",
+    "--autocompact",
+    "--debug",
+    "--debug-file",
+    "--effort",
+    "--fallback-model",
+    "--model",
+    "--name",
+    "--plugin-dir",
+    "--plugin-url",
+    "--prompt-suggestions",
+    "--remote-control-session-name-prefix",
+    "--setting-sources",
+    "--settings",
+    "--system-prompt",
+    "-d",
+    "-n",
+];
+const MANY_VALUES: &[&str] = &[
+    "--add-dir",
+    "--allowed-tools",
+    "--allowedTools",
+    "--betas",
+    "--channels",
+    "--dangerously-load-development-channels",
+    "--disallowed-tools",
+    "--disallowedTools",
+    "--file",
+    "--mcp-config",
+    "--tools",
+];
+const PICKS_CONVERSATION: &[&str] = &["--continue", "--from-pr", "--resume", "--session-id", "--teleport", "-c", "-r"];
+const ONLY_ONCE: &[&str] = &[
+    "--background",
+    "--bg",
+    "--cloud",
+    "--desktop",
+    "--file",
+    "--fork-session",
+    "--init",
+    "--maintenance",
+    "--tmux",
+    "--worktree",
+    "-w",
+];
+const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "camelCase")]
+#[value(rename_all = "camelCase")]
+pub enum Mode {
+    #[serde(alias = "manual")]
+    #[value(alias = "manual")]
+    Default,
+    AcceptEdits,
+    Plan,
+    Auto,
+    DontAsk,
+    BypassPermissions,
+}
+
+impl Mode {
+    pub fn named(name: &str) -> Option<Self> {
+        serde_json::from_value(name.into()).ok()
+    }
+
+    /// From a hint in the footer, such as `⏸ plan mode on (shift+tab to cycle)`.
+    pub(super) fn of_hint(hint: &str) -> Option<Self> {
+        let (_, label) = hint.split_once("⏵⏵ ").or_else(|| hint.split_once("⏸ "))?;
+        let labels = [
+            ("manual mode on", Self::Default),
+            ("accept edits on", Self::AcceptEdits),
+            ("plan mode on", Self::Plan),
+            ("auto mode on", Self::Auto),
+            ("don't ask on", Self::DontAsk),
+            ("bypass permissions on", Self::BypassPermissions),
+        ];
+        labels.into_iter().find_map(|(start, mode)| label.starts_with(start).then_some(mode))
+    }
+
+    fn flag(self) -> [String; 2] {
+        ["--permission-mode".into(), serde_json::json!(self).as_str().unwrap_or_default().into()]
+    }
+}
+
+/// A command line, taken apart.
+#[derive(Debug, Default, PartialEq)]
+pub struct Arguments {
+    /// What holds for every launch, but for the title and the mode.
+    pub lasting: Vec<String>,
+    pub title: Option<String>,
+    pub mode: Option<Mode>,
+    pub has_prompt: bool,
+    pub picks_conversation: bool,
+    /// The conversation that `--resume` names.
+    pub resumes: Option<String>,
+}
+
+impl Arguments {
+    pub fn parse(words: &[String]) -> Self {
+        let (mut parsed, mut words) = (Self::default(), words.iter().peekable());
+        while let Some(word) = words.next() {
+            if word == "--" || !word.starts_with('-') {
+                parsed.has_prompt |= word != "--" || words.by_ref().count() > 0;
+                continue;
+            }
+            let (flag, joined) =
+                word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
+            let most = match flag {
+                _ if joined.is_some() || NO_VALUE.contains(&flag) => 0,
+                _ if MANY_VALUES.contains(&flag) => usize::MAX,
+                _ => 1,
+            };
+            let values: Vec<&String> =
+                std::iter::from_fn(|| words.next_if(|word| !word.starts_with('-'))).take(most).collect();
+            let value = joined.or(values.first().map(|value| value.as_str()));
+            parsed.picks_conversation |= PICKS_CONVERSATION.contains(&flag);
+            match flag {
+                "--resume" | "-r" => {
+                    parsed.resumes = value.filter(|id| uuid::Uuid::try_parse(id).is_ok()).map(Into::into)
+                }
+                "--remote-control" | "--rc" => parsed.title = value.map(Into::into),
+                "--permission-mode" => parsed.mode = value.and_then(Mode::named),
+                _ if PICKS_CONVERSATION.contains(&flag) || ONLY_ONCE.contains(&flag) => {}
+                _ if values.is_empty() || ONE_VALUE.contains(&flag) || MANY_VALUES.contains(&flag) => {
+                    parsed.lasting.extend([word].into_iter().chain(values).cloned());
+                }
+                // If this flag takes no value after all, that was the prompt. Joined, it is an error and not submitted again.
+                _ => parsed.lasting.push(format!("{flag}={}", values[0])),
+            }
+        }
+        parsed
+    }
+
+    pub fn skips_permissions(words: &[String]) -> bool {
+        words.iter().any(|word| word == SKIP_PERMISSIONS)
+    }
+
+    /// Whether this starts a session that a person types into.
+    pub fn is_interactive(words: &[String]) -> bool {
+        let mut options = words.iter().take_while(|word| *word != "--");
+        !words.first().is_some_and(|first| SUBCOMMANDS.contains(&first.as_str()))
+            && !options.any(|word| {
+                ["-p", "--print", "-h", "--help", "-v", "--version", "--bg", "--background"].contains(&word.as_str())
+            })
+    }
+}
+
+pub enum Conversation<'a> {
+    Resume(&'a str),
+    New(&'a str),
+    /// The owner's own arguments choose it.
+    Theirs,
+}
+
+pub struct Launch<'a> {
+    pub conversation: Conversation<'a>,
+    /// `None` leaves the link off. An empty title leaves the choice to Claude Code.
+    pub title: Option<&'a str>,
+    pub mode: Option<Mode>,
+    pub arguments: &'a [String],
+    pub prompt: Option<&'a str>,
+}
+
+impl Launch<'_> {
+    pub fn command_line(&self) -> Vec<String> {
+        let mut words: Vec<String> = match self.conversation {
+            Conversation::Resume(id) => vec!["--resume".into(), id.into()],
+            Conversation::New(id) => vec!["--session-id".into(), id.into()],
+            Conversation::Theirs => Vec::new(),
+        };
+        words.extend(self.mode.into_iter().flat_map(Mode::flag));
+        // Joined, so that it takes neither a title that starts with a dash for a flag, nor a prompt for a title.
+        words.extend(self.title.map(|title| {
+            if title.is_empty() { "--remote-control".into() } else { format!("--remote-control={title}") }
+        }));
+        // That flag would override the mode that was last seen.
+        let has_left_bypass = self.mode.is_some_and(|mode| mode != Mode::BypassPermissions);
+        words.extend(self.arguments.iter().map(|word| match word.as_str() {
+            SKIP_PERMISSIONS if has_left_bypass => "--allow-dangerously-skip-permissions".into(),
+            _ => word.clone(),
+        }));
+        words.extend(self.prompt.into_iter().flat_map(|prompt| ["--".into(), prompt.into()]));
+        words
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<String> {
+        line.split(' ').map(Into::into).collect()
+    }
+
+    #[test]
+    fn a_resume_keeps_the_settings_and_drops_the_prompt_and_the_one_time_flags() {
+        for (line, lasting) in [
+            ("--model opus fix-it --verbose", "--model opus --verbose"),
+            ("--add-dir a b --ide go", "--add-dir a b --ide"),
+            ("-c --fork-session -w tree --settings={} -- --model x", "--settings={}"),
+            ("--session-id 1 --rc title --permission-mode plan --file a b --novel thing", "--novel=thing"),
+        ] {
+            assert_eq!(Arguments::parse(&words(line)).lasting, words(lasting), "{line}");
+        }
+        let parsed = Arguments::parse(&words(
+            "--remote-control api --permission-mode=plan -r 4c0fcd78-1231-438f-b1ea-2b0d2412776f",
+        ));
+        assert_eq!((parsed.title.as_deref(), parsed.mode, parsed.has_prompt), (Some("api"), Some(Mode::Plan), false));
+        assert!(parsed.picks_conversation && parsed.resumes.is_some());
+    }
+
+    #[test]
+    fn a_mode_that_the_owner_left_is_not_forced_back() {
+        let arguments = words("--dangerously-skip-permissions --add-dir a");
+        let conversation = Conversation::Resume("id");
+        let launch = Launch {
+            conversation,
+            title: Some("-t"),
+            mode: Some(Mode::Plan),
+            arguments: &arguments,
+            prompt: Some("-go"),
+        };
+        let expected = "--resume id --permission-mode plan --remote-control=-t --allow-dangerously-skip-permissions --add-dir a -- -go";
+        assert_eq!(launch.command_line(), words(expected));
+    }
+}

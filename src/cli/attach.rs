@@ -1,0 +1,87 @@
+//! `attach`: puts a session's pane on this terminal.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::args::Options;
+use super::{output, status};
+use crate::report::{SessionView, printable};
+use crate::tmux::discover;
+
+pub async fn run(name: Option<String>, options: &Options) -> Result<bool> {
+    let mut sessions = status::fetch(options).await?.sessions;
+    let all = printable(&sessions.iter().map(|session| session.name.as_str()).collect::<Vec<_>>().join(", "));
+    sessions.retain(|session| match &name {
+        Some(name) => session.name == *name || session.pane.as_ref() == Some(name),
+        None => session.pane.is_some(),
+    });
+    match (sessions.as_slice(), name) {
+        ([], Some(name)) if !all.is_empty() => bail!("nothing is called {name:?}; there is {all}"),
+        ([], _) => bail!("there is no session to attach to; `panekeep new NAME` starts one"),
+        ([only], _) => enter(only, options),
+        (several, _) => enter(pick(several)?, options),
+    }
+}
+
+fn pick(sessions: &[SessionView]) -> Result<&SessionView> {
+    let names: Vec<&str> = sessions.iter().map(|session| session.name.as_str()).collect();
+    ensure!(io::stdin().is_terminal(), "name one of {}", names.join(", "));
+    let mut lines = status::table(sessions).into_iter();
+    output::line(format!("     {}", lines.next().unwrap_or_default()))?;
+    lines.zip(1..).try_for_each(|(line, number)| output::line(format!("{number:>3}  {line}")))?;
+    loop {
+        write!(io::stderr(), "Attach to (number or name): ")?;
+        let answer = io::stdin()
+            .lock()
+            .lines()
+            .next()
+            .transpose()?
+            .filter(|line| !line.trim().is_empty())
+            .context("nothing was picked")?;
+        let by_number = answer.trim().parse::<usize>().ok().and_then(|number| sessions.get(number.checked_sub(1)?));
+        if let Some(session) = by_number.or_else(|| sessions.iter().find(|session| session.name == answer.trim())) {
+            return Ok(session);
+        }
+    }
+}
+
+/// Replaces this process, unless it is a dry run.
+pub fn enter(session: &SessionView, options: &Options) -> Result<bool> {
+    let (Some(socket), Some(pane)) = (&session.socket, &session.pane) else {
+        bail!("{} has no pane. {}", session.name, session.detail)
+    };
+    let program = options.settings()?.tmux;
+    let mut tmux = Command::new(&program);
+    // Only a session that is not the hub: a bare pane id could mean either.
+    let listed = Command::new(&program)
+        .args(["-u", "-N", "-S", socket, "list-panes", "-a", "-F", "#{pane_id} #{session_id} #{session_name}"])
+        .output()?;
+    let listed = String::from_utf8_lossy(&listed.stdout);
+    let mut places =
+        listed.lines().filter_map(|line| line.strip_prefix(pane.as_str())?.strip_prefix(' ')?.split_once(' '));
+    let (home, _) =
+        places.find(|(_, name)| !name.starts_with(crate::tmux::HUB_PREFIX)).context("its pane has just closed")?;
+    let target = format!("{home}:.{pane}");
+    let is_same_server = std::env::var_os("TMUX")
+        .and_then(|value| discover::from_variable(&value))
+        .is_some_and(|ours| ours == Path::new(socket));
+    tmux.args(["-u", "-N", "-S", socket]);
+    if is_same_server {
+        tmux.args(["switch-client", "-t", &target]);
+    } else {
+        // Inside another server, this nests.
+        tmux.args(["attach-session", "-t", &target]).env_remove("TMUX");
+    }
+    match (options.json, options.dry_run) {
+        (true, _) => output::json(session).map(|()| true),
+        (false, true) => {
+            output::line(format!("(dry run) Would attach to {}, pane {pane} on {}.", session.name, printable(socket)))
+                .map(|()| true)
+        }
+        (false, false) => Err(tmux.exec()).with_context(|| format!("cannot run {}", program.display())),
+    }
+}

@@ -1,0 +1,94 @@
+//! Starts a watcher for the commands that are no use without one.
+
+use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::args::Options;
+use super::output;
+use crate::host::{self, Environment};
+use crate::store::{Paths, private_file};
+use crate::watcher::socket;
+
+/// All that the watcher inherits. It serves every session, so the rest of this one caller's variables must not reach it.
+const INHERITED: &[&str] = &[
+    "ALL_PROXY",
+    "CLAUDE_CONFIG_DIR",
+    "CURL_CA_BUNDLE",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISABLE_AUTOUPDATER",
+    "DISPLAY",
+    "HOME",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "LANG",
+    "LC_",
+    "LOGNAME",
+    "NODE_EXTRA_CA_CERTS",
+    "NO_PROXY",
+    "PANEKEEP_",
+    "PATH",
+    "SHELL",
+    "SSH_AUTH_SOCK",
+    "SSL_CERT_",
+    "TERM",
+    "TMPDIR",
+    "TMUX_TMPDIR",
+    "USER",
+    "WAYLAND_DISPLAY",
+    "XDG_",
+];
+
+pub async fn ensure_watcher(options: &Options) -> Result<()> {
+    let paths = Paths::find()?;
+    if options.dry_run || socket::is_listening(&paths).await {
+        return Ok(());
+    }
+    options.settings()?;
+    paths.create_state_folder()?;
+    let mut log = private_file().read(true).write(true).truncate(true).open(paths.background_log())?;
+    let mut environment = Environment::ours();
+    environment.retain(|name, _| {
+        let name = name.to_uppercase();
+        INHERITED.iter().any(|&kept| name == kept || (kept.ends_with('_') && name.starts_with(kept)))
+    });
+    // The journal has the rest.
+    environment.set("PANEKEEP_LOG", Some("warn".as_ref()));
+    let mut command = Command::new(std::env::current_exe()?);
+    environment.give_to(&mut command);
+    command.env(
+        "PANEKEEP_HOME",
+        std::env::var_os("PANEKEEP_HOME")
+            .filter(|home| !home.is_empty())
+            .map(std::path::absolute)
+            .transpose()?
+            .unwrap_or_default(),
+    );
+    command.arg("watch").args(options.feed.iter().flat_map(|feed| ["--feed", feed])).current_dir("/");
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
+    // SAFETY: the closure makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    let child = command.spawn()?;
+    // Ours may lose the lock to one that another command has just started, which serves as well.
+    for _ in 0..500 {
+        if socket::is_listening(&paths).await {
+            output::note(format!("Started a watcher in the background (pid {}).", child.id()));
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    let mut complaint = String::new();
+    log.rewind().and_then(|()| log.read_to_string(&mut complaint))?;
+    bail!("the watcher did not start: {}", complaint.trim())
+}
+
+pub fn warn_of_reboot(options: &Options) {
+    if !options.dry_run && !host::has_service() {
+        output::note(
+            "No service starts the watcher after a reboot. Kept sessions come back when you next run `panekeep watch`.",
+        );
+    }
+}

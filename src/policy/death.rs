@@ -1,0 +1,74 @@
+//! Why a kept session's process ended, and so whether it should come back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::claude::Parting;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    /// The owner asked for this start or stop.
+    Asked,
+    Quit,
+    Closed,
+    Unexplained,
+    Status(i32),
+    Signal(i32),
+    /// Its session file was left behind.
+    Killed,
+    /// Its last screen shows that it was asked to end from outside.
+    Signalled,
+    ServerLost,
+    AppGone,
+    Reboot,
+    Frozen,
+    Outage,
+    LaunchFailed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Home {
+    /// Its pane is still there, or it never had one.
+    #[default]
+    Standing,
+    PaneClosed,
+    /// `with_last_pane`: closing that pane would have ended the server too.
+    ServerGone {
+        with_last_pane: bool,
+    },
+    AppGone,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evidence {
+    pub has_rebooted: bool,
+    /// [`Why::Status`] or [`Why::Signal`], which only a server of ours keeps.
+    pub status: Option<Why>,
+    pub left_its_file: bool,
+    pub parting: Option<Parting>,
+    pub home: Home,
+}
+
+impl Evidence {
+    pub fn verdict(self) -> Why {
+        match (self.status, self.parting, self.home) {
+            _ if self.has_rebooted => Why::Reboot,
+            (Some(Why::Status(0)), ..) => Why::Quit,
+            (Some(status), ..) => status,
+            _ if self.left_its_file => Why::Killed,
+            (_, Some(Parting::Quit), _) => Why::Quit,
+            (_, Some(Parting::Signalled), _) => Why::Signalled,
+            (_, _, Home::ServerGone { with_last_pane: false }) => Why::ServerLost,
+            (_, _, Home::PaneClosed) => Why::Closed,
+            (_, _, Home::AppGone) => Why::AppGone,
+            _ => Why::Unexplained,
+        }
+    }
+}
+
+impl Why {
+    /// Whether the owner may have meant it.
+    pub fn may_be_meant(self) -> bool {
+        matches!(self, Self::Quit | Self::Closed | Self::Unexplained)
+    }
+}

@@ -1,0 +1,328 @@
+//! The life of one kept session: when to launch it, when to end it, and when to give up.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Hold, Moment, Network, Rules, Why};
+
+/// How soon to try again when something outside stands in the way.
+const RETRY: Duration = Duration::from_secs(2);
+/// How long a process has to end by itself before it is killed.
+const GRACE: Duration = Duration::from_secs(5);
+/// A launch is reported as it stands after this long, even without its link.
+const START_PATIENCE: Duration = Duration::from_secs(30);
+const FROZEN_WINDOW: Duration = Duration::from_secs(2 * 3600);
+const MAX_FROZEN_RESTARTS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Running,
+    /// Down, and to be launched.
+    Due(Why),
+    /// We are ending it, and then it is `Due` or `Stopped`.
+    Ending {
+        why: Why,
+        comes_back: bool,
+    },
+    Stopped(Why),
+    Stuck(Trouble),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    NoFolder,
+    NoTranscript,
+    CrashLoop(Why),
+}
+
+/// What must survive the watcher, and a reboot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Life {
+    pub phase: Phase,
+    pub restarts_always: bool,
+    pub is_paused: bool,
+    paused_until: Option<Moment>,
+    quick_deaths: u32,
+    frozen_restarts: Vec<Moment>,
+}
+
+/// What stopped a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    OpenElsewhere,
+    ShuttingDown,
+    Failed,
+    Lasting(Trouble),
+}
+
+/// How a running session is doing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Vitals {
+    pub is_ours: bool,
+    /// It has a conversation, and its link is up, has failed or is not wanted.
+    pub has_started: bool,
+    pub has_dialog: bool,
+    /// Why it must not be ended now: anything that would stop a key, or background work.
+    pub hold: Option<Hold>,
+    /// Its turn is frozen, and a restart would cost nothing else.
+    pub is_frozen: bool,
+    /// All of this was checked at its source just now.
+    pub is_fresh: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keeping {
+    /// Nothing to add to what the link's policy says.
+    Running,
+    Starting,
+    StartupDialog,
+    RestartPending(Option<Hold>),
+    Ending,
+    /// It has exited, and the evidence is being weighed.
+    Exited,
+    Waiting {
+        why: Why,
+        until: Moment,
+    },
+    Paused,
+    Offline,
+    Blocked(Obstacle),
+    Stopped(Why),
+    Stuck(Trouble),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    CheckNetwork,
+    /// Check the vitals at their source, and decide again.
+    Look,
+    /// Store the [`Life`] first, and report with [`Keeper::handle_launch`].
+    Launch,
+    Terminate,
+    Kill,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Ruling {
+    pub keeping: Keeping,
+    pub order: Option<Order>,
+    pub wake_at: Option<Moment>,
+}
+
+pub struct Keeper {
+    pub life: Life,
+    not_before: Moment,
+    is_launching: bool,
+    blocked_by: Option<Obstacle>,
+    launched_at: Option<Moment>,
+    is_starting: bool,
+    signalled_at: Option<Moment>,
+    restart_wanted: Option<Why>,
+}
+
+impl Life {
+    pub fn new(phase: Phase, restarts_always: bool) -> Self {
+        Self {
+            phase,
+            restarts_always,
+            is_paused: false,
+            paused_until: None,
+            quick_deaths: 0,
+            frozen_restarts: Vec::new(),
+        }
+    }
+
+    /// Times mean nothing on the clock of another boot.
+    pub fn forget_times(&mut self) {
+        self.is_paused &= self.paused_until.take().is_none();
+        self.frozen_restarts.clear();
+    }
+}
+
+impl Keeper {
+    pub fn new(life: Life) -> Self {
+        Self {
+            life,
+            not_before: Moment::ZERO,
+            is_launching: false,
+            blocked_by: None,
+            launched_at: None,
+            is_starting: false,
+            signalled_at: None,
+            restart_wanted: None,
+        }
+    }
+
+    pub fn is_launching(&self) -> bool {
+        self.is_launching
+    }
+
+    pub fn pause(&mut self, is_paused: bool, until: Option<Moment>) {
+        (self.life.is_paused, self.life.paused_until) = (is_paused, until);
+    }
+
+    pub fn start(&mut self) {
+        self.life.phase = match self.life.phase {
+            Phase::Running => return,
+            Phase::Ending { .. } => Phase::Ending { why: Why::Asked, comes_back: true },
+            _ => Phase::Due(Why::Asked),
+        };
+        (self.life.quick_deaths, self.not_before) = (0, Moment::ZERO);
+        self.pause(false, None);
+    }
+
+    pub fn stop(&mut self) {
+        self.restart_wanted = None;
+        let has_process = self.is_launching || matches!(self.life.phase, Phase::Running | Phase::Ending { .. });
+        self.life.phase =
+            if has_process { Phase::Ending { why: Why::Asked, comes_back: false } } else { Phase::Stopped(Why::Asked) };
+    }
+
+    pub fn restart(&mut self, why: Why, at_once: bool) {
+        match self.life.phase {
+            Phase::Running if at_once => self.life.phase = Phase::Ending { why, comes_back: true },
+            Phase::Running => self.restart_wanted = Some(why),
+            _ if why == Why::Asked => self.start(),
+            _ => {}
+        }
+    }
+
+    /// It runs, though not by a launch of this keeper's.
+    pub fn adopt(&mut self) {
+        (self.life.phase, self.blocked_by) = (Phase::Running, None);
+    }
+
+    /// `lived_until` is when it ended, which was at least the settling time ago.
+    pub fn handle_death(&mut self, why: Why, lived_until: Moment, now: Moment, rules: &Rules) {
+        let was_quick = self.launched_at.take().is_some_and(|at| lived_until < at + rules.quick_death);
+        (self.is_starting, self.signalled_at, self.restart_wanted) = (false, None, None);
+        let life = &mut self.life;
+        life.quick_deaths = if was_quick || why == Why::LaunchFailed { life.quick_deaths + 1 } else { 0 };
+        life.phase = match life.phase {
+            Phase::Ending { why, comes_back } => {
+                life.quick_deaths = 0;
+                if comes_back { Phase::Due(why) } else { Phase::Stopped(why) }
+            }
+            _ if why.may_be_meant() && !life.restarts_always => Phase::Stopped(why),
+            _ if life.quick_deaths >= rules.max_quick_deaths => Phase::Stuck(Trouble::CrashLoop(why)),
+            _ => Phase::Due(why),
+        };
+        let backoff = Duration::from_secs(1 << life.quick_deaths.saturating_sub(1).min(8));
+        self.not_before = match why {
+            Why::Reboot => now + rules.login_grace,
+            _ if life.quick_deaths == 0 => now,
+            _ => lived_until + backoff,
+        };
+    }
+
+    pub fn handle_launch(&mut self, result: Result<(), Obstacle>, now: Moment, rules: &Rules) {
+        (self.is_launching, self.blocked_by) = (false, result.err());
+        match (result, self.life.phase) {
+            (Ok(()), Phase::Ending { .. }) => {}
+            (Ok(()), _) => (self.life.phase, self.launched_at, self.is_starting) = (Phase::Running, Some(now), true),
+            (Err(Obstacle::Failed), _) | (Err(_), Phase::Ending { .. }) => {
+                self.handle_death(Why::LaunchFailed, now, now, rules)
+            }
+            (Err(Obstacle::Lasting(trouble)), _) => self.life.phase = Phase::Stuck(trouble),
+            (Err(_), _) => self.not_before = now + RETRY,
+        }
+    }
+
+    /// `vitals` is `None` without a process. `turn_at` is the earliest that any session may be launched.
+    pub fn decide(&mut self, vitals: Option<Vitals>, network: &Network, turn_at: Moment, now: Moment) -> Ruling {
+        if self.life.paused_until.is_some_and(|until| now >= until) {
+            self.pause(false, None);
+        }
+        match (self.life.phase, vitals) {
+            _ if self.is_launching => {
+                rule(self.blocked_by.filter(|&by| by != Obstacle::Failed).map_or(Keeping::Starting, Keeping::Blocked))
+            }
+            (Phase::Stopped(why), _) => rule(Keeping::Stopped(why)),
+            (Phase::Stuck(trouble), _) => rule(Keeping::Stuck(trouble)),
+            (Phase::Due(why), _) => self.when_due(why, network, turn_at, now),
+            (Phase::Running | Phase::Ending { .. }, None) => rule(Keeping::Exited),
+            (Phase::Running, Some(vitals)) => self.when_running(vitals, now),
+            (Phase::Ending { .. }, Some(_)) => {
+                let order = match self.signalled_at {
+                    None => Some(Order::Terminate),
+                    Some(at) => (now >= at + GRACE).then_some(Order::Kill),
+                };
+                let kill_at = *self.signalled_at.get_or_insert(now) + GRACE;
+                Ruling { keeping: Keeping::Ending, order, wake_at: Some(kill_at).filter(|&at| at > now) }
+            }
+        }
+    }
+
+    fn when_due(&mut self, why: Why, network: &Network, turn_at: Moment, now: Moment) -> Ruling {
+        let until = if why == Why::Asked { self.not_before } else { self.not_before.max(turn_at) };
+        let blocked = self
+            .blocked_by
+            .filter(|by| matches!(by, Obstacle::OpenElsewhere | Obstacle::ShuttingDown))
+            .map(Keeping::Blocked);
+        match network.is_up(now) {
+            _ if self.life.is_paused && why != Why::Asked => {
+                Ruling { wake_at: self.life.paused_until, ..rule(Keeping::Paused) }
+            }
+            _ if now < until => {
+                Ruling { wake_at: Some(until), ..rule(blocked.unwrap_or(Keeping::Waiting { why, until })) }
+            }
+            Some(false) => rule(Keeping::Offline),
+            None => Ruling { order: Some(Order::CheckNetwork), ..rule(blocked.unwrap_or(Keeping::Starting)) },
+            Some(true) => {
+                self.is_launching = true;
+                Ruling { order: Some(Order::Launch), ..rule(blocked.unwrap_or(Keeping::Starting)) }
+            }
+        }
+    }
+
+    fn when_running(&mut self, vitals: Vitals, now: Moment) -> Ruling {
+        let gives_up_at = self.launched_at.map_or(now, |at| at + START_PATIENCE);
+        if self.is_starting && vitals.has_dialog && !vitals.has_started {
+            return rule(Keeping::StartupDialog);
+        }
+        self.is_starting &= !vitals.has_started && now < gives_up_at;
+        self.life.frozen_restarts.retain(|&at| now < at + FROZEN_WINDOW);
+        let may_unfreeze =
+            vitals.is_ours && !self.life.is_paused && self.life.frozen_restarts.len() < MAX_FROZEN_RESTARTS;
+        let why = match self.restart_wanted {
+            _ if vitals.is_frozen && may_unfreeze => Why::Frozen,
+            Some(why) if vitals.hold.is_none() => why,
+            // Only the owner's own request is worth acting on hours later.
+            Some(Why::Asked) => {
+                return Ruling {
+                    wake_at: vitals.hold.and_then(Hold::until),
+                    ..rule(Keeping::RestartPending(vitals.hold))
+                };
+            }
+            _ if self.is_starting => return Ruling { wake_at: Some(gives_up_at), ..rule(Keeping::Starting) },
+            _ => {
+                self.restart_wanted = None;
+                return rule(Keeping::Running);
+            }
+        };
+        if !vitals.is_fresh {
+            return Ruling { order: Some(Order::Look), ..rule(Keeping::RestartPending(None)) };
+        }
+        self.life.frozen_restarts.extend((why == Why::Frozen).then_some(now));
+        self.life.phase = Phase::Ending { why, comes_back: true };
+        Ruling { wake_at: Some(now), ..rule(Keeping::Ending) }
+    }
+}
+
+fn rule(keeping: Keeping) -> Ruling {
+    Ruling { keeping, order: None, wake_at: None }
+}
+
+impl Keeping {
+    /// The same but for its details.
+    pub fn is_like(self, other: Self) -> bool {
+        std::mem::discriminant(&self) == std::mem::discriminant(&other)
+    }
+
+    pub fn needs_owner(self) -> bool {
+        matches!(self, Self::StartupDialog | Self::Stuck(_))
+    }
+}

@@ -1,0 +1,183 @@
+//! Text or keys that someone asked us to send. Each is delivered at most once, through the gate.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::gate::Gate;
+use super::recovery::{KEY_GAP, LANDED, PANEL_WARM_UP, REACTION, SETTLE};
+use super::{Hold, Moment, Permit};
+use crate::claude::{Choice, Composer, Keys, PanelKind};
+
+const MAX_TEXT: usize = 64 << 10;
+const MAX_KEYS: usize = 100;
+const MAX_PASTES: u8 = 3;
+/// A menu needs a moment to redraw, and the gate must see where each key has led.
+const MENU_GAP: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Content {
+    Text(String),
+    /// For a menu that is open.
+    Keys(Vec<Keys>),
+    /// An answer to the question on resuming a long conversation.
+    Resume {
+        from_summary: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Delivered,
+    Expired,
+    Refused(Hold),
+    /// The screen did not do what it should have, or a person stepped in. Nothing is sent again.
+    Interrupted,
+}
+
+impl Content {
+    pub fn text(text: &str) -> Result<Self> {
+        let text = text.replace("\r\n", "\n").trim().to_owned();
+        ensure!(!text.is_empty(), "there is no text to send");
+        ensure!(text.len() <= MAX_TEXT, "the text is longer than the limit of {MAX_TEXT} bytes");
+        ensure!(!text.starts_with('!'), "text that starts with `!` would run in a shell, so it is not sent");
+        ensure!(
+            !text.contains(|ch: char| ch.is_control() && ch != '\n' && ch != '\t'),
+            "the text holds a control character"
+        );
+        // Enter would otherwise pick from the list of files, or continue the line.
+        let is_open_ended =
+            text.ends_with('\\') || text.split_whitespace().last().is_some_and(|word| word.starts_with('@'));
+        Ok(Self::Text(if is_open_ended { text + " " } else { text }))
+    }
+
+    pub fn keys(names: &[String]) -> Result<Self> {
+        ensure!(names.len() <= MAX_KEYS, "more than the limit of {MAX_KEYS} keys");
+        let key = |name: &String| match Keys::for_menu(name) {
+            Some(key) => Ok(key),
+            None => bail!(
+                "{name:?} is not sent: only Up, Down, Left, Right, Tab, Space and Enter are. Escape and Ctrl+C can cancel a turn"
+            ),
+        };
+        Ok(Self::Keys(names.iter().map(key).collect::<Result<_>>()?))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Waiting,
+    Pasted,
+    Erasing { forwards: bool },
+    Submitted,
+}
+
+#[derive(Clone)]
+pub(super) struct Message {
+    pub id: u64,
+    content: Content,
+    expires_at: Moment,
+    step: Step,
+    last_key_at: Moment,
+    /// Pastes of text, or keys in a menu.
+    presses: usize,
+}
+
+pub(super) enum Next {
+    Press(Result<Permit, Hold>),
+    Wait(Moment),
+    Finish(Fate),
+}
+
+impl Message {
+    pub fn new(id: u64, content: Content, expires_at: Moment, now: Moment) -> Self {
+        Self { id, content, expires_at, step: Step::Waiting, last_key_at: now, presses: 0 }
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        self.step != Step::Waiting
+    }
+
+    pub fn waits_for_composer(&self) -> bool {
+        matches!(self.content, Content::Text(_)) && !self.is_under_way()
+    }
+
+    pub fn expires_at(&self) -> Moment {
+        self.expires_at
+    }
+
+    pub fn next(&mut self, gate: &Gate) -> Next {
+        let has_expired = gate.now >= self.expires_at;
+        match self.content.clone() {
+            _ if has_expired && !self.is_under_way() => Next::Finish(Fate::Expired),
+            Content::Text(text) => self.next_for_text(&text, has_expired, gate),
+            Content::Keys(keys) => match keys.get(self.presses).map(|&key| gate.menu_key(key)) {
+                None => Next::Finish(Fate::Delivered),
+                Some(permit) => self.wait(MENU_GAP, gate).unwrap_or(match permit {
+                    // A menu that opens later is not the one that these keys were meant for.
+                    Err(hold) if hold.until().is_none() => Next::Finish(Fate::Refused(hold)),
+                    permit => Next::Press(permit),
+                }),
+            },
+            Content::Resume { from_summary } => {
+                let wanted = if from_summary { Choice::Summary } else { Choice::FullSession };
+                match gate.facts.reading.panel().filter(|panel| panel.kind == PanelKind::Resume) {
+                    None => Next::Finish(Fate::Delivered),
+                    Some(_) if self.step == Step::Submitted || self.presses > 6 => {
+                        self.wait_or(REACTION, Fate::Interrupted, gate)
+                    }
+                    Some(panel) => self
+                        .wait(PANEL_WARM_UP + MENU_GAP, gate)
+                        .unwrap_or_else(|| Next::Press(gate.panel_key(panel.focus == wanted))),
+                }
+            }
+        }
+    }
+
+    fn next_for_text(&mut self, text: &str, has_expired: bool, gate: &Gate) -> Next {
+        let reading = &gate.facts.reading;
+        let (is_ours, is_empty) = (reading.draft_is(text), reading.composer() == Some(Composer::Empty));
+        match self.step {
+            Step::Waiting if self.presses >= MAX_PASTES.into() => Next::Finish(Fate::Interrupted),
+            Step::Waiting => Next::Press(gate.paste_text(text)),
+            Step::Pasted if is_ours => self.wait(KEY_GAP * 2, gate).unwrap_or_else(|| {
+                let submit = gate.submit_text(text).ok().filter(|_| !has_expired);
+                match submit.map_or_else(|| gate.erase_text(text, false), Ok) {
+                    Err(_) if has_expired => Next::Finish(Fate::Interrupted),
+                    permit => Next::Press(permit),
+                }
+            }),
+            Step::Pasted => self.wait_or(if is_empty { REACTION } else { LANDED }, Fate::Interrupted, gate),
+            Step::Erasing { .. } if is_empty => {
+                self.step = Step::Waiting;
+                Next::Wait(gate.now)
+            }
+            // In vim's normal mode, Backspace has only moved the cursor.
+            Step::Erasing { forwards: false } if is_ours => {
+                self.wait(SETTLE, gate).unwrap_or_else(|| Next::Press(gate.erase_text(text, true)))
+            }
+            Step::Submitted if !is_ours => Next::Finish(Fate::Delivered),
+            Step::Erasing { .. } | Step::Submitted => self.wait_or(REACTION, Fate::Interrupted, gate),
+        }
+    }
+
+    pub fn press(&mut self, keys: Keys, now: Moment) {
+        self.last_key_at = now;
+        match (&self.content, keys) {
+            (Content::Text(_), Keys::Backspaces | Keys::Deletes) => {
+                self.step = Step::Erasing { forwards: keys == Keys::Deletes }
+            }
+            (Content::Text(_) | Content::Resume { .. }, Keys::Enter) => self.step = Step::Submitted,
+            (Content::Text(_), _) => (self.step, self.presses) = (Step::Pasted, self.presses + 1),
+            _ => self.presses += 1,
+        }
+    }
+
+    fn wait(&self, after_last_key: Duration, gate: &Gate) -> Option<Next> {
+        Some(self.last_key_at + after_last_key).filter(|&until| gate.now < until).map(Next::Wait)
+    }
+
+    fn wait_or(&self, after_last_key: Duration, fate: Fate, gate: &Gate) -> Next {
+        self.wait(after_last_key, gate).unwrap_or(Next::Finish(fate))
+    }
+}

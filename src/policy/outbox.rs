@@ -1,0 +1,67 @@
+//! The messages that wait for one session, in the order that they came.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::gate::Gate;
+use super::message::{Message, Next};
+use super::{Act, Content, Decision, Delivery, Moment, Rules};
+
+const BACKOFF: Duration = Duration::from_millis(500);
+
+/// Never stored: a watcher that follows us cannot know what was sent, and must not send it again.
+#[derive(Clone, Default)]
+pub(super) struct Outbox {
+    queue: VecDeque<Message>,
+    /// The first message as it was before the keys that are now on their way.
+    in_flight: Option<Message>,
+    no_keys_until: Moment,
+}
+
+impl Outbox {
+    pub fn push(&mut self, id: u64, content: Content, now: Moment, rules: &Rules) {
+        let is_for_dialog = !matches!(content, Content::Text(_));
+        let message = Message::new(id, content, now + rules.send_expires_after, now);
+        // Text that waits for the composer must not hold up the keys that would bring it back.
+        let first_text = self.queue.iter().position(|queued| queued.waits_for_composer());
+        let place = first_text.filter(|_| is_for_dialog && self.in_flight.is_none());
+        self.queue.insert(place.unwrap_or(self.queue.len()), message);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        self.in_flight.is_some() || self.queue.front().is_some_and(Message::is_under_way)
+    }
+
+    pub fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
+        if let (Some(before), Delivery::Withheld) = (self.in_flight.take(), delivery) {
+            (self.queue[0], self.no_keys_until) = (before, now + BACKOFF);
+        }
+    }
+
+    /// Adds the next step of the first message to a decision that has no act.
+    pub fn decide(&mut self, gate: &Gate, decision: &mut Decision) {
+        let Some(message) = self.queue.front_mut().filter(|_| self.in_flight.is_none()) else { return };
+        match message.next(gate) {
+            Next::Wait(until) => decision.wake_by(Some(until)),
+            Next::Finish(fate) => {
+                decision.fate = self.queue.pop_front().map(|message| (message.id, fate));
+                decision.wake_by(Some(gate.now));
+            }
+            Next::Press(Err(hold)) => {
+                decision.wake_by(hold.until());
+                decision.wake_by(Some(message.expires_at()));
+            }
+            Next::Press(Ok(_)) if gate.now < self.no_keys_until => decision.wake_by(Some(self.no_keys_until)),
+            Next::Press(Ok(_)) if !gate.facts.is_fresh => decision.act = Some(Act::Look),
+            Next::Press(Ok(permit)) => {
+                self.in_flight = Some(message.clone());
+                message.press(permit.keys(), gate.now);
+                decision.act = Some(Act::Press(permit));
+            }
+        }
+    }
+}

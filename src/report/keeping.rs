@@ -1,0 +1,185 @@
+//! The codes and sentences for kept sessions and for messages.
+
+use super::wording::{rounded, say, shell_word};
+use super::{SessionView, Wording};
+use crate::claude::session_file::Driver;
+use crate::policy::{Fate, Keeping, Moment, Obstacle, Trouble, Why};
+use crate::store::Record;
+
+impl Wording {
+    pub fn of_keeping(keeping: Keeping, name: &str, record: &Record, now: Moment) -> Self {
+        let command = |verb: &str| format!("`panekeep {verb} {}`", shell_word(name));
+        let (start, folder) = (command("start"), record.recipe.folder.display());
+        let cause = |why| match (why, &record.error) {
+            (Why::LaunchFailed, Some(error)) => format!("It could not be launched: {error}"),
+            _ => story(why),
+        };
+        match keeping {
+            Keeping::Running => say("running", "It is running."),
+            Keeping::Starting => say("starting", "Starting."),
+            Keeping::StartupDialog => {
+                say("startup_dialog", format!("It has stopped at a question. Answer it with {}.", command("attach")))
+            }
+            Keeping::RestartPending(hold) => {
+                let hold = hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
+                say("restart_pending", format!("It will restart when it is free.{hold}"))
+            }
+            Keeping::Ending => say("ending", "Ending its process."),
+            Keeping::Exited => say("exited", "Claude Code has exited."),
+            Keeping::Waiting { why, until } if until <= now => {
+                say("reviving", format!("{}. The watcher will start it.", cause(why)))
+            }
+            Keeping::Waiting { why, until } => {
+                say("reviving", format!("{}. Starting it in {}.", cause(why), rounded(until.since(now))))
+            }
+            Keeping::Paused => {
+                say("paused", format!("It is down, and paused. {} or {start} brings it back.", command("unpause")))
+            }
+            Keeping::Offline => say("offline", "It will start when the network is back."),
+            Keeping::Blocked(Obstacle::OpenElsewhere) => say(
+                "open_elsewhere",
+                format!(
+                    "Another process has this conversation. It will start when that ends, unless you run {}.",
+                    command("stop")
+                ),
+            ),
+            Keeping::Blocked(_) => say("shutting_down", "The machine is shutting down."),
+            Keeping::Stopped(Why::Asked) => say("stopped", format!("Stopped. {start} resumes it.")),
+            Keeping::Stopped(why) => {
+                say("stopped", format!("{}, so it stays stopped. {start} resumes it.", story(why)))
+            }
+            Keeping::Stuck(Trouble::NoFolder) => {
+                say("no_folder", format!("Its folder, {folder}, is missing. Restore it, then run {start}."))
+            }
+            Keeping::Stuck(Trouble::NoTranscript) => {
+                let (id, files) = (record.conversation.as_deref().unwrap_or_default(), record.recipe.files.display());
+                say(
+                    "no_transcript",
+                    format!(
+                        "Conversation {id} is not in {files}/projects. Restore it and run {start}, or give it up with {}.",
+                        command("rm")
+                    ),
+                )
+            }
+            Keeping::Stuck(Trouble::CrashLoop(why)) => say(
+                "crash_loop",
+                format!(
+                    "It keeps dying. {}. {} shows its last words, and {start} tries again.",
+                    cause(why),
+                    command("screen")
+                ),
+            ),
+        }
+    }
+
+    pub fn action_of_keeping(keeping: Keeping) -> &'static str {
+        match keeping {
+            Keeping::Starting => "start",
+            Keeping::Ending => "stop",
+            Keeping::RestartPending(_) | Keeping::Waiting { .. } | Keeping::Offline | Keeping::Blocked(_) => "wait",
+            _ => "none",
+        }
+    }
+
+    pub fn of_death(why: Why) -> Self {
+        say("down", format!("{}.", story(why)))
+    }
+
+    /// `lost`: the conversation that it should have had, if it has another.
+    pub fn of_launch(why: Why, resumes: bool, starts_over: bool, lost: Option<&str>, view: &SessionView) -> Self {
+        if let Some(id) = lost {
+            return say(
+                "wrong_conversation",
+                format!("It came up in another conversation. `claude --resume {id}` opens the old one."),
+            );
+        }
+        let what = match (resumes, starts_over) {
+            (true, _) => "Resumed the same conversation",
+            (_, true) => "Started fresh, as it never had a message",
+            _ => "Started",
+        };
+        let before = if why == Why::Asked { String::new() } else { format!("{}. ", story(why)) };
+        say(
+            if why == Why::Asked { "started" } else { "revived" },
+            format!("{before}{what}. The link is {}.", view.link),
+        )
+    }
+
+    pub fn of_adoption() -> Self {
+        say("kept", "Kept. If it dies, its conversation resumes on a tmux server of panekeep's.")
+    }
+
+    pub fn of_intent(what: &'static str) -> Self {
+        say(what, format!("Would be {what}."))
+    }
+
+    pub fn of_queued() -> Self {
+        say("queued", "Queued until this turn has ended. The journal will have the outcome.")
+    }
+
+    pub fn of_removal(resumable: Option<&Record>, is_running: bool) -> Self {
+        let way_back = resumable.and_then(|record| {
+            let word = |path: &std::path::Path| shell_word(&path.to_string_lossy());
+            let config_dir = record
+                .recipe
+                .config_dir
+                .as_deref()
+                .map(|dir| format!("CLAUDE_CONFIG_DIR={} ", word(dir)))
+                .unwrap_or_default();
+            Some(format!(
+                "To resume it: cd {} && {config_dir}claude --resume {}",
+                word(&record.recipe.folder),
+                record.conversation.as_ref()?
+            ))
+        });
+        let state = if is_running { "No longer kept, and still running." } else { "No longer kept." };
+        say("removed", format!("{state} {}", way_back.as_deref().unwrap_or("It has nothing to resume.")))
+    }
+
+    pub fn of_damage(error: &str, name: &str) -> Self {
+        say(
+            "damaged",
+            format!("{error}. Repair it and restart the watcher, or run `panekeep rm {}`.", shell_word(name)),
+        )
+    }
+
+    pub fn of_outside(driver: Driver) -> Self {
+        let place = match driver {
+            Driver::Background => "in the background",
+            Driver::App => "in an app",
+            _ => "outside tmux",
+        };
+        say("outside_tmux", format!("It runs {place}, where its link cannot be re-armed."))
+    }
+
+    pub fn of_fate(fate: Fate) -> Self {
+        match fate {
+            Fate::Delivered => say("delivered", "Delivered."),
+            Fate::Expired => say("expired", "Not sent: the session was not free in time."),
+            Fate::Refused(hold) => say("refused", Self::of_hold(hold).detail),
+            Fate::Interrupted => {
+                say("interrupted", "It may not have arrived, and will not be sent again. Look at the pane.")
+            }
+        }
+    }
+}
+
+fn story(why: Why) -> String {
+    match why {
+        Why::Status(status) => return format!("It exited with status {status}"),
+        Why::Signal(signal) => return format!("It was killed by signal {signal}"),
+        Why::Asked => "You asked for it",
+        Why::Quit => "You quit it",
+        Why::Closed => "Its pane was closed",
+        Why::Unexplained => "It ended, and you may have meant it to",
+        Why::Killed => "It crashed or was killed",
+        Why::Signalled => "A signal ended it",
+        Why::ServerLost => "Its tmux server went away",
+        Why::AppGone => "Its app went away",
+        Why::Reboot => "The machine restarted",
+        Why::Frozen => "Its turn was frozen",
+        Why::Outage => "There was a long outage",
+        Why::LaunchFailed => "It could not be launched",
+    }
+    .into()
+}

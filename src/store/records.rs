@@ -1,0 +1,155 @@
+//! One small file for each kept session.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::Paths;
+use crate::claude::arguments::Mode;
+use crate::host::ProcessId;
+use crate::policy::Life;
+use crate::tmux::PaneId;
+
+const VERSION: u64 = 1;
+/// Keeps the path of its server's socket short enough.
+const MAX_NAME_BYTES: usize = 28;
+
+/// Not `Debug`: the arguments and prompts are never logged.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub recipe: Recipe,
+    pub conversation: Option<String>,
+    /// So a missing transcript is a loss, and not a session that was never used.
+    pub had_message: bool,
+    /// The boot that `run` and the times in `life` belong to.
+    pub boot: String,
+    pub run: Option<Run>,
+    pub life: Life,
+    /// Why the last launch failed.
+    pub error: Option<String>,
+}
+
+/// How to launch it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub folder: PathBuf,
+    pub title: String,
+    pub wants_link: bool,
+    pub mode: Option<Mode>,
+    /// Tried when `claude` is not on the session's `PATH`.
+    pub program: Option<PathBuf>,
+    /// The value of `CLAUDE_CONFIG_DIR`, if it was set.
+    pub config_dir: Option<PathBuf>,
+    /// Where Claude Code keeps this session's files.
+    pub files: PathBuf,
+    pub arguments: Vec<String>,
+    /// The owner's whole command line, until a launch with it has got as far as a session.
+    pub first_arguments: Option<Vec<String>>,
+    pub wake: Option<String>,
+    pub resume_wake: Option<String>,
+}
+
+/// The process, and what it runs in.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub process: ProcessId,
+    pub place: Option<Place>,
+    /// The desktop app, editor or background service that started it.
+    pub app: Option<ProcessId>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub socket: PathBuf,
+    pub pane: PaneId,
+    pub server: Option<ProcessId>,
+    /// Closing the pane would end the server too.
+    pub is_last_pane: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<R> {
+    version: u64,
+    #[serde(flatten)]
+    record: R,
+}
+
+pub struct Records {
+    folder: PathBuf,
+}
+
+impl Records {
+    pub fn new(paths: &Paths) -> Self {
+        Self { folder: paths.kept_folder() }
+    }
+
+    /// The name for a title: its slug, and a number if `is_taken`.
+    pub fn name_for(title: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        let lower = title.to_lowercase();
+        let slug =
+            lower.split(|ch: char| !ch.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+        let slug = Some(slug[..slug.floor_char_boundary(MAX_NAME_BYTES)].trim_end_matches('-'))
+            .filter(|slug| !slug.is_empty())
+            .unwrap_or("session");
+        let mut names = [slug.to_owned()].into_iter().chain((2..).map(|number| format!("{slug}-{number}")));
+        names.find(|name| !is_taken(name)).unwrap_or_default()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.json"))
+    }
+
+    /// A damaged file is left as it is, and comes back as an error.
+    pub fn load_all(&self) -> Vec<(String, Result<Record>)> {
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let named =
+            files.filter_map(|file| Some((file.file_name().to_str()?.strip_suffix(".json")?.to_owned(), file.path())));
+        named
+            .map(|(name, path)| (name, load(&path).with_context(|| format!("cannot read {}", path.display()))))
+            .collect()
+    }
+
+    /// Atomic, and on the disk when it returns: this may be the only name that the conversation has.
+    pub fn save(&self, name: &str, record: &Record) -> Result<()> {
+        let write = || -> Result<()> {
+            fs::create_dir_all(&self.folder)?;
+            let mut file = NamedTempFile::new_in(&self.folder)?;
+            file.write_all(&serde_json::to_vec_pretty(&Stored { version: VERSION, record })?)?;
+            file.as_file().sync_data()?;
+            file.persist(self.path(name))?;
+            Ok(File::open(&self.folder)?.sync_all()?)
+        };
+        write().with_context(|| format!("cannot write {}", self.path(name).display()))
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        fs::remove_file(self.path(name)).with_context(|| format!("cannot remove {}", self.path(name).display()))
+    }
+}
+
+fn load(path: &Path) -> Result<Record> {
+    let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
+    let version = json["version"].as_u64().context("it has no format version")?;
+    ensure!(version <= VERSION, "it is from a newer panekeep (format {version})");
+    Ok(serde_json::from_value::<Stored<Record>>(json)?.record)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Records;
+
+    #[test]
+    fn any_title_gives_a_free_plain_name() {
+        let name = |title: &str| Records::name_for(title, |name| ["api", "api-2"].contains(&name));
+        for (title, expected) in
+            [("Fix: the #1 bug!", "fix-the-1-bug"), ("API", "api-3"), ("../..", "session"), ("-日本語", "日本語")]
+        {
+            assert_eq!(name(title), expected);
+        }
+        assert_eq!(name(&"語".repeat(99)), "語".repeat(9));
+    }
+}

@@ -1,0 +1,130 @@
+//! The servers that panekeep starts: one for each kept session, so that a crash costs at most that session's turn and
+//! no environment passes between sessions.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+
+use super::oneshot::Client;
+use super::script::{Script, record_format};
+use super::{Listing, PaneId, quote};
+use crate::host::{self, Environment};
+
+/// `-q`, because older versions lack some of these.
+const SETTINGS: [&str; 8] = [
+    // A server that outlives its last pane tells a closed pane from a lost server.
+    "set-option -s exit-empty off",
+    "set-option -sq extended-keys on",
+    "set-option -asq terminal-features xterm*:extkeys",
+    "set-option -s focus-events on",
+    "set-option -s escape-time 10",
+    "set-option -gq allow-passthrough on",
+    "set-option -g history-limit 10000",
+    "set-option -g detach-on-destroy on",
+];
+const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
+
+pub struct Launch {
+    pub tmux: PathBuf,
+    pub socket: PathBuf,
+    /// The server as it stands, if it is running.
+    pub listing: Option<Listing>,
+    pub extra_config: PathBuf,
+    pub session: String,
+    pub folder: PathBuf,
+    pub program: PathBuf,
+    /// Never empty: tmux hands a lone word to a shell.
+    pub arguments: Vec<String>,
+}
+
+impl Launch {
+    /// Returns the pane and its process. The environment reaches tmux by inheritance, and the command by a pipe.
+    pub async fn run(&self, environment: &Environment) -> Result<(PaneId, u32)> {
+        let words = host::outside_service().iter().map(Path::new).chain([self.tmux.as_path()]);
+        let words: Vec<PathBuf> =
+            words.map(|word| Environment::ours().find(word).unwrap_or_else(|| word.into())).collect();
+        let mut command = Command::new(&words[0]);
+        environment.give_to(command.as_std_mut());
+        for name in
+            ["TMUX", "TMUX_PANE", "NOTIFY_SOCKET", "INVOCATION_ID", "JOURNAL_STREAM", "WATCHDOG_PID", "WATCHDOG_USEC"]
+        {
+            command.env_remove(name);
+        }
+        command.args(&words[1..]).args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(["start-server", ";"]);
+        command.current_dir("/").process_group(0).kill_on_drop(true);
+        let client = Client { program: self.tmux.clone(), socket: self.socket.clone() };
+        let reply = client.run_through(command, self.script(environment)).await?;
+        let launched =
+            reply.all("launched").find_map(|record| Some((PaneId(record.number(0)? as u32), record.number(1)? as u32)));
+        launched.with_context(|| {
+            format!("tmux did not start it: {}", reply.complaint.as_deref().unwrap_or("no reason given"))
+        })
+    }
+
+    fn script(&self, environment: &Environment) -> Script {
+        let mut script = Script::default();
+        if self.listing.is_none() {
+            SETTINGS.iter().for_each(|setting| script.push(setting));
+            borrowed_settings(environment).for_each(|setting| script.push(&setting));
+            if self.extra_config.is_file() {
+                let pattern = self
+                    .extra_config
+                    .to_string_lossy()
+                    .chars()
+                    .flat_map(|ch| "\\*?[".contains(ch).then_some('\\').into_iter().chain([ch]))
+                    .collect::<String>();
+                script.push(&format!("source-file {}", quote::argument(pattern)));
+            }
+            // Whatever that file says, these would end the session or the server.
+            script.push("set-option -s exit-empty off ; set-option -s exit-unattached off ; set-option -g destroy-unattached off");
+        }
+        let panes = || self.listing.iter().flat_map(|listing| listing.panes.values());
+        let (name, exact) = (quote::argument(&self.session), quote::argument(format!("={}:", self.session)));
+        let (create, target) = match panes().find(|pane| pane.is_kept && pane.is_dead) {
+            // Never with `-k`, which can crash the server. The same pane, so that whoever is attached stays.
+            Some(pane) => (format!("respawn-pane -t {}", pane.id), pane.id.to_string()),
+            None if panes().any(|pane| pane.session == self.session) => (format!("new-window -t {exact}"), exact),
+            // Wide enough that no notice is cut short while nobody is attached.
+            None => (format!("new-session -d -E -x 120 -y 40 -s {name}"), exact),
+        };
+        let folder = quote::argument(quote::in_bare_format(self.folder.as_os_str().as_bytes()));
+        let words =
+            [self.program.as_os_str().as_bytes()].into_iter().chain(self.arguments.iter().map(String::as_bytes));
+        let command: Vec<String> = words.map(quote::argument).collect();
+        // One list, so that the pane is marked before even the quickest exit is noticed.
+        script.push(&format!(
+            "{create} -c {folder} -- {} ; set-option -p -t {target} remain-on-exit on ; set-option -p -t {target} @panekeep 1 ; \
+             display-message -p -t {target} {}",
+            command.join(" "),
+            record_format("launched", &["#{pane_id}", "#{pane_pid}"])
+        ));
+        script
+    }
+}
+
+/// The user's prefix, mouse and mode keys, read from their configuration without running it.
+fn borrowed_settings(environment: &Environment) -> impl Iterator<Item = String> {
+    let home = environment.get("HOME").map(PathBuf::from).unwrap_or_default();
+    let config = environment.get("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let files = [home.join(".tmux.conf"), config.join("tmux/tmux.conf")];
+    let text = files.iter().filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
+    String::from_utf8_lossy(&text).lines().filter_map(borrow).collect::<Vec<_>>().into_iter()
+}
+
+fn borrow(line: &str) -> Option<String> {
+    let mut words = line.split_whitespace().filter(|word| !word.starts_with('-'));
+    let (command, option, value) = (words.next()?, words.next()?, words.next()?.trim_matches(['"', '\'']));
+    let is_wanted =
+        ["set", "set-option", "setw", "set-window-option"].contains(&command) && BORROWED_OPTIONS.contains(&option);
+    is_wanted.then(|| format!("set-option -gq {option} {}", quote::argument(value)))
+}
+
+/// Ends a server in which nothing runs any more.
+pub async fn close(tmux: PathBuf, socket: PathBuf) {
+    let mut script = Script::default();
+    // Checked again inside tmux, since a launch or a person may have just put something there. The hub does not count.
+    script.push(r##"if-shell -F "#{m:*1*,#{S:#{?#{m:panekeep-hub-*,#{session_name}},,#{W:#{P:#{?pane_dead,0,1}}}}}}" "" kill-server"##);
+    _ = Client { program: tmux, socket }.run(script).await;
+}

@@ -1,0 +1,146 @@
+//! Gathers the evidence on a kept session's death.
+
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+use super::kept::Kept;
+use crate::claude::process::Claude;
+use crate::host;
+use crate::policy::{Evidence, Home, Moment, Phase, Why};
+use crate::report::Wording;
+use crate::store::Run;
+use crate::watcher::event_loop::{Input, Role, Watcher};
+use crate::watcher::watched::Watched;
+
+/// By then tmux has passed on the last output and collected the status.
+const SCAN_DELAY: Duration = Duration::from_millis(300);
+const SHUTDOWN_POLL: Duration = Duration::from_secs(5);
+/// An app or the background service may be restarting the session itself.
+const APP_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) struct Exit {
+    at: Moment,
+    left_its_file: bool,
+    finding: Finding,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Finding {
+    NotAskedUntil(Moment),
+    Asked,
+    MachineStaysUp,
+}
+
+impl Watcher {
+    /// Called whenever a session has no process, until there is a verdict.
+    pub(super) fn hold_inquest(&mut self, name: &str, kept: &mut Kept, now: Moment) {
+        if !matches!(kept.keeper.life.phase, Phase::Running | Phase::Ending { .. }) {
+            return;
+        }
+        let has_rebooted = kept.record.boot != self.keep.boot;
+        let run = kept.record.run.clone();
+        if kept.exit.is_none() {
+            // At once, because the next launch of any Claude Code removes the file.
+            let own = run.as_ref().map(|run| Claude { id: run.process, config_dir: kept.record.recipe.files.clone() });
+            let file = kept.claude.clone().or(own).and_then(|claude| claude.file());
+            file.iter().for_each(|file| kept.learn_conversation(file));
+            if kept.at.is_none() {
+                kept.learn_from_transcript();
+            }
+            kept.exit = Some(Exit {
+                at: now,
+                left_its_file: file.is_some(),
+                finding: Finding::NotAskedUntil(now + SCAN_DELAY),
+            });
+        }
+        let Some(exit) = &mut kept.exit else { return };
+        let socket = run.as_ref().and_then(|run| run.place.as_ref()).map(|place| place.socket.clone());
+        match exit.finding {
+            Finding::NotAskedUntil(at) if now < at => return kept.wake_at = Some(at),
+            Finding::NotAskedUntil(_) => {
+                exit.finding = Finding::Asked;
+                socket.into_iter().for_each(|socket| self.scan_socket(socket));
+                if self.role == Role::Watch
+                    && !matches!(kept.keeper.life.phase, Phase::Ending { comes_back: false, .. })
+                {
+                    self.check_network();
+                }
+                let (inbox, name) = (self.inbox.clone(), name.to_owned());
+                tokio::task::spawn_local(async move {
+                    _ = inbox.send(Input::Shutdown(name, host::is_shutting_down().await))
+                });
+                return;
+            }
+            Finding::Asked => return,
+            Finding::MachineStaysUp => {}
+        }
+        let has_app = run.as_ref().is_some_and(|run| run.app.is_some());
+        let verdict_at = exit.at + if has_app { APP_PATIENCE } else { self.settings.rules.settle };
+        if now < verdict_at {
+            return kept.wake_at = Some(verdict_at);
+        }
+        if socket.and_then(|socket| self.slot_at(&socket)).is_some_and(|(_, slot)| slot.is_scanning) {
+            return;
+        }
+        let (died_at, left_its_file) = (exit.at, exit.left_its_file);
+        let parting = kept.at.and_then(|at| self.watched(at)?.parting()).or(kept.parting);
+        let (status, home) = run.map(|run| self.remains(&run)).unwrap_or_default();
+        let why = Evidence { has_rebooted, status, left_its_file, parting, home }.verdict();
+        let was_ordered = kept.keeper.life.phase != Phase::Running;
+        let mut rules = self.settings.rules;
+        if !host::has_desktop() {
+            // Only a desktop has apps that restore their own sessions.
+            rules.login_grace = Duration::ZERO;
+        }
+        kept.keeper.handle_death(why, died_at, now, &rules);
+        kept.record.boot.clone_from(&self.keep.boot);
+        (kept.record.run, kept.exit, kept.exit_watch, kept.claude, kept.launch, kept.parting) = Default::default();
+        kept.witnesses = Default::default();
+        if !was_ordered {
+            self.write_journal(&self.down_view(name, kept), &Wording::of_death(why));
+        }
+        self.keep.needs_tending = true;
+    }
+
+    /// During a shutdown there is no verdict, so that the next boot finds the session still marked as running.
+    pub(in crate::watcher) fn handle_shutdown(&mut self, name: &str, is_shutting_down: bool, now: Moment) {
+        if let Some(exit) = self.keep.sessions.get_mut(name).and_then(|kept| kept.exit.as_mut()) {
+            exit.finding =
+                if is_shutting_down { Finding::NotAskedUntil(now + SHUTDOWN_POLL) } else { Finding::MachineStaysUp };
+        }
+    }
+
+    /// Keeps what a pane's last frame says, before that pane is forgotten.
+    pub(in crate::watcher) fn note_departure(&mut self, pane: &Watched) {
+        if let Some(kept) = pane.kept.as_ref().and_then(|name| self.keep.sessions.get_mut(name)) {
+            kept.parting = pane.parting().filter(|_| kept.has_pid(pane.claude.id.pid)).or(kept.parting);
+        }
+    }
+
+    fn remains(&self, run: &Run) -> (Option<Why>, Home) {
+        let Some(place) = &run.place else {
+            return (
+                None,
+                if run.app.is_some_and(|app| app.look_up().is_none()) { Home::AppGone } else { Home::Standing },
+            );
+        };
+        let listing =
+            self.slot_at(&place.socket).and_then(|(_, slot)| slot.listing.as_ref()).map(|(listing, _)| listing);
+        let is_same_server = place.server.map_or(listing.is_some(), |server| server.look_up().is_some());
+        match listing.and_then(|listing| listing.panes.get(&place.pane)) {
+            _ if !is_same_server => (None, Home::ServerGone { with_last_pane: place.is_last_pane }),
+            None => (None, Home::PaneClosed),
+            Some(pane) => {
+                // tmux 3.3 sometimes fails to collect the process, and the kernel then still has its status.
+                let status = pane
+                    .status
+                    .or_else(|| host::zombie_status(run.process.pid))
+                    .filter(|_| pane.pid == run.process.pid);
+                (
+                    status.and_then(|status| status.code().map(Why::Status).or(status.signal().map(Why::Signal))),
+                    Home::Standing,
+                )
+            }
+        }
+    }
+}

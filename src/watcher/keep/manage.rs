@@ -1,0 +1,266 @@
+//! The owner's commands for kept sessions.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::kept::Kept;
+use super::launch::find_claude;
+use crate::claude::arguments::{Arguments, Mode};
+use crate::claude::process;
+use crate::claude::transcript::{self, Opening};
+use crate::host::{self, Environment};
+use crate::policy::{Life, Moment, Phase, Why};
+use crate::report::{Wording, printable};
+use crate::store::{Recipe, Record};
+use crate::watcher::clients::Responder;
+use crate::watcher::event_loop::Watcher;
+use crate::watcher::{Response, clock};
+
+#[derive(Serialize, Deserialize)]
+pub enum Manage {
+    New(Box<NewSession>),
+    Keep {
+        target: Option<String>,
+    },
+    Start {
+        name: String,
+        environment: Environment,
+    },
+    Stop {
+        name: String,
+    },
+    Restart {
+        name: String,
+        at_once: bool,
+    },
+    Remove {
+        name: String,
+    },
+    /// An `Outcome` for each entry that is dropped.
+    Collect,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NewSession {
+    pub name: String,
+    /// Absolute.
+    pub folder: PathBuf,
+    pub title: Option<String>,
+    pub mode: Option<Mode>,
+    pub wake: Option<String>,
+    pub resume_wake: Option<String>,
+    pub restarts_always: bool,
+    /// Use the session that the folder has already, if it has one.
+    pub reuses: bool,
+    pub arguments: Vec<String>,
+    pub environment: Environment,
+}
+
+pub struct Asker<'a> {
+    pub responder: &'a Responder,
+    pub sockets: &'a [PathBuf],
+    pub pid: u32,
+    pub dry_run: bool,
+}
+
+impl Watcher {
+    pub(in crate::watcher) fn manage(&mut self, manage: Manage, asker: &Asker) -> Result<()> {
+        let now = clock::now();
+        match manage {
+            Manage::New(new) => self.create(*new, asker),
+            Manage::Keep { target } => {
+                let claude = self.find_to_keep(target.as_deref(), asker.sockets, asker.pid)?;
+                let name = self.adopt(&claude, asker.dry_run)?;
+                self.tell(asker, &name, Wording::of_adoption(), now);
+                Ok(())
+            }
+            Manage::Start { name, environment } => self.order(&name, "started", asker, now, |kept| {
+                if kept.record.run.is_none() {
+                    kept.environment = Some(environment);
+                }
+                kept.keeper.start();
+            }),
+            Manage::Stop { name } => self.order(&name, "stopped", asker, now, |kept| kept.keeper.stop()),
+            Manage::Restart { name, at_once } => {
+                self.order(&name, "restarted", asker, now, |kept| kept.keeper.restart(Why::Asked, at_once))
+            }
+            Manage::Remove { name } => {
+                let name = self.kept_name(&name, asker)?;
+                self.remove(&name, asker, now)
+            }
+            Manage::Collect => {
+                let has_nothing = |kept: &Kept| {
+                    let opening =
+                        kept.record.conversation.as_ref().map(|id| transcript::opening(&kept.record.recipe.files, id));
+                    matches!(kept.keeper.life.phase, Phase::Stopped(_) | Phase::Stuck(_))
+                        && opening.is_none_or(|opening| opening == Opening::Nothing)
+                        // A disk that is not mounted has lost nothing.
+                        && kept.record.recipe.files.is_dir()
+                };
+                let names: Vec<String> = self
+                    .keep
+                    .sessions
+                    .iter()
+                    .filter(|(_, kept)| has_nothing(kept))
+                    .map(|(name, _)| name.clone())
+                    .collect();
+                names.iter().try_for_each(|name| self.remove(name, asker, now))
+            }
+        }
+    }
+
+    fn create(&mut self, new: NewSession, asker: &Asker) -> Result<()> {
+        let NewSession {
+            name,
+            folder,
+            title,
+            mode,
+            wake,
+            resume_wake,
+            restarts_always,
+            reuses,
+            arguments,
+            environment,
+        } = new;
+        let in_folder = self.keep.sessions.iter().filter(|(_, kept)| reuses && kept.record.recipe.folder == folder);
+        if let Some((name, _)) = in_folder.min_by_key(|(_, kept)| kept.record.run.is_none()) {
+            return self.manage(Manage::Start { name: name.clone(), environment }, asker);
+        }
+        let parsed = Arguments::parse(&arguments);
+        ensure!(
+            Arguments::is_interactive(&arguments),
+            "`-p` runs and subcommands end by themselves, and cannot be kept"
+        );
+        ensure!(
+            !(parsed.has_prompt && wake.is_some()),
+            "there are two first prompts; give either --wake or one after `--`"
+        );
+        ensure!(!(arguments.iter().any(|word| word == "--") && wake.is_some()), "--wake cannot follow a second `--`");
+        let files = folder.join(process::config_dir(&environment).context("HOME is not set")?);
+        let recipe = Recipe {
+            title: parsed.title.or(title).unwrap_or_else(|| name.clone()),
+            wants_link: true,
+            mode: parsed.mode.or(mode).or(self.settings.mode.filter(|_| !Arguments::skips_permissions(&arguments))),
+            program: Some(find_claude(&self.settings.claude, &environment, None)?),
+            config_dir: environment.get("CLAUDE_CONFIG_DIR").map(|_| files.clone()),
+            files,
+            folder,
+            arguments: parsed.lasting,
+            first_arguments: Some(arguments),
+            wake,
+            resume_wake,
+        };
+        let (had_message, life) = (parsed.resumes.is_some(), Life::new(Phase::Due(Why::Asked), restarts_always));
+        let record = Record {
+            recipe,
+            conversation: parsed.resumes,
+            had_message,
+            boot: self.keep.boot.clone(),
+            run: None,
+            life,
+            error: None,
+        };
+        let name = self.free_name(&name);
+        self.paths.check_own_socket(&name)?;
+        let mut kept = Kept::new(record, Some(environment));
+        if asker.dry_run {
+            let wording = Wording::of_intent("started");
+            _ = asker.responder.try_send(Response::outcome(self.down_view(&name, &kept), true, wording));
+            return Ok(());
+        }
+        self.keep.records.save(&name, &kept.record)?;
+        kept.waiters.push(asker.responder.clone());
+        _ = asker.responder.try_send(Response::Accepted);
+        self.keep.sessions.insert(name, kept);
+        self.watch_folders();
+        self.keep.needs_tending = true;
+        Ok(())
+    }
+
+    fn order(
+        &mut self,
+        target: &str,
+        what: &'static str,
+        asker: &Asker,
+        now: Moment,
+        change: impl FnOnce(&mut Kept),
+    ) -> Result<()> {
+        let name = self.kept_name(target, asker)?;
+        ensure!(
+            self.keep.sessions.contains_key(&name),
+            "{}; `panekeep rm {name}` removes it",
+            self.keep.damaged.get(&name).map_or("", String::as_str)
+        );
+        if asker.dry_run {
+            self.tell(asker, &name, Wording::of_intent(what), now);
+            return Ok(());
+        }
+        let kept = self.keep.sessions.get_mut(&name).context("the session has gone")?;
+        change(kept);
+        // A session that waited for its own restart would never be idle.
+        let is_own_turn = what == "restarted" && host::ancestry(asker.pid).any(|process| kept.has_pid(process.id.pid));
+        // Whoever waits for an earlier order will not get what they asked for.
+        kept.waiters = Vec::from_iter((!is_own_turn).then(|| asker.responder.clone()));
+        if is_own_turn {
+            self.tell(asker, &name, Wording::of_queued(), now);
+        }
+        _ = asker.responder.try_send(Response::Accepted);
+        self.keep.needs_tending = true;
+        Ok(())
+    }
+
+    /// Forgets a session, and leaves its process alone.
+    fn remove(&mut self, name: &str, asker: &Asker, now: Moment) -> Result<()> {
+        let kept = self.keep.sessions.get(name);
+        ensure!(kept.is_none_or(|kept| !kept.keeper.is_launching()), "{name} is starting; try again in a moment");
+        let process = kept.and_then(|kept| kept.live_process(&self.keep.boot));
+        let resumable = kept.map(|kept| &kept.record).filter(|record| {
+            record
+                .conversation
+                .as_ref()
+                .is_some_and(|id| transcript::opening(&record.recipe.files, id) != Opening::Nothing)
+        });
+        let wording = Wording::of_removal(resumable, process.is_some());
+        // Into the journal first, so that the way back outlives a lost answer.
+        if let Some(view) = self.kept_view(name, now).filter(|_| !asker.dry_run) {
+            self.write_journal(&view, &wording);
+        }
+        let view = self.kept_view(name, now).context("the session has gone")?;
+        if !asker.dry_run {
+            self.keep.records.remove(name)?;
+            self.keep.damaged.remove(name);
+            let claude = self.keep.sessions.remove(name).and_then(|kept| kept.claude);
+            self.keep.passed_over.extend(claude.map(|claude| claude.id));
+            let panes = self.servers.values_mut().flat_map(|slot| slot.panes.values_mut());
+            panes.for_each(|pane| _ = pane.kept.take_if(|kept| kept == name));
+            self.name_sessions();
+            self.keep.needs_tending = true;
+        }
+        _ = asker.responder.try_send(Response::outcome(view, true, wording));
+        Ok(())
+    }
+
+    fn kept_name(&self, target: &str, asker: &Asker) -> Result<String> {
+        if self.keep.has_name(target) {
+            return Ok(target.into());
+        }
+        match self.resolve(target, asker.sockets, false) {
+            Ok((key, id)) => self.servers[&key].panes[&id]
+                .kept
+                .clone()
+                .with_context(|| format!("{target:?} is not kept; `panekeep keep` adopts it")),
+            Err(_) if self.keep.sessions.is_empty() => bail!("no session is kept yet; `panekeep new` starts one"),
+            Err(_) => bail!(
+                "no kept session is called {target:?}; there is {}",
+                printable(&Vec::from_iter(self.keep.sessions.keys().cloned()).join(", "))
+            ),
+        }
+    }
+
+    fn tell(&self, asker: &Asker, name: &str, wording: Wording, now: Moment) {
+        let view = self.kept_view(name, now).unwrap_or_else(|| crate::report::SessionView::named(name));
+        _ = asker.responder.try_send(Response::outcome(view, true, wording));
+    }
+}
