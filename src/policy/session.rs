@@ -154,7 +154,7 @@ impl Session {
         let is_typing =
             self.outbox.is_under_way() || self.memory.recovery.is_some_and(|recovery| !recovery.is_at_rest());
         Vitals {
-            has_dialog: facts.reading.dialog.is_some() && self.outbox.is_empty(),
+            has_dialog: facts.reading.dialog.is_some() && !(facts.reading.panel().is_some() && self.has_messages()),
             hold: gate.restart_hold().or(is_typing.then_some(Hold::Draft)),
             is_frozen: self.freeze.frozen_at(facts, rules).is_some_and(|at| now >= at) && gate.may_unfreeze(),
             is_fresh: facts.is_fresh,

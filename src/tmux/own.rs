@@ -13,7 +13,7 @@ use super::{Listing, PaneId, quote};
 use crate::host::{self, Environment};
 
 /// `-q`, because older versions lack some of these.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     // A server that outlives its last pane tells a closed pane from a lost server.
     "set-option -s exit-empty off",
     "set-option -sq extended-keys on",
@@ -21,6 +21,8 @@ const SETTINGS: [&str; 8] = [
     "set-option -s focus-events on",
     "set-option -s escape-time 10",
     "set-option -gq allow-passthrough on",
+    // The notice of a dead pane would scroll its first row away, and that is often the error.
+    "set-option -gq remain-on-exit-format ''",
     "set-option -g history-limit 10000",
     "set-option -g detach-on-destroy on",
 ];

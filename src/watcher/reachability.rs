@@ -20,17 +20,13 @@ pub struct Reachability {
     signed_in_at: Option<SystemTime>,
     /// The end of the last long outage's grace that we have acted on.
     settled: Option<Moment>,
-    _changes: Option<netwatcher::WatchHandle>,
 }
 
 impl Reachability {
     pub fn new(role: Role, inbox: &Inbox) -> Self {
-        let inbox = inbox.clone();
-        let report = move |update: netwatcher::Update| {
-            if !update.is_initial {
-                _ = inbox.send(Input::NetworkChanged);
-            }
-        };
+        if role == Role::Watch {
+            tokio::task::spawn_local(report_changes(inbox.clone()));
+        }
         Self {
             network: Network::default(),
             is_checking: false,
@@ -38,13 +34,17 @@ impl Reachability {
             asleep_time: host::asleep_time(),
             signed_in_at: None,
             settled: None,
-            _changes: (role == Role::Watch).then(|| netwatcher::watch_interfaces_with_callback(report).ok()).flatten(),
         }
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
         self.next_check.into_iter().chain(self.network.settles_at.filter(|&at| Some(at) != self.settled)).min()
     }
+}
+
+async fn report_changes(inbox: Inbox) {
+    let Ok(mut interfaces) = netwatcher::watch_interfaces_async::<netwatcher::async_adapter::Tokio>() else { return };
+    while interfaces.changed().await.is_initial || inbox.send(Input::NetworkChanged).is_ok() {}
 }
 
 impl Watcher {

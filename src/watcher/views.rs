@@ -94,7 +94,7 @@ impl Watcher {
             },
             None => down,
         };
-        if kept.keeping != Keeping::Running || view.activity == Some(Activity::Down) {
+        if kept.keeping != Keeping::Running || view.reason.is_empty() {
             let wording = Wording::of_keeping(kept.keeping, name, &kept.record, now);
             view.say(wording, Wording::action_of_keeping(kept.keeping), kept.keeping.needs_owner());
         }

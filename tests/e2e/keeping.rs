@@ -39,7 +39,7 @@ fn odd_text_reaches_the_program_as_text_and_the_users_keys_but_not_plugins_reach
     let sandbox = sandbox("");
     sandbox.write("home/.tmux.conf", "set -g prefix C-a # mine\nsetw -g mode-keys 'vi'\nrun-shell 'touch ~/plugin'\n");
     sandbox.write("home/pk/tmux.conf", "set -g status-position top");
-    let odd = "-#{pid} #[x] %H $(touch ~/hit) '\"; ~ ;";
+    let odd = "-#{pid} #[x] %H $(touch hit) '\"; ~ ;";
     let folder = sandbox.path("home").join(odd);
     fs::create_dir(&folder).unwrap();
     start(&sandbox, "a-b", &["A; b", folder.to_str().unwrap(), "--title", odd, "--wake", odd, "--", "--model", ";"]);
@@ -50,7 +50,7 @@ fn odd_text_reaches_the_program_as_text_and_the_users_keys_but_not_plugins_reach
         sandbox.tmux_of("a-b", &["display", "-p", "-t", "=a-b:", "#{prefix} #{mode-keys} #{status-position}"]),
         "C-a vi top"
     );
-    assert!(!sandbox.path("home/hit").exists() && !sandbox.path("home/plugin").exists());
+    assert!(!folder.join("hit").exists() && !sandbox.path("home/plugin").exists());
     assert_eq!(sandbox.path("home/pk/state/kept/a-b.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     start(&sandbox, "a-b-2", &["a b"]);
 }

@@ -1,7 +1,6 @@
 //! Kept sessions come back in the same conversation, once, and only when they should.
 
 use std::fs;
-use std::time::SystemTime;
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -65,8 +64,7 @@ fn every_kind_of_death_brings_back_the_same_conversation() {
     lab.configure("quick_death = 0");
     fs::write(lab.path("home/.bash_profile"), lab.read("home/.bash_profile") + "echo noise; export FROM_PROFILE=1\n")
         .unwrap();
-    let new =
-        ["new", "My API!", "--resume-wake", "say back", "--", "--model", "sonnet", "say first", "--add-dir", "/usr"];
+    let new = ["new", "My API!", "--resume-wake", "say back", "--", "--model", "sonnet", "say first", "--add-dir", "."];
     let started = lab.panekeep_inside(&["SECRET=hunter2", "CLAUDECODE=1", "CLAUDE_CODE_CHILD_SESSION=1"], &new);
     assert!(
         started.code == Some(0) && started.stdout.contains("https://claude.ai/code/"),
@@ -82,19 +80,11 @@ fn every_kind_of_death_brings_back_the_same_conversation() {
     lab.tmux_of("my-api", &["send-keys", "-t", "=my-api:", "BTab"]);
     await_screen(&lab, "my-api", "manual mode on");
 
-    let mut killed_at = SystemTime::now();
-    let session = survives(&lab, "my-api", |pid| {
-        killed_at = SystemTime::now();
-        kill(pid, Signal::KILL);
-    });
-    let back_at = lab.events("connected").last().unwrap()["at"].as_f64().unwrap();
-    println!(
-        "the link was back {:.2} s after the kill",
-        back_at - killed_at.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs_f64()
-    );
+    let session = survives(&lab, "my-api", |pid| kill(pid, Signal::KILL));
+    lab.await_connections("My API!", 2);
     let (arguments, variables) = (proc_file(&session, "cmdline"), proc_file(&session, "environ"));
     assert!(
-        arguments.contains("--model sonnet --add-dir /usr") && arguments.contains("--permission-mode default"),
+        arguments.contains("--model sonnet --add-dir .") && arguments.contains("--permission-mode default"),
         "{arguments}"
     );
     assert!(variables.contains("SECRET=hunter2") && !variables.contains("CLAUDE_CODE_CHILD_SESSION"));

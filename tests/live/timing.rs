@@ -1,12 +1,15 @@
 //! Prints the figures in `docs/performance.md`. It asserts on what happened, never on how long it took.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use rustix::process::Signal;
+
+use crate::keeping::converse;
 use crate::lab::{Lab, NEWEST};
 use crate::layouts::drop_links;
 use crate::on_both_feeds;
-use crate::support::pause;
+use crate::support::{kill, pause};
 
 on_both_feeds!([ignore = "a benchmark"] twelve_sessions, one_session);
 
@@ -55,4 +58,23 @@ fn median_status_time(lab: &Lab) -> Duration {
     let mut times: Vec<Duration> = (0..51).map(time).collect();
     times.sort();
     times[25]
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn revival() {
+    let (lab, mut times) = (Lab::up(NEWEST), Vec::new());
+    lab.configure("quick_death = 0");
+    let started = Instant::now();
+    lab.succeeds(&["new", "api"]);
+    println!("new, with no watcher yet, takes {:.1?}", started.elapsed());
+    converse(&lab, "api", "hi");
+    for round in 2..7 {
+        let (pid, killed_at) = (lab.pid("api"), SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap());
+        kill(pid, Signal::KILL);
+        lab.await_connections("api", round);
+        times.push(lab.connections("api")[round - 1] - killed_at.as_secs_f64());
+        pause(2000);
+    }
+    println!("the link is back {times:.2?} s after SIGKILL");
 }
