@@ -153,3 +153,22 @@ fn choice(row: &str) -> Option<Choice> {
     let matches = |full: &str| stem == full || (stem.len() >= 9 && full.starts_with(stem));
     LABELS.iter().find(|(full, _)| matches(full)).map(|&(_, choice)| choice)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::screen::Screen;
+
+    /// The service decides who gets this question, so the corpus cannot hold it. These rows are from 2.1.220.
+    #[test]
+    fn the_question_on_resuming_is_a_panel_that_only_we_may_answer() {
+        let text = "────────────────────\n  This session is 1d old and 112 tokens.\n\n  \
+                    Resuming the full session will consume a substantial portion of your usage limits.\n\n    \
+                    1. Resume from summary (recommended)\n  ❯ 2. Resume full session as-is\n    3. Don't ask me again\n\n  \
+                    Enter to confirm · Esc to cancel";
+        let screen = Screen::from_capture(text).unwrap();
+        let panel = Panel { kind: PanelKind::Resume, focus: Choice::FullSession };
+        assert_eq!(instead_of_composer(screen.rows()).map(|found| found.value), Some(Dialog::Panel(panel)));
+        assert!(asks_approval(screen.rows()));
+    }
+}

@@ -13,6 +13,9 @@ use crate::tmux::{Event, PaneId};
 
 pub type Responder = mpsc::Sender<Response>;
 
+/// The id of a message that no command sent.
+pub const OWN_MESSAGE: u64 = 0;
+
 #[derive(Default)]
 pub struct Clients {
     /// Not yet answered.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clients::OWN_MESSAGE;
 use super::event_loop::{Role, Watcher};
 use super::servers::{PaneKey, Slot};
 use crate::policy::{Act, Delivery, Hold, Keeping, Moment, Reason};
@@ -65,7 +66,7 @@ impl Watcher {
             self.clients.report_outcome(at, outcome, &view);
             self.follow_up_outcome(at, outcome, now);
         }
-        if let Some((id, fate)) = decision.fate
+        if let Some((id, fate)) = decision.fate.filter(|&(id, _)| id != OWN_MESSAGE)
             && let Some(view) = self.view(at, now)
         {
             self.write_journal(&view, &Wording::of_fate(fate));

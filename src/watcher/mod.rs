@@ -8,6 +8,7 @@ mod event_loop;
 mod file_events;
 mod keep;
 mod names;
+mod orders;
 mod reachability;
 mod requests;
 mod servers;

@@ -2,10 +2,13 @@
 
 mod adoption;
 mod awake;
+mod closing;
+mod following;
 mod inquest;
 mod kept;
 mod launch;
 mod manage;
+mod reporting;
 mod tending;
 
 use std::collections::BTreeMap;

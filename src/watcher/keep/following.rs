@@ -1,0 +1,116 @@
+//! Ties a kept session to its process and its pane while it runs.
+
+use std::time::Duration;
+
+use tokio::task::spawn_local;
+
+use super::kept::{ExitWatch, Kept};
+use crate::claude::PanelKind;
+use crate::host::{self, ProcessId};
+use crate::policy::{Content, Moment};
+use crate::store::{Place, ResumeAnswer, Run};
+use crate::watcher::clients::OWN_MESSAGE;
+use crate::watcher::event_loop::{Input, Watcher};
+use crate::watcher::servers::{PaneKey, Slot};
+
+/// A pane that we have just made has no process yet, and no file announces one that stops at a dialog.
+const START_POLL: Duration = Duration::from_millis(300);
+
+impl Watcher {
+    /// An earlier watcher may have died between launching a session and storing its process.
+    pub(super) fn recover_launch(&self, name: &str, kept: &mut Kept) {
+        let Some((_, slot)) = self
+            .slot_at(&self.paths.own_socket(name))
+            .filter(|_| kept.record.run.is_none() && !kept.keeper.is_launching())
+        else {
+            return;
+        };
+        let panes = slot.listing.iter().flat_map(|(listing, _)| listing.panes.values());
+        let Some((pane, process)) =
+            panes.filter(|pane| pane.is_kept).find_map(|pane| Some((pane.id, host::process(pane.pid)?.id)))
+        else {
+            return;
+        };
+        let place = Place { socket: slot.socket.clone(), pane, server: None, is_last_pane: false };
+        (kept.record.run, kept.record.boot) =
+            (Some(Run { process, place: Some(place), app: None }), self.keep.boot.clone());
+        kept.keeper.adopt();
+    }
+
+    /// Finds its pane, which on a server of ours is the one that we made, and elsewhere the one that runs its process.
+    pub(super) fn locate(&mut self, name: &str, kept: &mut Kept) {
+        let own_socket = self.paths.own_socket(name);
+        let found = match kept.record.run.as_ref().filter(|_| kept.record.boot == self.keep.boot) {
+            Some(Run { place: Some(place), process, .. }) => self.slot_at(&place.socket).and_then(|(key, slot)| {
+                let pane =
+                    slot.panes.get(&place.pane).filter(|pane| place.socket == own_socket || pane.claude.id == *process);
+                pane.map(|_| (key, place.pane))
+            }),
+            Some(_) => None,
+            // The last frame of a session that is down still has its name.
+            None => self
+                .slot_at(&own_socket)
+                .and_then(|(key, slot)| Some((key, slot.panes.values().find(|pane| pane.pane.is_kept)?.pane.id))),
+        };
+        let by_process = || {
+            self.all_panes()
+                .find(|(.., pane)| kept.record.run.as_ref().is_some_and(|run| run.process == pane.claude.id))
+        };
+        kept.at = found.or_else(|| by_process().map(|(at, ..)| at));
+        if let Some(pane) = kept.at.and_then(|at| self.watched(at)).filter(|pane| pane.kept.as_deref() != Some(name)) {
+            pane.kept = Some(name.into());
+            self.name_sessions();
+        }
+    }
+
+    pub(super) fn follow_process(&mut self, kept: &mut Kept, process: ProcessId, now: Moment) {
+        if self.role.holds_lock() && kept.exit_watch.as_ref().is_none_or(|watch| watch.0 != process) {
+            let inbox = self.inbox.clone();
+            let watch = spawn_local(async move {
+                process.exited().await;
+                _ = inbox.send(Input::Exited);
+            });
+            kept.exit_watch = Some(ExitWatch(process, watch));
+        }
+        let watched =
+            kept.at.and_then(|(key, id)| self.servers.get(&key).and_then(|slot| Some((slot, slot.panes.get(&id)?))));
+        kept.learn(process, watched.map(|(_, pane)| pane).filter(|pane| pane.is_alive()));
+        if let (Some((Slot { socket, listing: Some((listing, _)), .. }, pane)), Some(run)) =
+            (watched, &mut kept.record.run)
+        {
+            let is_last_pane = listing.panes.len() == 1 && !pane.pane.is_kept;
+            let server = host::process(listing.server.pid).map(|server| server.id);
+            run.place = Some(Place { socket: socket.clone(), pane: pane.pane.id, server, is_last_pane });
+        }
+        if kept.launch.is_some() {
+            match kept.at.filter(|&at| self.watched(at).is_some_and(|pane| pane.is_alive())) {
+                Some(at) => self.answer_resume_question(kept, at, now),
+                None => {
+                    let place = kept.record.run.as_ref().and_then(|run| run.place.as_ref());
+                    let timer =
+                        kept.launch.as_mut().map(|launch| &mut launch.scan_at).filter(|scan_at| now >= **scan_at);
+                    if let Some((place, scan_at)) = place.zip(timer) {
+                        *scan_at = now + START_POLL;
+                        self.scan_socket(place.socket.clone());
+                    }
+                    kept.wake_at = kept.launch.as_ref().map(|launch| launch.scan_at);
+                }
+            }
+        }
+    }
+
+    pub(super) fn answer_resume_question(&mut self, kept: &mut Kept, at: PaneKey, now: Moment) {
+        let (answer, rules) = (self.settings.resume_dialog, self.settings.rules);
+        let Some((pane, launch)) = self.watched(at).zip(kept.launch.as_mut()) else { return };
+        let is_asked = pane.reading().panel().is_some_and(|panel| panel.kind == PanelKind::Resume);
+        if is_asked && answer != ResumeAnswer::Ask && !std::mem::replace(&mut launch.has_answered, true) {
+            pane.policy.send(
+                OWN_MESSAGE,
+                Content::Resume { from_summary: answer == ResumeAnswer::Summary },
+                now,
+                &rules,
+            );
+            pane.timers.decide = Some(now);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Tells the journal and waiting commands what has become of a kept session.
+
+use crate::policy::{Keeping, Moment, Obstacle, Why};
+use crate::report::Wording;
+use crate::watcher::Response;
+use crate::watcher::event_loop::Watcher;
+
+impl Watcher {
+    /// Journals a change, confirms a launch, and answers the commands that wait for either.
+    pub(super) fn report_keeping(&mut self, name: &str, now: Moment) {
+        let is_server_open = self.slot_at(&self.paths.own_socket(name)).is_some_and(|(_, slot)| slot.is_empty());
+        let Some(kept) = self.keep.sessions.get_mut(name) else { return };
+        let keeping = kept.keeping;
+        let is_news = kept.announced.replace(keeping).is_none_or(|before| !before.is_like(keeping));
+        if !is_news && kept.waiters.is_empty() {
+            return;
+        }
+        let launch = kept.launch.take_if(|_| keeping == Keeping::Running);
+        let is_other = launch
+            .as_ref()
+            .and_then(|launch| launch.resumes.clone())
+            .filter(|id| Some(id) != kept.record.conversation.as_ref());
+        let succeeded = match keeping {
+            Keeping::Running => Some(is_other.is_none()),
+            Keeping::Stopped(why) => (!is_server_open).then_some(why == Why::Asked),
+            Keeping::Offline | Keeping::Blocked(Obstacle::OpenElsewhere) => Some(true),
+            Keeping::Waiting { why, .. } if why != Why::Asked => Some(false),
+            _ => keeping.needs_owner().then_some(false),
+        };
+        let waiters = if succeeded.is_some() { std::mem::take(&mut kept.waiters) } else { kept.waiters.clone() };
+        let Some(view) = self.kept_view(name, now) else { return };
+        let wording = match &launch {
+            Some(launch) => {
+                Wording::of_launch(launch.why, launch.resumes.is_some(), launch.starts_over, is_other.as_deref(), &view)
+            }
+            None => Wording::of_keeping(keeping, name, &self.keep.sessions[name].record, now),
+        };
+        if is_news && (launch.is_some() || !matches!(keeping, Keeping::Running | Keeping::Exited)) {
+            self.write_journal(&view, &wording);
+            self.clients.report_decision(None, &view);
+        }
+        for waiter in waiters.iter().filter(|_| is_news || succeeded.is_some()) {
+            _ = waiter.try_send(match succeeded {
+                Some(succeeded) => Response::outcome(view.clone(), succeeded, wording.clone()),
+                None => Response::Decision(view.clone().into()),
+            });
+        }
+    }
+}
