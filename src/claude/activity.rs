@@ -11,6 +11,8 @@ pub enum Work {
     Turn,
     /// A turn whose request to the model is getting no answer.
     Stalled,
+    /// A turn that is counting down to another try after an error.
+    Retrying,
     BackgroundAgent,
 }
 
@@ -44,7 +46,8 @@ fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
                 text if text.starts_with("Waiting for API") => Work::Stalled,
                 // This line stays in the conversation after the agent has reported.
                 text if text.starts_with("Waiting for") => (!followed_by_reply).then_some(Work::BackgroundAgent)?,
-                text if ["…", "...", "retry", "Retry"].iter().any(|sign| text.contains(sign)) => Work::Turn,
+                text if text.to_lowercase().contains("retry") => Work::Retrying,
+                text if text.contains('…') || text.contains("...") => Work::Turn,
                 _ => return None,
             },
             _ => continue,

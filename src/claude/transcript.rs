@@ -30,6 +30,7 @@ pub struct Transcript {
     offset: u64,
     last: Option<Entry>,
     mode: Option<Mode>,
+    messages: u64,
     follows_command: bool,
 }
 
@@ -74,7 +75,16 @@ pub fn opening(config_dir: &Path, conversation: &str) -> Opening {
 impl Transcript {
     pub fn new(config_dir: &Path, conversation: &str) -> Self {
         let (config_dir, conversation) = (config_dir.into(), conversation.into());
-        Self { config_dir, conversation, path: None, offset: 0, last: None, mode: None, follows_command: false }
+        Self {
+            config_dir,
+            conversation,
+            path: None,
+            offset: 0,
+            last: None,
+            mode: None,
+            messages: 0,
+            follows_command: false,
+        }
     }
 
     pub fn conversation(&self) -> &str {
@@ -86,9 +96,9 @@ impl Transcript {
         self.mode
     }
 
-    /// As of the last read.
-    pub fn bytes_read(&self) -> u64 {
-        self.offset
+    /// How many messages and tool results have been read. Each retry of a request writes other entries.
+    pub fn messages(&self) -> u64 {
+        self.messages
     }
 
     /// The last entry about the link, after reading what was appended since the last call.
@@ -115,6 +125,12 @@ impl Transcript {
         loop {
             line.clear();
             let read = reader.by_ref().take(MAX_ENTRY).read_until(b'\n', &mut line)? as u64;
+            if line.ends_with(b"\n") || read == MAX_ENTRY {
+                let is_message = [&b"\"type\":\"user\""[..], b"\"type\":\"message\""]
+                    .iter()
+                    .any(|kind| memmem::find(&line, kind).is_some());
+                self.messages += u64::from(is_message);
+            }
             if line.ends_with(b"\n") {
                 self.offset += read;
                 self.note(&line);

@@ -18,7 +18,7 @@ impl Freeze {
         // The count is not shown while the request is stalled, and is again during each retry.
         let has_new_tokens = reading.token_hash.zip(self.tokens).is_some_and(|(new, old)| new != old);
         self.tokens = reading.token_hash.or(self.tokens);
-        let is_in_turn = matches!(reading.work(), Some(Work::Turn | Work::Stalled))
+        let is_in_turn = matches!(reading.work(), Some(Work::Turn | Work::Stalled | Work::Retrying))
             && reading.dialog.is_none()
             && reading.usage_limit.is_none()
             && facts.status.is_none_or(|status| status == Status::Busy);
@@ -32,9 +32,10 @@ impl Freeze {
         self.stalled.is_some()
     }
 
-    /// Time offline does not count. A long think and a running tool keep the ordinary spinner, so they never get here.
+    /// Time offline does not count. A long think and a running tool never stall, so they never get here. A retry brings
+    /// the ordinary spinner back, which is no progress.
     pub fn frozen_at(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
-        let (since, _) = self.stalled.filter(|_| facts.reading.work() == Some(Work::Stalled))?;
+        let (since, _) = self.stalled.filter(|_| facts.reading.work() != Some(Work::Retrying))?;
         Some(since.max(facts.network.online_since?) + rules.frozen_after)
     }
 }

@@ -202,7 +202,7 @@ pub fn screen_hold(reading: &Reading) -> Option<Hold> {
 fn is_at_rest(reading: &Reading) -> Result<(), Hold> {
     refuse_if(reading.dialog.is_some(), Hold::Dialog)?;
     match reading.work.map(|found| found.value) {
-        Some(Work::Turn | Work::Stalled) => return Err(Hold::Busy),
+        Some(Work::Turn | Work::Stalled | Work::Retrying) => return Err(Hold::Busy),
         Some(Work::BackgroundAgent) => return Err(Hold::BackgroundAgent),
         None => {}
     }

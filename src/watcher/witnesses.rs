@@ -43,7 +43,7 @@ impl Witnesses {
         self.read_transcript(claude);
         let before = std::mem::replace(&mut self.children, host::children(claude.id.pid));
         let lasting: Vec<&u32> = self.children.iter().filter(|pid| before.is_empty() || before.contains(pid)).collect();
-        let progress = (self.transcript.as_ref().map(Transcript::bytes_read), lasting);
+        let progress = (self.transcript.as_ref().map(Transcript::messages), lasting);
         self.progress_hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(progress);
     }
 

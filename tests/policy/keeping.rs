@@ -124,9 +124,18 @@ fn a_turn_is_frozen_only_when_it_is_stalled_online_and_nothing_moves() {
         facts.reading.work = Some(Found { value: Work::Turn, row: 0 });
     }
     assert_eq!(minutes_until_frozen(|_, _| ()), Some(20));
-    assert_eq!(minutes_until_frozen(|facts, minute| _ = (minute % 3 == 1).then(|| spin(facts))), Some(20));
+    assert_eq!(minutes_until_frozen(|facts, minute| _ = (minute >= 3).then(|| spin(facts))), Some(20));
     assert_eq!(minutes_until_frozen(|facts, _| facts.network = online(at(600))), Some(30));
     assert_eq!(minutes_until_frozen(|facts, _| spin(facts)), None);
+    assert_eq!(
+        minutes_until_frozen(|facts, minute| facts
+            .reading
+            .work
+            .iter_mut()
+            .filter(|_| minute > 0)
+            .for_each(|work| work.value = Work::Retrying)),
+        None
+    );
     assert_eq!(minutes_until_frozen(|facts, _| facts.network = Network::default()), None);
     assert_eq!(minutes_until_frozen(|facts, _| facts.reading.usage_limit = Some(0)), None);
     assert_eq!(minutes_until_frozen(|facts, minute| facts.progress_hash = minute / 19), None);
