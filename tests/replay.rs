@@ -9,8 +9,6 @@ use panekeep::screen::cast::{Cast, Event};
 use panekeep::screen::{Row, Screen, Size};
 use support::{Sandbox, eventually, target};
 
-const RELEASES: [&str; 3] = ["2.1.220", "2.1.290", "2.1.358"];
-
 /// `record` writes the markers with the reader that they test. So what each scene must show, in this order, is also
 /// stated here, from what was done to bring it about. The last entry must hold at the end.
 const REARMED: &[&str] = &["link=failed safe_to_type=true", "composer=draft", "composer=empty safe_to_type=true"];
@@ -67,7 +65,7 @@ const EXPECTED: &[(&str, &[&str])] = &[
 
 fn recordings() -> Vec<(String, Cast)> {
     let mut recordings = Vec::new();
-    for release in RELEASES {
+    for release in panekeep::claude::TESTED_RELEASES {
         for file in fs::read_dir(support::corpus().join(release)).unwrap().map(|file| file.unwrap().path()) {
             let name = format!("{release}/{}", file.file_stem().unwrap().display());
             recordings.push((name, Cast::parse(&fs::read_to_string(file).unwrap()).unwrap()));

@@ -16,6 +16,9 @@ pub mod session_file;
 pub mod transcript;
 pub mod trust;
 
+/// The releases in `corpus/`, oldest first.
+pub const TESTED_RELEASES: [&str; 3] = ["2.1.220", "2.1.290", "2.1.358"];
+
 pub use activity::Work;
 pub use composer::Composer;
 pub use dialog::{Choice, Dialog, Panel, PanelKind};

@@ -1,11 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
 use crate::claude::arguments::Mode;
 use crate::host::environment::PRINT_COMMAND;
-use crate::store::{Flags, Paths, Settings};
+use crate::store::{Flags, Paths, Settings, parse_duration};
 use crate::tmux::tap::HELPER_COMMAND;
 
 /// Keeps Claude Code's Remote Control link alive in tmux, without typing at the wrong moment.
@@ -32,16 +32,50 @@ pub struct Options {
     /// How to follow panes. `auto` uses control mode where that cannot crash tmux (3.8 and later)
     #[arg(long, global = true, value_parser = ["auto", "control", "tap"])]
     pub feed: Option<String>,
+    /// How often to look for sessions that no file event announced (the `rescan` setting)
+    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_duration)]
+    pub interval: Option<Duration>,
+    /// The language of the status [default: from the locale]
+    #[arg(long, global = true, value_parser = ["en", "ja"])]
+    pub lang: Option<String>,
 }
 
 impl Options {
     pub fn flags(&self) -> Flags {
-        Flags { feed: self.feed.clone(), sockets: self.socket.clone() }
+        let sockets: Vec<String> = self.socket.iter().map(|socket| lasting_socket(socket)).collect();
+        let flags = [
+            ("feed", self.feed.as_deref().map(Into::into)),
+            ("socket", (!sockets.is_empty()).then(|| sockets.into())),
+            ("rescan", self.interval.map(|interval| interval.as_secs_f64().into())),
+        ];
+        flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    }
+
+    /// The same flags, for a watcher that we start.
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        let sockets = self.socket.iter().map(|socket| format!("--socket={}", lasting_socket(socket)));
+        let interval = self.interval.map(|interval| format!("--interval={}", interval.as_secs_f64()));
+        self.feed.iter().map(|feed| format!("--feed={feed}")).chain(sockets).chain(interval)
+    }
+
+    pub fn is_japanese(&self) -> bool {
+        let locale = || {
+            ["LC_ALL", "LC_MESSAGES", "LANG"]
+                .iter()
+                .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+        };
+        self.lang.clone().or_else(locale).is_some_and(|language| language.starts_with("ja"))
     }
 
     pub fn settings(&self) -> anyhow::Result<Settings> {
         Settings::load(&Paths::find()?, &self.flags())
     }
+}
+
+/// A path that means the same from any folder.
+fn lasting_socket(socket: &Path) -> String {
+    let is_path = socket.to_string_lossy().contains('/');
+    std::path::absolute(socket).ok().filter(|_| is_path).unwrap_or_else(|| socket.into()).to_string_lossy().into_owned()
 }
 
 #[derive(Subcommand)]
@@ -69,7 +103,7 @@ pub enum Command {
         /// A name from `status`, or a pane such as %3
         name: String,
         /// Such as 30m or 2h. Without it, until `unpause`
-        #[arg(value_parser = Settings::parse_duration)]
+        #[arg(value_parser = parse_duration)]
         duration: Option<Duration>,
     },
     /// End a pause
@@ -84,7 +118,7 @@ pub enum Command {
         /// Must not exist yet
         file: PathBuf,
         /// Stop after this long
-        #[arg(long, value_parser = Settings::parse_duration)]
+        #[arg(long, value_parser = parse_duration)]
         duration: Option<Duration>,
     },
     /// Start Claude Code with Remote Control on a tmux server of its own, and keep it alive
@@ -130,8 +164,54 @@ pub enum Command {
         #[arg(long, num_args = 1.., value_name = "KEY")]
         keys: Vec<String>,
     },
+    /// Run the watcher as a service, from now on and after each reboot
+    #[command(visible_alias = "install")]
+    Enable,
+    /// Stop and remove the service. No session ends
+    #[command(visible_alias = "uninstall")]
+    Disable,
+    /// Check everything that panekeep depends on, and say how to fix what is wrong
+    Doctor {
+        /// Also send a test alert on each channel
+        #[arg(long)]
+        alert: bool,
+    },
+    /// Show what was done or withheld, and why
+    Logs(Logs),
+    /// Show each setting and where it comes from
+    Config {
+        /// Print a commented config.toml instead
+        #[arg(long)]
+        template: bool,
+    },
+    /// Take over the settings and sessions of cckeep, claude-rc and waterbear
+    Import,
+    #[command(flatten)]
+    Generate(Generate),
     #[command(flatten)]
     Internal(Internal),
+}
+
+#[derive(clap::Args)]
+pub struct Logs {
+    /// Only this session
+    pub name: Option<String>,
+    /// Go on printing new entries
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Only this recent, such as 2h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub since: Option<Duration>,
+}
+
+#[derive(Subcommand)]
+pub enum Generate {
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+    /// Print the JSON schema of `status --json`
+    Schema,
 }
 
 #[derive(clap::Args)]

@@ -23,14 +23,14 @@ pub async fn run(name: Option<String>, options: &Options) -> Result<bool> {
         ([], Some(name)) if !all.is_empty() => bail!("nothing is called {name:?}; there is {all}"),
         ([], _) => bail!("there is no session to attach to; `panekeep new NAME` starts one"),
         ([only], _) => enter(only, options),
-        (several, _) => enter(pick(several)?, options),
+        (several, _) => enter(pick(several, options)?, options),
     }
 }
 
-fn pick(sessions: &[SessionView]) -> Result<&SessionView> {
+fn pick<'a>(sessions: &'a [SessionView], options: &Options) -> Result<&'a SessionView> {
     let names: Vec<&str> = sessions.iter().map(|session| session.name.as_str()).collect();
     ensure!(io::stdin().is_terminal(), "name one of {}", names.join(", "));
-    let mut lines = status::table(sessions).into_iter();
+    let mut lines = status::table(sessions, options).into_iter();
     output::line(format!("     {}", lines.next().unwrap_or_default()))?;
     lines.zip(1..).try_for_each(|(line, number)| output::line(format!("{number:>3}  {line}")))?;
     loop {

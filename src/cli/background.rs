@@ -9,7 +9,8 @@ use anyhow::{Result, bail};
 
 use super::args::Options;
 use super::output;
-use crate::host::{self, Environment};
+use crate::host::Environment;
+use crate::service;
 use crate::store::{Paths, private_file};
 use crate::watcher::socket;
 
@@ -48,47 +49,55 @@ pub async fn ensure_watcher(options: &Options) -> Result<()> {
         return Ok(());
     }
     options.settings()?;
+    let manager = service::manager();
+    if manager.is_enabled() && manager.load().is_ok() && await_watcher(&paths).await {
+        return Ok(());
+    }
     paths.create_state_folder()?;
     let mut log = private_file().read(true).write(true).truncate(true).open(paths.background_log())?;
-    let mut environment = Environment::ours();
-    environment.retain(|name, _| {
-        let name = name.to_uppercase();
-        INHERITED.iter().any(|&kept| name == kept || (kept.ends_with('_') && name.starts_with(kept)))
-    });
+    let mut environment = watcher_environment()?;
     // The journal has the rest.
     environment.set("PANEKEEP_LOG", Some("warn".as_ref()));
     let mut command = Command::new(std::env::current_exe()?);
     environment.give_to(&mut command);
-    command.env(
-        "PANEKEEP_HOME",
-        std::env::var_os("PANEKEEP_HOME")
-            .filter(|home| !home.is_empty())
-            .map(std::path::absolute)
-            .transpose()?
-            .unwrap_or_default(),
-    );
     command.arg("watch").args(options.feed.iter().flat_map(|feed| ["--feed", feed])).current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     let child = command.spawn()?;
     // Ours may lose the lock to one that another command has just started, which serves as well.
-    for _ in 0..500 {
-        if socket::is_listening(&paths).await {
-            output::note(format!("Started a watcher in the background (pid {}).", child.id()));
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(10)).await;
+    if await_watcher(&paths).await {
+        output::note(format!("Started a watcher in the background (pid {}).", child.id()));
+        return Ok(());
     }
     let mut complaint = String::new();
     log.rewind().and_then(|()| log.read_to_string(&mut complaint))?;
     bail!("the watcher did not start: {}", complaint.trim())
 }
 
+pub async fn await_watcher(paths: &Paths) -> bool {
+    for _ in 0..500 {
+        if socket::is_listening(paths).await {
+            return true;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    false
+}
+
+pub fn watcher_environment() -> Result<Environment> {
+    let mut environment = Environment::ours();
+    environment.retain(|name, _| {
+        let name = name.to_uppercase();
+        INHERITED.iter().any(|&kept| name == kept || (kept.ends_with('_') && name.starts_with(kept)))
+    });
+    let home = environment.get("PANEKEEP_HOME").map(std::path::absolute).transpose()?;
+    environment.set("PANEKEEP_HOME", home.as_deref().map(std::path::Path::as_os_str));
+    Ok(environment)
+}
+
 pub fn warn_of_reboot(options: &Options) {
-    if !options.dry_run && !host::has_service() {
-        output::note(
-            "No service starts the watcher after a reboot. Kept sessions come back when you next run `panekeep watch`.",
-        );
+    if !options.dry_run && !service::manager().is_enabled() {
+        output::note("No service starts the watcher after a reboot. `panekeep enable` sets one up.");
     }
 }

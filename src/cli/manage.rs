@@ -4,8 +4,6 @@ use std::io::{self, IsTerminal};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use qrcode::QrCode;
-use qrcode::render::unicode::Dense1x2;
 
 use super::args::{New, Options, Restart};
 use super::connection::Connection;
@@ -43,17 +41,7 @@ pub async fn new(new: New, options: &Options) -> Result<bool> {
     let Some(outcome) = act::ask(Ask::Manage(Manage::New(session.into())), options).await? else { return Ok(false) };
     let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if let (Some(url), false) = (&outcome.session.url, options.json) {
-        output::line(url)?;
-        if io::stdout().is_terminal() {
-            // Light on black whatever the theme, which a camera needs.
-            let code = QrCode::new(url)
-                .map_err(anyhow::Error::msg)?
-                .render::<Dense1x2>()
-                .dark_color(Dense1x2::Light)
-                .light_color(Dense1x2::Dark)
-                .build();
-            code.lines().try_for_each(|line| output::line(format!("\x1b[97;40m{line}\x1b[m")))?;
-        }
+        output::address(url)?;
     }
     if is_on_terminal && !new.detach && !options.json && !options.dry_run && outcome.session.pid.is_some() {
         return attach::enter(&outcome.session, options);

@@ -4,11 +4,18 @@ mod act;
 mod args;
 mod attach;
 mod background;
+mod config;
 mod connection;
+mod doctor;
 mod explain;
+mod generate;
+mod import;
+mod japanese;
+mod logs;
 mod manage;
 mod output;
 mod record;
+mod service;
 mod status;
 mod watch;
 
@@ -67,6 +74,13 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
     // Whether the request is any use without a watcher that stays.
     let (ask, needs_watcher) = match command {
         Command::Status | Command::Internal(_) => return status::run(options).await,
+        Command::Enable => return service::enable(options).await,
+        Command::Disable => return service::disable(options),
+        Command::Doctor { alert } => return doctor::run(alert, options).await,
+        Command::Logs(logs) => return logs::run(&logs, options),
+        Command::Config { template } => return config::run(template, options),
+        Command::Import => return import::run(options).await,
+        Command::Generate(what) => return generate::run(what),
         Command::Watch => return watch::watch(options).await,
         Command::Once => return watch::once(options).await,
         Command::Explain { target } => return explain::run(&target, options).await,

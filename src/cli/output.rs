@@ -1,7 +1,9 @@
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
+use qrcode::QrCode;
+use qrcode::render::unicode::Dense1x2;
 use serde::Serialize;
 
 /// Standard output was closed, as by `head`. That is no fault.
@@ -20,6 +22,22 @@ pub fn line(text: impl Display) -> Result<()> {
 /// Goes to standard error, so that it never mixes with JSON.
 pub fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{text}");
+}
+
+/// On a terminal, also as a QR code.
+pub fn address(url: &str) -> Result<()> {
+    line(url)?;
+    if io::stdout().is_terminal() {
+        // Light on black whatever the theme, which a camera needs.
+        let code = QrCode::new(url)
+            .map_err(anyhow::Error::msg)?
+            .render::<Dense1x2>()
+            .dark_color(Dense1x2::Light)
+            .light_color(Dense1x2::Dark)
+            .build();
+        code.lines().try_for_each(|row| line(format!("\x1b[97;40m{row}\x1b[m")))?;
+    }
+    Ok(())
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {

@@ -8,9 +8,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
-use super::output;
+use super::{japanese, output};
 use crate::report::{LinkState, SessionView, Snapshot, printable};
 use crate::watcher::{Ask, Response, Role};
+
+pub const NO_SESSIONS: &str = "No Claude Code session was found.";
+pub const NO_WATCHER: &str =
+    "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep enable`.";
+pub const WATCHER_RUNS: &str = "The watcher is running";
 
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
@@ -36,15 +41,23 @@ pub fn print(snapshot: &Snapshot, options: &Options) -> Result<bool> {
     if options.json {
         output::json(snapshot)?;
     } else {
-        output::line(render(snapshot))?;
+        output::line(render(snapshot, options))?;
     }
     Ok(snapshot.servers.is_empty() || snapshot.servers.iter().any(|server| server.error.is_none()))
 }
 
-fn render(snapshot: &Snapshot) -> String {
+fn say<'a>(english: &'a str, options: &Options) -> &'a str {
+    if options.is_japanese() { japanese::word(english) } else { english }
+}
+
+pub fn detail(session: &SessionView, options: &Options) -> String {
+    if options.is_japanese() { japanese::detail(session) } else { session.detail.clone() }
+}
+
+fn render(snapshot: &Snapshot, options: &Options) -> String {
     let mut lines = match snapshot.sessions.as_slice() {
-        [] => vec!["No Claude Code session was found.".into()],
-        sessions => table(sessions),
+        [] => vec![say(NO_SESSIONS, options).into()],
+        sessions => table(sessions, options),
     };
     lines.push(String::new());
     for server in &snapshot.servers {
@@ -56,17 +69,20 @@ fn render(snapshot: &Snapshot) -> String {
         );
     }
     lines.push(match snapshot.watcher.pid {
-        Some(pid) => format!("{DIM}The watcher is running (pid {pid}).{DIM:#}"),
-        None => {
-            "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep watch`.".into()
-        }
+        Some(pid) => format!("{DIM}{} (pid {pid}).{DIM:#}", say(WATCHER_RUNS, options)),
+        None => say(NO_WATCHER, options).into(),
     });
     lines.join("\n")
 }
 
-pub fn table(sessions: &[SessionView]) -> Vec<String> {
-    let header = ["NAME", "KEPT", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL"].map(|title| (DIM, title.to_owned()));
-    let rows: Vec<_> = std::iter::once(header).chain(sessions.iter().map(cells)).collect();
+pub fn table(sessions: &[SessionView], options: &Options) -> Vec<String> {
+    let header = if options.is_japanese() {
+        japanese::HEADER
+    } else {
+        ["NAME", "KEPT", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL"]
+    }
+    .map(|title| (DIM, title.to_owned()));
+    let rows: Vec<_> = std::iter::once(header).chain(sessions.iter().map(|session| cells(session, options))).collect();
     // The last column is left ragged.
     let widths: Vec<usize> =
         (0..6).map(|column| rows.iter().map(|row| row[column].1.width() + 2).max().unwrap_or(0)).chain([0]).collect();
@@ -76,7 +92,7 @@ pub fn table(sessions: &[SessionView]) -> Vec<String> {
     rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect()).collect()
 }
 
-fn cells(session: &SessionView) -> [(Style, String); 7] {
+fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
     let link_style = match session.link {
         LinkState::Active => AnsiColor::Green.on_default(),
         LinkState::Connecting | LinkState::Reconnecting => AnsiColor::Yellow.on_default(),
@@ -90,12 +106,12 @@ fn cells(session: &SessionView) -> [(Style, String); 7] {
     };
     [
         (PLAIN.bold(), session.name.clone()),
-        (PLAIN, if session.kept { "yes" } else { "no" }.into()),
+        (PLAIN, say(if session.kept { "yes" } else { "no" }, options).into()),
         (PLAIN, session.pane.clone().unwrap_or_else(|| "-".into())),
-        (link_style, session.link.to_string()),
-        (PLAIN, session.activity.map_or("-".into(), |activity| activity.to_string())),
+        (link_style, say(&session.link.to_string(), options).into()),
+        (PLAIN, session.activity.map_or("-".into(), |activity| say(&activity.to_string(), options).into())),
         (PLAIN, session.cwd.as_deref().map_or("-".into(), abbreviate_home)),
-        (detail_style, format!("{flag}{}", session.detail)),
+        (detail_style, format!("{}{}", say(flag, options), detail(session, options))),
     ]
     .map(|(style, text)| (style, printable(&text)))
 }

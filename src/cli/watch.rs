@@ -39,7 +39,7 @@ async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Op
                 // A real watcher must go on when nobody reads what it prints.
                 Some(Response::Decision(session)) if options.json => output::json(&session).or_else(|error| if options.dry_run { Err(error) } else { Ok(()) })?,
                 Some(Response::Decision(session)) if options.dry_run => {
-                    output::line(printable(&format!("{}: {}: {}", session.name, session.reason, session.detail)))?;
+                    output::line(printable(&format!("{}: {}: {}", session.name, session.reason, status::detail(&session, options))))?;
                 }
                 Some(_) => {}
                 None => bail!(WatcherStopped),
@@ -73,7 +73,7 @@ async fn settle(connection: &mut Connection, options: &Options) -> Result<bool> 
             }
             Response::Snapshot(mut snapshot) => {
                 // That watcher was this command, which is about to end.
-                snapshot.watcher = WatcherView { running: false, pid: None };
+                snapshot.watcher = WatcherView::default();
                 return Ok(status::print(&snapshot, options)? && all_succeeded);
             }
             _ => {}

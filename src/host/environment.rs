@@ -88,6 +88,17 @@ impl Environment {
         self.0.retain(|(name, value)| keep(&name.to_string_lossy(), value));
     }
 
+    /// Without the variables that are not UTF-8.
+    pub fn into_text(self) -> Vec<(String, String)> {
+        let mut pairs: Vec<_> = self
+            .0
+            .into_iter()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+            .collect();
+        pairs.sort();
+        pairs
+    }
+
     /// Makes this all that the command inherits.
     pub fn give_to(&self, command: &mut std::process::Command) {
         command.env_clear().envs(self.0.iter().map(|(name, value)| (name, value)));

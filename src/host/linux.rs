@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use directories::BaseDirs;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, set_parent_process_death_signal};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::process::Command;
@@ -87,12 +86,6 @@ pub async fn is_shutting_down() -> bool {
 
 pub fn has_desktop() -> bool {
     ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some())
-}
-
-/// Whether a service starts the watcher after a reboot.
-pub fn has_service() -> bool {
-    let wanted = |dirs: BaseDirs| dirs.config_dir().join("systemd/user/default.target.wants/panekeep.service");
-    BaseDirs::new().is_some_and(|dirs| wanted(dirs).exists())
 }
 
 /// What to put before a command so that it outlives the systemd service that we run in, if we do.

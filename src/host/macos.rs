@@ -134,12 +134,6 @@ pub fn has_desktop() -> bool {
     true
 }
 
-/// Whether a service starts the watcher after a reboot.
-pub fn has_service() -> bool {
-    let agents = std::env::home_dir().and_then(|home| std::fs::read_dir(home.join("Library/LaunchAgents")).ok());
-    agents.into_iter().flatten().flatten().any(|agent| agent.file_name().to_string_lossy().contains("panekeep"))
-}
-
 /// launchd ends only our process group, and a tmux server makes its own.
 pub fn outside_service() -> &'static [&'static str] {
     &[]

@@ -15,8 +15,8 @@ use tokio::io::unix::AsyncFd;
 
 pub use environment::Environment;
 pub use os::{
-    arguments, asleep_time, awake_time, boot_id, children, cwd, end_with_parent, has_desktop, has_service,
-    is_shutting_down, outside_service, process, stay_awake_command, zombie_status,
+    arguments, asleep_time, awake_time, boot_id, children, cwd, end_with_parent, has_desktop, is_shutting_down,
+    outside_service, process, stay_awake_command, zombie_status,
 };
 
 /// Pids are reused; a pid with its start time is not.
@@ -67,6 +67,12 @@ impl ProcessId {
     pub fn may_have_started_at(self, start: u64) -> bool {
         !cfg!(target_os = "linux") || self.start == start
     }
+}
+
+/// Differs between two files, and once a file is replaced.
+pub fn file_identity(path: &std::path::Path) -> Option<String> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().ok().map(|file| format!("{:x}-{:x}", file.ino(), file.mtime()))
 }
 
 /// The process, its parent, and so on up.

@@ -1,20 +1,48 @@
-//! Whether the service can be reached.
+//! The few requests that panekeep makes.
 
 use std::process::Stdio;
 
+use anyhow::{Context, Result, ensure};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 /// Any HTTP answer counts. Over HTTPS a captive portal fails the handshake, and so counts as offline.
 ///
 /// curl brings the platform's own TLS, `HTTPS_PROXY` and `SSL_CERT_FILE`, and costs no memory between checks.
 pub async fn is_reachable(url: &str) -> bool {
-    let mut curl = Command::new("curl");
-    curl.args(["--disable", "--silent", "--globoff", "--proto", "=http,https", "--max-time", "10", "--url", url]);
-    match curl.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).status().await {
+    match curl().args(["--url", url]).status().await {
         Ok(status) => status.success(),
         Err(error) => {
             tracing::warn!("cannot run curl, so the network is taken to be up: {error}");
             true
         }
     }
+}
+
+/// A GET, or with a body a POST. The address can be a secret, so it goes by a pipe and not on the command line.
+pub async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<()> {
+    let options = [("url", url)]
+        .into_iter()
+        .chain(headers.iter().map(|&header| ("header", header)))
+        .chain(body.map(|body| ("data-raw", body)));
+    let escape =
+        |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\r', "\\r");
+    let config: String = options.map(|(name, value)| format!("{name} = \"{}\"\n", escape(value))).collect();
+    let mut child = curl()
+        .args(["--fail", "--show-error", "--config", "-"])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .context("cannot run curl")?;
+    child.stdin.take().context("curl has no input")?.write_all(config.as_bytes()).await?;
+    let output = child.wait_with_output().await?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
+}
+
+fn curl() -> Command {
+    let mut curl = Command::new("curl");
+    curl.args(["--disable", "--silent", "--globoff", "--proto", "=http,https", "--max-time", "10"]);
+    curl.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+    curl
 }

@@ -53,6 +53,8 @@ pub struct Life {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     OpenElsewhere,
+    /// Another watchdog would launch it too.
+    Rival,
     ShuttingDown,
     Failed,
     Lasting(Trouble),
@@ -227,6 +229,7 @@ impl Keeper {
                 self.handle_death(Why::LaunchFailed, now, now, rules)
             }
             (Err(Obstacle::Lasting(trouble)), _) => self.life.phase = Phase::Stuck(trouble),
+            (Err(Obstacle::Rival), _) => self.not_before = now + RETRY * 5,
             (Err(_), _) => self.not_before = now + RETRY,
         }
     }
@@ -260,7 +263,7 @@ impl Keeper {
         let until = if why == Why::Asked { self.not_before } else { self.not_before.max(turn_at) };
         let blocked = self
             .blocked_by
-            .filter(|by| matches!(by, Obstacle::OpenElsewhere | Obstacle::ShuttingDown))
+            .filter(|by| matches!(by, Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown))
             .map(Keeping::Blocked);
         match network.is_up(now) {
             _ if self.life.is_paused && why != Why::Asked => {
@@ -323,6 +326,6 @@ impl Keeping {
     }
 
     pub fn needs_owner(self) -> bool {
-        matches!(self, Self::StartupDialog | Self::Stuck(_))
+        matches!(self, Self::StartupDialog | Self::Stuck(_) | Self::Blocked(Obstacle::Rival))
     }
 }

@@ -43,6 +43,13 @@ impl Wording {
                     command("stop")
                 ),
             ),
+            Keeping::Blocked(Obstacle::Rival) => say(
+                "other_watchdog",
+                format!(
+                    "The tool that it came from is still active. To stop that: {}",
+                    record.error.as_deref().unwrap_or_default()
+                ),
+            ),
             Keeping::Blocked(_) => say("shutting_down", "The machine is shutting down."),
             Keeping::Stopped(Why::Asked) => say("stopped", format!("Stopped. {start} resumes it.")),
             Keeping::Stopped(why) => {

@@ -32,15 +32,21 @@ struct Line<'a> {
 
 pub struct Journal {
     path: PathBuf,
+    old_path: PathBuf,
 }
 
 impl Journal {
     pub fn new(paths: &Paths) -> Self {
-        Self { path: paths.journal() }
+        Self { path: paths.journal(), old_path: paths.old_journal() }
     }
 
     pub fn write(&self, entry: &Entry) {
         tracing::info!("{}: {}: {}", entry.session, entry.event, entry.detail);
+        self.append_quietly(entry);
+    }
+
+    /// For what the log has had already.
+    pub fn append_quietly(&self, entry: &Entry) {
         if let Err(error) = self.append(entry) {
             tracing::warn!("cannot write {}: {error}", self.path.display());
         }
@@ -52,7 +58,7 @@ impl Journal {
         let mut file = private_file().append(true).open(&self.path)?;
         file.write_all(line.as_bytes())?;
         if file.metadata()?.len() > MAX_BYTES {
-            fs::rename(&self.path, self.path.with_extension("jsonl.1"))?;
+            fs::rename(&self.path, &self.old_path)?;
         }
         Ok(())
     }

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
-use super::Paths;
+use super::{Paths, replace_file};
 use crate::host::{self, ProcessId};
 use crate::policy::Memory;
 use crate::tmux::{PaneId, ServerId};
@@ -87,13 +86,10 @@ impl Memories {
         if std::mem::take(&mut self.is_damaged) {
             fs::rename(&self.path, self.path.with_extension("json.damaged"))?;
         }
-        let mut file = NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
-        file.write_all(&serde_json::to_vec(&Stored {
-            version: VERSION,
-            panes: self.panes.values().copied().collect(),
-        })?)?;
-        file.persist(&self.path)?;
-        Ok(())
+        replace_file(
+            &self.path,
+            &serde_json::to_vec(&Stored { version: VERSION, panes: self.panes.values().copied().collect() })?,
+        )
     }
 }
 

@@ -6,10 +6,12 @@ mod memories;
 mod paths;
 mod records;
 mod settings;
+mod text;
 
 pub use journal::{Entry, Journal};
 pub use lock::Lock;
 pub use memories::Memories;
-pub use paths::{Paths, private_file};
+pub use paths::{Paths, private_file, replace_file};
 pub use records::{Place, Recipe, Record, Records, Run};
-pub use settings::{Flags, ResumeAnswer, Settings};
+pub use settings::{Channels, Flags, KEYS, Key, ResumeAnswer, Settings, parse_duration};
+pub use text::read_text;

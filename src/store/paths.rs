@@ -1,4 +1,5 @@
 use std::fs::{self, DirBuilder, OpenOptions, Permissions};
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -95,6 +96,14 @@ impl Paths {
         self.state.join("panes.json")
     }
 
+    pub fn alerts(&self) -> PathBuf {
+        self.state.join("alerts.json")
+    }
+
+    pub fn old_journal(&self) -> PathBuf {
+        self.state.join("journal.jsonl.1")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.state.join("journal.jsonl")
     }
@@ -112,4 +121,12 @@ pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.create(true).mode(0o600);
     options
+}
+
+/// Atomic, and private to this user.
+pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(contents)?;
+    file.persist(path)?;
+    Ok(())
 }

@@ -12,6 +12,7 @@ use super::Paths;
 use crate::claude::arguments::Mode;
 use crate::host::ProcessId;
 use crate::policy::Life;
+use crate::rivals::Rival;
 use crate::tmux::PaneId;
 
 const VERSION: u64 = 1;
@@ -31,6 +32,24 @@ pub struct Record {
     pub life: Life,
     /// Why the last launch failed.
     pub error: Option<String>,
+    /// The tool that kept it before, and its name there.
+    pub imported_from: Option<(Rival, String)>,
+}
+
+impl Record {
+    /// A conversation that is known from the start must be there.
+    pub fn new(recipe: Recipe, conversation: Option<String>, life: Life, boot: &str) -> Self {
+        Self {
+            recipe,
+            had_message: conversation.is_some(),
+            conversation,
+            boot: boot.into(),
+            run: None,
+            life,
+            error: None,
+            imported_from: None,
+        }
+    }
 }
 
 /// How to launch it.

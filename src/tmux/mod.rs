@@ -22,3 +22,4 @@ pub use hub::NAME_PREFIX as HUB_PREFIX;
 pub use listing::{Listing, Pane, PaneId, ServerId};
 pub use seed::Seed;
 pub use server::{Event, Feed, Options, Request, Server};
+pub use version::Version;

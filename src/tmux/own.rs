@@ -44,7 +44,19 @@ pub struct Launch {
 impl Launch {
     /// Returns the pane and its process. The environment reaches tmux by inheritance, and the command by a pipe.
     pub async fn run(&self, environment: &Environment) -> Result<(PaneId, u32)> {
-        let words = host::outside_service().iter().map(Path::new).chain([self.tmux.as_path()]);
+        // Only a new server needs to get out of our service.
+        match if self.listing.is_none() { host::outside_service() } else { &[] } {
+            [] => self.run_after(&[], environment).await,
+            // A second try cannot start it twice: tmux refuses a session's name that is taken.
+            launcher => match self.run_after(launcher, environment).await {
+                Err(_) => self.run_after(&[], environment).await,
+                result => result,
+            },
+        }
+    }
+
+    async fn run_after(&self, launcher: &[&str], environment: &Environment) -> Result<(PaneId, u32)> {
+        let words = launcher.iter().map(Path::new).chain([self.tmux.as_path()]);
         let words: Vec<PathBuf> =
             words.map(|word| Environment::ours().find(word).unwrap_or_else(|| word.into())).collect();
         let mut command = Command::new(&words[0]);

@@ -24,7 +24,7 @@ const RETRIES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(
 /// A control client that lasted less than this counts as a failure, so that we never fight whatever removes it.
 const STEADY: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Feed {
     Control,

@@ -49,6 +49,7 @@ impl Watcher {
         if decision.act == Some(Act::CheckNetwork) {
             self.check_network();
         }
+        self.alerts.review_soon(now);
         self.remember(at);
         if let (Some(Act::Press(permit)), Some(checkpoint)) = (decision.act, checkpoint) {
             // A watcher that follows us must know what we may have typed.

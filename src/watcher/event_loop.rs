@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use sd_notify::NotifyState;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use super::alerts::Alerts;
 use super::clients::{Clients, Responder};
 use super::discovery::Discovery;
 use super::keep::{Keep, Launched};
@@ -15,7 +17,8 @@ use super::reachability::Reachability;
 use super::servers::{ServerKey, Slot};
 use super::{Request, Response, clock, socket};
 use crate::policy::Moment;
-use crate::store::{Flags, Journal, Lock, Memories, Paths, Settings};
+use crate::report::Channel;
+use crate::store::{Entry, Flags, Journal, Lock, Memories, Paths, Settings};
 use crate::tmux;
 
 /// With no stream, only a rescan shows a change on screen.
@@ -42,6 +45,8 @@ pub(super) enum Input {
         is_up: bool,
     },
     NetworkChanged,
+    /// With the error, if it did not arrive.
+    Alerted(Channel, Option<anyhow::Error>),
     /// Some kept session's process has.
     Exited,
     /// Whether the machine is shutting down, as this session's inquest asked.
@@ -65,6 +70,10 @@ pub(super) struct Watcher {
     pub settings: Settings,
     /// Our binary, as it was named at the start: an upgrade replaces the file.
     pub program: PathBuf,
+    pub build: Option<String>,
+    pub alerts: Alerts,
+    /// When the service manager next wants a sign of life, and how often.
+    pub watchdog: Option<(Moment, Duration)>,
     pub inbox: Inbox,
     pub servers: BTreeMap<ServerKey, Slot>,
     pub discovery: Discovery,
@@ -102,11 +111,17 @@ impl Handle {
         }
         let (inbox, inputs) = mpsc::unbounded_channel();
         let listener = (role == Role::Watch).then(|| socket::Listener::open(&paths, inbox.clone())).transpose()?;
+        let program = std::env::current_exe()?;
         let watcher = Watcher {
             role,
             flags,
             settings,
-            program: std::env::current_exe()?,
+            build: crate::host::file_identity(&program),
+            program,
+            alerts: if role == Role::Watch { Alerts::load(&paths) } else { Alerts::default() },
+            watchdog: sd_notify::watchdog_enabled()
+                .filter(|_| role == Role::Watch)
+                .map(|limit| (Moment::ZERO, limit / 2)),
             servers: BTreeMap::new(),
             discovery: Discovery::default(),
             memories: Memories::load(&paths)?,
@@ -120,6 +135,9 @@ impl Handle {
             paths,
             _lock: lock,
         };
+        if role == Role::Watch {
+            _ = sd_notify::notify(&[NotifyState::Ready]);
+        }
         Ok(Self { inbox, task: tokio::task::spawn_local(watcher.run(inputs)), listener })
     }
 
@@ -171,7 +189,11 @@ impl Watcher {
                     Input::File(path) => self.handle_file(&path, now),
                     Input::Network { is_up } => self.handle_network(is_up, now),
                     Input::Request(request, responder) => self.handle_request(request, responder),
-                    Input::NetworkChanged => self.check_network(),
+                    Input::NetworkChanged => {
+                        self.alerts.retry_now();
+                        self.check_network();
+                    }
+                    Input::Alerted(channel, error) => self.handle_alerted(channel, error, now),
                     Input::Shutdown(name, is_shutting_down) => self.handle_shutdown(&name, is_shutting_down, now),
                     Input::Launched(name, launched) => self.handle_launched(&name, launched, now),
                     Input::Closed(socket) => self.handle_closed(&socket),
@@ -194,8 +216,13 @@ impl Watcher {
 
     fn next_deadline(&self) -> Moment {
         let panes = self.servers.values().flat_map(|slot| slot.panes.values()).filter_map(|pane| pane.timers.next());
-        let others =
-            [self.reachability.next_deadline(), self.keep.next_deadline(), self.keep.needs_tending.then(clock::now)];
+        let others = [
+            self.reachability.next_deadline(),
+            self.keep.next_deadline(),
+            self.next_alert_deadline(),
+            self.watchdog.map(|(at, _)| at),
+            self.keep.needs_tending.then(clock::now),
+        ];
         panes.chain(others.into_iter().flatten()).fold(self.rescan_at, Moment::min)
     }
 
@@ -230,6 +257,12 @@ impl Watcher {
         }
         self.tend_all(now);
         self.schedule_network_check(now);
+        self.raise_alerts(now);
+        // From the loop itself, so that a loop which hangs is restarted.
+        if let Some((at, period)) = self.watchdog.as_mut().filter(|(at, _)| now >= *at) {
+            *at = now + *period;
+            _ = sd_notify::notify(&[NotifyState::Watchdog]);
+        }
     }
 
     /// Whether everything that the policy remembers is on disk.
@@ -252,7 +285,17 @@ impl Watcher {
                 }
                 (self.settings, self.rescan_at) = (settings, now);
             }
-            Err(error) => tracing::error!("keeping the old settings: {error:#}"),
+            Err(error) => {
+                let detail = format!("Keeping the old settings: {error:#}");
+                tracing::error!("{detail}");
+                self.journal.append_quietly(&Entry {
+                    session: "panekeep",
+                    socket: None,
+                    pane: None,
+                    event: "bad_settings",
+                    detail: &detail,
+                });
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The one event loop. It feeds the policy and carries out what the policy decides.
 
+mod alerts;
 mod clients;
 mod clock;
 mod decisions;

@@ -72,6 +72,9 @@ impl Watcher {
         let before = self.reachability.network;
         self.reachability.is_checking = false;
         self.reachability.network.handle_check(is_up, now, &self.settings.rules);
+        if is_up && before.is_down() {
+            self.alerts.retry_now();
+        }
         if before.is_down() == is_up {
             tracing::info!("{}", if is_up { "the network is up" } else { "the network is down" });
         }

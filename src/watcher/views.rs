@@ -26,26 +26,29 @@ impl Watcher {
             error: slot.error.clone(),
         });
         let now = clock::now();
-        let is_kept = |at: PaneKey| self.keep.sessions.values().any(|kept| kept.at == Some(at));
-        let unkept = self
-            .all_panes()
-            .filter(|&(at, _, pane)| pane.kept.is_none() || !is_kept(at))
-            .filter_map(|(at, ..)| self.pane_view(at, now));
-        let kept =
-            self.keep.sessions.keys().chain(self.keep.damaged.keys()).filter_map(|name| self.kept_view(name, now));
         let outside =
             self.outside_sessions().into_iter().map(|(name, claude, file)| outside_view(&name, claude.id.pid, &file));
-        let mut sessions: Vec<SessionView> = unkept.chain(kept).chain(outside).collect();
+        let mut sessions: Vec<SessionView> = self.watched_views(now).into_iter().chain(outside).collect();
         sessions
             .retain(|view| sockets.is_empty() || view.socket.as_ref().is_some_and(|socket| is_shown(&socket.into())));
         sessions.sort_by(|a, b| a.name.cmp(&b.name));
-        let pid = (self.role == Role::Watch).then(std::process::id);
-        Snapshot {
-            version: 1,
-            watcher: WatcherView { running: pid.is_some(), pid },
-            servers: servers.collect(),
-            sessions,
-        }
+        let watcher = (self.role == Role::Watch).then(|| WatcherView {
+            running: true,
+            pid: Some(std::process::id()),
+            version: Some(env!("CARGO_PKG_VERSION").into()),
+            program: Some(self.program.to_string_lossy().into_owned()),
+            build: self.build.clone(),
+        });
+        Snapshot { version: 1, watcher: watcher.unwrap_or_default(), servers: servers.collect(), sessions }
+    }
+
+    /// Every session that is in a pane, or kept.
+    pub fn watched_views(&self, now: Moment) -> Vec<SessionView> {
+        let is_kept = |at: PaneKey| self.keep.sessions.values().any(|kept| kept.at == Some(at));
+        let unkept = self.all_panes().filter(|&(at, _, pane)| pane.kept.is_none() || !is_kept(at));
+        let kept =
+            self.keep.sessions.keys().chain(self.keep.damaged.keys()).filter_map(|name| self.kept_view(name, now));
+        unkept.filter_map(|(at, ..)| self.pane_view(at, now)).chain(kept).collect()
     }
 
     pub fn view(&self, at: PaneKey, now: Moment) -> Option<SessionView> {

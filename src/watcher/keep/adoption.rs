@@ -112,15 +112,7 @@ impl Watcher {
         let app = host::ancestry(claude.id.pid).nth(1).filter(|_| !is_in_terminal).map(|parent| parent.id);
         let run = Run { process: claude.id, place: None, app };
         let life = Life::new(Phase::Running, false);
-        Ok(Record {
-            recipe,
-            conversation: None,
-            had_message: false,
-            boot: self.keep.boot.clone(),
-            run: Some(run),
-            life,
-            error: None,
-        })
+        Ok(Record { run: Some(run), ..Record::new(recipe, None, life, &self.keep.boot) })
     }
 
     /// With `keep = "all"`, every session that has a link.

@@ -16,9 +16,16 @@ use crate::tmux::{PaneId, own};
 use crate::watcher::event_loop::{Input, Watcher};
 
 pub enum Launched {
-    Started { pane: PaneId, pid: u32, process: Option<ProcessId>, environment: Environment },
+    Started {
+        pane: PaneId,
+        pid: u32,
+        process: Option<ProcessId>,
+        environment: Environment,
+    },
     OpenElsewhere(ProcessId),
     ShuttingDown,
+    /// The tool that it was imported from is still active, and these commands stop it.
+    Rival(String),
     Failed(String),
 }
 
@@ -88,6 +95,10 @@ impl Watcher {
                 twin = Some(process);
                 Err(Obstacle::OpenElsewhere)
             }
+            Launched::Rival(how_to_stop) => {
+                kept.record.error = Some(how_to_stop);
+                Err(Obstacle::Rival)
+            }
             Launched::ShuttingDown => Err(Obstacle::ShuttingDown),
             Launched::Failed(error) => {
                 kept.record.error = Some(error);
@@ -140,6 +151,11 @@ fn plan(record: &mut Record) -> Result<(Vec<String>, Option<String>, bool), Trou
 
 impl Job {
     async fn run(mut self) -> Result<Launched> {
+        if let Some((rival, _)) = self.record.imported_from
+            && let Some(how_to_stop) = tokio::task::spawn_blocking(move || rival.how_to_stop()).await?
+        {
+            return Ok(Launched::Rival(how_to_stop));
+        }
         let mut environment = match self.environment {
             Some(environment) => environment,
             None => Environment::after_login(&self.helper).await?,

@@ -13,6 +13,7 @@ use crate::claude::transcript::{self, Opening};
 use crate::host::{self, Environment};
 use crate::policy::{Life, Moment, Phase, Why};
 use crate::report::{Wording, printable};
+use crate::rivals::Foreign;
 use crate::store::{Recipe, Record};
 use crate::watcher::clients::Responder;
 use crate::watcher::event_loop::Watcher;
@@ -21,6 +22,7 @@ use crate::watcher::{Response, clock};
 #[derive(Serialize, Deserialize)]
 pub enum Manage {
     New(Box<NewSession>),
+    Import(Box<Foreign>, Environment),
     Keep {
         target: Option<String>,
     },
@@ -70,6 +72,7 @@ impl Watcher {
         let now = clock::now();
         match manage {
             Manage::New(new) => self.create(*new, asker),
+            Manage::Import(foreign, environment) => self.import(*foreign, &environment, asker),
             Manage::Keep { target } => {
                 let claude = self.find_to_keep(target.as_deref(), asker.sockets, asker.pid)?;
                 let name = self.adopt(&claude, asker.dry_run)?;
@@ -152,16 +155,8 @@ impl Watcher {
             wake,
             resume_wake,
         };
-        let (had_message, life) = (parsed.resumes.is_some(), Life::new(Phase::Due(Why::Asked), restarts_always));
-        let record = Record {
-            recipe,
-            conversation: parsed.resumes,
-            had_message,
-            boot: self.keep.boot.clone(),
-            run: None,
-            life,
-            error: None,
-        };
+        let record =
+            Record::new(recipe, parsed.resumes, Life::new(Phase::Due(Why::Asked), restarts_always), &self.keep.boot);
         let name = self.free_name(&name);
         self.paths.check_own_socket(&name)?;
         let mut kept = Kept::new(record, Some(environment));

@@ -4,6 +4,7 @@ mod adoption;
 mod awake;
 mod closing;
 mod following;
+mod import;
 mod inquest;
 mod kept;
 mod launch;

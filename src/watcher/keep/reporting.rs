@@ -15,6 +15,7 @@ impl Watcher {
         if !is_news && kept.waiters.is_empty() {
             return;
         }
+        self.alerts.review_soon(now);
         let launch = kept.launch.take_if(|_| keeping == Keeping::Running);
         let is_other = launch
             .as_ref()

@@ -1,0 +1,92 @@
+//! `import`: settings and sessions from other watchdogs.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::args::Options;
+use super::connection::Connection;
+use super::output;
+use crate::host::Environment;
+use crate::report::printable;
+use crate::rivals::{self, Foreign, Rival};
+use crate::store::{Paths, Settings};
+use crate::watcher::{Ask, Manage, Response, Role};
+
+#[derive(Default, Serialize)]
+struct Report {
+    dry_run: bool,
+    settings: toml::Table,
+    sessions: Vec<serde_json::Value>,
+    notes: Vec<String>,
+    errors: Vec<String>,
+}
+
+pub async fn run(options: &Options) -> Result<bool> {
+    let mut report = Report { dry_run: options.dry_run, ..Report::default() };
+    let complaint = |file: &Path, error: anyhow::Error| format!("{}: {error:#}", file.display());
+    match rivals::cckeep_settings() {
+        Some((_, Ok((settings, notes)))) => {
+            report.settings = Settings::add_to_file(&Paths::find()?, settings.clone(), options.dry_run)?;
+            let kept = settings.keys().filter(|key| !report.settings.contains_key(*key));
+            report.notes = notes
+                .into_iter()
+                .chain(kept.map(|key| format!("`{key}` is set already, and stays as it is")))
+                .collect();
+        }
+        Some((file, Err(error))) => report.errors.push(complaint(&file, error)),
+        None => {}
+    }
+    for (file, foreign) in rivals::sessions() {
+        match async { import(foreign?, options).await }.await {
+            Ok(session) => report.sessions.push(session),
+            Err(error) => report.errors.push(complaint(&file, error)),
+        }
+    }
+    let active = Rival::ALL.iter().filter_map(|rival| Some((rival, rival.how_to_stop()?)));
+    report.notes.extend(active.map(|(rival, stop)| {
+        format!("{rival} is still active, and two watchdogs on one pane garble each other. To stop it: {stop}")
+    }));
+    if !report.settings.is_empty() && !options.dry_run {
+        super::service::reload_watcher(options).await;
+    }
+    if options.json {
+        output::json(&report)?
+    } else {
+        output::line(report.render())?
+    }
+    Ok(report.errors.is_empty())
+}
+
+async fn import(foreign: Foreign, options: &Options) -> Result<serde_json::Value> {
+    let (from, folder, title, conversation) =
+        (foreign.from, foreign.folder.clone(), foreign.title.clone(), foreign.conversation.clone());
+    let mut connection =
+        Connection::open(Ask::Manage(Manage::Import(foreign.into(), Environment::ours())), Role::Errand, options)
+            .await?;
+    let response = connection.prompt().await;
+    let Response::Outcome(outcome) = connection.close(response).await? else { bail!("the watcher sent no outcome") };
+    Ok(serde_json::json!({
+        "name": outcome.session.name, "from": from, "cwd": folder, "title": title, "conversation": conversation, "detail": outcome.detail,
+    }))
+}
+
+impl Report {
+    fn render(&self) -> String {
+        let text = |session: &serde_json::Value, key: &str| session[key].as_str().unwrap_or_default().to_owned();
+        let settings = self.settings.iter().map(|(key, value)| format!("From cckeep: {key} = {value}"));
+        let sessions = self.sessions.iter().map(|it| {
+            format!("From {}: {} in {}. {}", text(it, "from"), text(it, "name"), text(it, "cwd"), text(it, "detail"))
+        });
+        let errors = self.errors.iter().map(|error| format!("Not imported: {error}"));
+        let mut lines: Vec<String> =
+            settings.chain(sessions).chain(self.notes.clone()).chain(errors).map(|line| printable(&line)).collect();
+        match (lines.is_empty(), self.dry_run) {
+            (true, _) => lines.push("Nothing of cckeep's, claude-rc's or waterbear's was found.".into()),
+            (false, true) => lines.push("(dry run) Nothing was changed.".into()),
+            (false, false) => {}
+        }
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,168 @@
+//! `enable` and `disable`.
+
+use std::io::{self, BufRead, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::args::Options;
+use super::{background, output, status};
+use crate::host::{self, Process};
+use crate::report::{Channel, shell_word};
+use crate::service::{self, Job};
+use crate::store::{Paths, Settings, replace_file};
+
+/// These belong to one login, and the service manager has its own.
+const NOT_CARRIED: [&str; 8] = [
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "SSH_AUTH_SOCK",
+    "TERM",
+    "TMPDIR",
+    "WAYLAND_DISPLAY",
+    "XDG_RUNTIME_DIR",
+    "XDG_SESSION_",
+];
+
+pub async fn enable(options: &Options) -> Result<bool> {
+    let (manager, paths, settings) = (service::manager(), Paths::find()?, options.settings()?);
+    let program = lasting_path()?;
+    let job = job(&program, &paths, options)?;
+    let (file, text) = (manager.file()?, manager.render(&job)?);
+    if options.dry_run {
+        check_lasts(&program).unwrap_or_else(output::note);
+        output::note(format!("(dry run) Would write {}:", file.display()));
+        return if options.json {
+            output::json(&json!({"file": file, "text": text, "dry_run": true}))
+        } else {
+            output::line(text.trim_end())
+        }
+        .map(|()| true);
+    }
+    check_lasts(&program)?;
+    if let Err(error) = manager.check() {
+        let watch = format!("{} watch", shell_word(&job.words[0]));
+        bail!(
+            "there is no service manager for this user ({error:#}).\nInstead, run `nohup {watch} &` now, and add `@reboot {}` with `crontab -e`",
+            watch.replace('%', "\\%")
+        );
+    }
+    if !options.json
+        && io::stdin().is_terminal()
+        && !Channel::all_in(&settings.channels).any(|channel| channel != Channel::Desktop)
+    {
+        offer_ntfy(&paths)?;
+    }
+    paths.create_state_folder()?;
+    std::fs::create_dir_all(file.parent().unwrap_or(&file))
+        .and_then(|()| replace_file(&file, text.as_bytes()))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    if let Some(old) = watcher_process(options).await {
+        old.id.signal(Signal::TERM);
+        let ended = tokio::time::timeout(Duration::from_secs(10), old.id.exited()).await;
+        ended
+            .with_context(|| format!("the running watcher (pid {}) does not stop; end it and try again", old.id.pid))?;
+    }
+    let see_log = || format!("the service did not come up; see {}", manager.log_hint(&job.log));
+    manager.load().with_context(see_log)?;
+    ensure!(background::await_watcher(&paths).await, see_log());
+    let pid = watcher_process(options).await.with_context(see_log)?.id.pid;
+    if let Some(command) = manager.missing_linger().filter(|_| !host::has_desktop()) {
+        output::note(format!("It will stop when you log out, until you run: {command}"));
+    }
+    if options.json {
+        output::json(&json!({"file": file, "pid": pid, "dry_run": false}))
+    } else {
+        output::line(format!("Enabled. The watcher is running (pid {pid}), and starts by itself from now on."))
+    }
+    .map(|()| true)
+}
+
+pub fn disable(options: &Options) -> Result<bool> {
+    let manager = service::manager();
+    let file = manager.file()?;
+    let was_there = file.exists();
+    if was_there && !options.dry_run {
+        if manager.check().is_ok() {
+            manager.unload()?;
+        }
+        std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+        manager.forget();
+    }
+    match (options.json, was_there, options.dry_run) {
+        (true, _, dry_run) => output::json(&json!({"file": file, "removed": was_there, "dry_run": dry_run})),
+        (_, false, _) => output::line("The service is not enabled."),
+        (_, true, true) => output::line(format!("(dry run) Would stop the service and remove {}.", file.display())),
+        (_, true, false) => output::line("Disabled. Every session is still running, unwatched."),
+    }
+    .map(|()| true)
+}
+
+pub async fn reload_watcher(options: &Options) {
+    watcher_process(options).await.into_iter().for_each(|watcher| watcher.id.signal(Signal::HUP));
+}
+
+async fn watcher_process(options: &Options) -> Option<Process> {
+    host::process(status::fetch(options).await.ok()?.watcher.pid?)
+}
+
+/// The link on `PATH` if that leads here, since a package manager moves the file itself at each upgrade.
+fn lasting_path() -> Result<PathBuf> {
+    let ours = std::env::current_exe()?.canonicalize()?;
+    let on_path = host::Environment::ours().find(Path::new("panekeep"));
+    Ok(on_path.filter(|link| link.canonicalize().is_ok_and(|real| real == ours)).unwrap_or(ours))
+}
+
+fn check_lasts(program: &Path) -> Result<()> {
+    let cache = directories::BaseDirs::new().map(|dirs| dirs.cache_dir().to_owned());
+    let folders = ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"]
+        .map(PathBuf::from)
+        .into_iter()
+        .chain([std::env::temp_dir()])
+        .chain(cache);
+    let is_temporary = folders.filter_map(|folder| folder.canonicalize().ok()).any(|folder| {
+        program.canonicalize().is_ok_and(|real| real.starts_with(&folder)) || program.starts_with(folder)
+    });
+    ensure!(
+        !is_temporary,
+        "{} is in a temporary folder, and the service would die with it; install it first, as with `cargo install`",
+        program.display()
+    );
+    Ok(())
+}
+
+fn job(program: &Path, paths: &Paths, options: &Options) -> Result<Job> {
+    let mut environment = background::watcher_environment()?;
+    environment.retain(|name, _| !NOT_CARRIED.iter().any(|start| name.starts_with(start)));
+    if cfg!(target_os = "macos") {
+        // Nothing rotates launchd's log, and the journal has the rest.
+        environment.set("PANEKEEP_LOG", Some("warn".as_ref()));
+    }
+    let program = program.to_str().with_context(|| format!("{} is not a UTF-8 path", program.display()))?;
+    let words = [program.to_owned(), "watch".into()].into_iter().chain(options.words()).collect();
+    Ok(Job { words, variables: environment.into_text(), log: paths.background_log() })
+}
+
+fn offer_ntfy(paths: &Paths) -> Result<()> {
+    output::note(
+        "When a session needs you, panekeep can tell your phone through ntfy.sh: its name and the reason, never the conversation.\nSet that up? [y/N]",
+    );
+    if !io::stdin()
+        .lock()
+        .lines()
+        .next()
+        .transpose()?
+        .is_some_and(|answer| answer.trim().to_lowercase().starts_with('y'))
+    {
+        return Ok(());
+    }
+    let url = format!("https://ntfy.sh/panekeep-{}", uuid::Uuid::new_v4().simple());
+    let added =
+        Settings::add_to_file(paths, toml::Table::from_iter([("ntfy_url".into(), url.as_str().into())]), false)?;
+    ensure!(!added.is_empty(), "{} turns `ntfy_url` off; remove that line first", paths.config_file().display());
+    output::line("Subscribe to this topic in the ntfy app, then try it with `panekeep doctor --alert`:")?;
+    output::address(&url)
+}

@@ -1,0 +1,146 @@
+//! Defaults, then `config.toml`, then `PANEKEEP_<KEY>`, then flags.
+
+mod keys;
+mod values;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use toml::{Table, Value};
+
+pub use keys::{KEYS, Key};
+pub use values::parse_duration;
+
+use super::{Paths, private_file, read_text};
+use crate::claude::arguments::Mode;
+use crate::policy::Rules;
+use crate::tmux::Feed;
+
+/// Variables with our prefix that are not settings.
+const OTHER_VARIABLES: [&str; 2] = ["home", "log"];
+
+/// `keys.rs` says what each one means.
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    pub feed: Option<Feed>,
+    pub sockets: Vec<PathBuf>,
+    pub tmux: PathBuf,
+    pub rescan: Duration,
+    pub reachability_url: Option<String>,
+    pub claude: PathBuf,
+    pub mode: Option<Mode>,
+    pub keeps_all: bool,
+    pub keep_awake: bool,
+    pub restart_after_outage: bool,
+    pub resume_dialog: ResumeAnswer,
+    pub alert_after: Duration,
+    pub channels: Channels,
+    pub heartbeat_url: Option<String>,
+    pub heartbeat_every: Duration,
+    pub rules: Rules,
+    /// Where each value came from, if not from its default.
+    pub sources: BTreeMap<&'static str, String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Channels {
+    pub desktop: Option<bool>,
+    pub ntfy_url: Option<String>,
+    pub webhook_url: Option<String>,
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResumeAnswer {
+    Full,
+    Summary,
+    Ask,
+}
+
+/// Settings from the command line, by key, which a reload keeps.
+pub type Flags = Table;
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            feed: None,
+            sockets: vec![Self::ALL_SOCKETS.into()],
+            tmux: "tmux".into(),
+            rescan: Duration::from_secs(30),
+            reachability_url: Some("https://api.anthropic.com/".into()),
+            claude: "claude".into(),
+            mode: None,
+            keeps_all: false,
+            keep_awake: true,
+            restart_after_outage: false,
+            resume_dialog: ResumeAnswer::Full,
+            alert_after: Duration::from_secs(600),
+            channels: Channels::default(),
+            heartbeat_url: None,
+            heartbeat_every: Duration::from_secs(300),
+            rules: Rules::default(),
+            sources: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub const ALL_SOCKETS: &str = "all";
+
+    pub fn load(paths: &Paths, flags: &Flags) -> Result<Self> {
+        let (mut settings, file) = (Self::default(), paths.config_file());
+        let source = file.display().to_string();
+        for (key, value) in read_file(&file).context(source.clone())? {
+            settings.set(&key, &value, &source)?;
+        }
+        for (name, value) in std::env::vars_os() {
+            let Some(key) = name.to_str().and_then(|name| name.strip_prefix("PANEKEEP_")).map(str::to_lowercase) else {
+                continue;
+            };
+            match keys::find(&key) {
+                _ if value.is_empty() || OTHER_VARIABLES.contains(&key.as_str()) => {}
+                Ok(_) => settings.set(&key, &value.to_string_lossy().as_ref().into(), &name.display().to_string())?,
+                // The environment is shared with other programs and other versions of this one.
+                Err(error) => tracing::warn!("{} is ignored: {error}", name.display()),
+            }
+        }
+        flags.iter().try_for_each(|(key, value)| settings.set(key, value, "a flag"))?;
+        Ok(settings)
+    }
+
+    pub fn set(&mut self, name: &str, value: &Value, source: &str) -> Result<()> {
+        let key = keys::find(name).context(source.to_owned())?;
+        (key.set)(self, value).with_context(|| format!("{source}: `{name}`"))?;
+        self.sources.insert(key.name, source.into());
+        Ok(())
+    }
+
+    /// Appends those of these settings that the file does not have yet, and returns them.
+    pub fn add_to_file(paths: &Paths, mut additions: Table, dry_run: bool) -> Result<Table> {
+        let file = paths.config_file();
+        let present = read_file(&file).with_context(|| file.display().to_string())?;
+        additions.retain(|key, _| !present.contains_key(key));
+        if !dry_run && !additions.is_empty() {
+            let append = || {
+                std::fs::create_dir_all(file.parent().unwrap_or(&file))?;
+                write!(private_file().append(true).open(&file)?, "\n{additions}")
+            };
+            append().with_context(|| format!("cannot write {}", file.display()))?;
+        }
+        Ok(additions)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Table> {
+    match read_text(path) {
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
+        {
+            Ok(Table::new())
+        }
+        text => Ok(text?.parse()?),
+    }
+}

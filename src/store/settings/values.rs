@@ -1,0 +1,159 @@
+//! How each kind of setting is read from its text, and shown again.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use toml::Value;
+
+const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
+
+/// `90`, `90s` or `1m 30s`.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let parsed = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text.trim()).ok(),
+    };
+    let duration = parsed.ok_or_else(|| anyhow!("{text:?} is not a duration such as \"90s\", \"5m\" or \"1h\""))?;
+    ensure!(duration <= MAX_DURATION, "{text:?} is longer than the limit of one year");
+    Ok(duration)
+}
+
+pub trait Kind<T> {
+    fn read(&self, value: &Value) -> Result<T>;
+    fn show(&self, value: &T) -> Value;
+}
+
+/// The environment has only text, so a number in the file is read as its text too.
+fn text(value: &Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text.trim().into()),
+        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
+        other => bail!("expected one value, not a {}", other.type_str()),
+    }
+}
+
+/// A duration of at least this many milliseconds.
+pub struct Span(pub u64);
+
+impl Kind<Duration> for Span {
+    fn read(&self, value: &Value) -> Result<Duration> {
+        let duration = parse_duration(&text(value)?)?;
+        ensure!(duration >= Duration::from_millis(self.0), "must be at least {}ms", self.0);
+        Ok(duration)
+    }
+
+    fn show(&self, value: &Duration) -> Value {
+        humantime::format_duration(*value).to_string().into()
+    }
+}
+
+pub struct Count;
+
+impl Kind<u32> for Count {
+    fn read(&self, value: &Value) -> Result<u32> {
+        let text = text(value)?;
+        text.parse()
+            .ok()
+            .filter(|&count| count > 0)
+            .with_context(|| format!("{text:?} is not a whole number from 1 up"))
+    }
+
+    fn show(&self, value: &u32) -> Value {
+        (*value).into()
+    }
+}
+
+pub struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
+
+impl<T: Copy + PartialEq> Kind<T> for OneOf<T> {
+    fn read(&self, value: &Value) -> Result<T> {
+        let text = text(value)?;
+        let chosen = self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text)).map(|&(_, choice)| choice);
+        chosen.with_context(|| {
+            format!("{text:?} is not one of {:?}", self.0.iter().map(|(name, _)| name).collect::<Vec<_>>())
+        })
+    }
+
+    fn show(&self, value: &T) -> Value {
+        self.0.iter().find(|(_, choice)| choice == value).map_or("", |(name, _)| name).into()
+    }
+}
+
+pub struct Switch;
+
+impl Kind<bool> for Switch {
+    fn read(&self, value: &Value) -> Result<bool> {
+        OneOf(&[("true", true), ("false", false), ("on", true), ("off", false), ("1", true), ("0", false)]).read(value)
+    }
+
+    fn show(&self, value: &bool) -> Value {
+        (*value).into()
+    }
+}
+
+pub struct File;
+
+impl Kind<PathBuf> for File {
+    fn read(&self, value: &Value) -> Result<PathBuf> {
+        let text = text(value)?;
+        ensure!(!text.is_empty(), "must not be empty");
+        Ok(text
+            .strip_prefix("~/")
+            .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+            .unwrap_or_else(|| text.into()))
+    }
+
+    fn show(&self, value: &PathBuf) -> Value {
+        value.to_string_lossy().as_ref().into()
+    }
+}
+
+impl Kind<Vec<PathBuf>> for File {
+    fn read(&self, value: &Value) -> Result<Vec<PathBuf>> {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        ensure!(!values.is_empty(), "names no server; use \"all\" for every one");
+        values.iter().map(|value| self.read(value)).collect()
+    }
+
+    fn show(&self, value: &Vec<PathBuf>) -> Value {
+        Value::Array(value.iter().map(|path| self.show(path)).collect())
+    }
+}
+
+pub struct Address;
+
+impl Kind<Option<String>> for Address {
+    fn read(&self, value: &Value) -> Result<Option<String>> {
+        match text(value)? {
+            text if text == "off" || text == "false" => Ok(None),
+            text if text.starts_with("https://") || text.starts_with("http://") => Ok(Some(text)),
+            text => bail!("{text:?} is neither an http(s) address nor \"off\""),
+        }
+    }
+
+    fn show(&self, value: &Option<String>) -> Value {
+        value.as_deref().unwrap_or("off").into()
+    }
+}
+
+/// A list of words, or one line of the user's own for `sh`.
+pub struct CommandLine;
+
+impl Kind<Vec<String>> for CommandLine {
+    fn read(&self, value: &Value) -> Result<Vec<String>> {
+        match value {
+            Value::Array(words) => {
+                words.iter().map(|word| word.as_str().map(Into::into).context("each word must be text")).collect()
+            }
+            line => {
+                Ok(text(line)
+                    .map(|line| if line == "off" { Vec::new() } else { vec!["sh".into(), "-c".into(), line] })?)
+            }
+        }
+    }
+
+    fn show(&self, value: &Vec<String>) -> Value {
+        value.clone().into()
+    }
+}

@@ -1,0 +1,86 @@
+//! Takes over a session that another tool kept.
+
+use anyhow::{Context, Result};
+
+use super::kept::Kept;
+use super::manage::Asker;
+use crate::claude::process;
+use crate::host::Environment;
+use crate::policy::{Life, Phase, Why};
+use crate::report::{SessionView, Wording};
+use crate::rivals::Foreign;
+use crate::store::{Recipe, Record};
+use crate::watcher::Response;
+use crate::watcher::event_loop::Watcher;
+
+impl Watcher {
+    pub(super) fn import(&mut self, foreign: Foreign, environment: &Environment, asker: &Asker) -> Result<()> {
+        let origin = Some((foreign.from, foreign.name.clone()));
+        let respond = |name: &str, code, detail: &str| {
+            _ = asker.responder.try_send(Response::outcome(
+                SessionView::named(name),
+                true,
+                Wording { code, detail: detail.into() },
+            ));
+            Ok(())
+        };
+        let is_same = |record: &Record| {
+            record.imported_from == origin
+                || (record.conversation.is_some() && record.conversation == foreign.conversation)
+        };
+        if let Some((name, _)) = self.keep.sessions.iter().find(|(_, kept)| is_same(&kept.record)) {
+            return respond(name, "kept", "It is kept already.");
+        }
+        // Only one session in both the entry's tmux session and its folder can be the one that it means.
+        let folder = foreign.folder.canonicalize().unwrap_or(foreign.folder);
+        let live: Vec<_> = self
+            .all_panes()
+            .filter(|(.., pane)| {
+                pane.pane.session == foreign.name
+                    && pane.file().is_some_and(|file| file.cwd.as_deref() == folder.to_str())
+            })
+            .map(|(.., pane)| pane.claude.clone())
+            .collect();
+        let (name, detail) = if let [claude] = live.as_slice() {
+            (self.adopt(claude, asker.dry_run)?, "Kept, in the conversation that it is running now.")
+        } else {
+            let files = process::config_dir(environment).context("HOME is not set")?;
+            let config_dir = environment.get("CLAUDE_CONFIG_DIR").map(|_| files.clone());
+            let (phase, detail) = match foreign.conversation {
+                Some(_) => (
+                    Phase::Due(Why::Asked),
+                    "Kept, with its conversation. The watcher resumes it once the other tool has stopped.",
+                ),
+                None => (
+                    Phase::Stopped(Why::Asked),
+                    "Kept as stopped, since nothing says which conversation it had. `panekeep start` begins a new one.",
+                ),
+            };
+            let first_arguments = foreign.conversation.is_none().then(Vec::new);
+            let recipe = Recipe {
+                folder,
+                wants_link: true,
+                mode: foreign.mode,
+                config_dir,
+                files,
+                first_arguments,
+                ..Recipe::default()
+            };
+            let record = Record::new(recipe, foreign.conversation, Life::new(phase, false), &self.keep.boot);
+            let name = self.free_name(&foreign.name);
+            if !asker.dry_run {
+                self.keep.sessions.insert(name.clone(), Kept::new(record, None));
+            }
+            (name, detail)
+        };
+        if let Some(kept) = self.keep.sessions.get_mut(&name).filter(|_| !asker.dry_run) {
+            let recipe = &mut kept.record.recipe;
+            (recipe.title, recipe.wake, recipe.resume_wake) =
+                (foreign.title.unwrap_or(foreign.name), foreign.wake, foreign.resume_wake);
+            kept.record.imported_from = origin;
+            self.keep.records.save(&name, &kept.record)?;
+            self.keep.needs_tending = true;
+        }
+        respond(&name, "imported", detail)
+    }
+}
