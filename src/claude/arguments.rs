@@ -158,13 +158,16 @@ pub struct Arguments {
     pub mode: Option<Mode>,
     pub has_prompt: bool,
     pub picks_conversation: bool,
-    /// The conversation that `--resume` names.
+    /// It goes on with the folder's latest conversation.
+    pub continues: bool,
+    /// The conversation that `--resume` names, unless that is forked.
     pub resumes: Option<String>,
 }
 
 impl Arguments {
     pub fn parse(words: &[String]) -> Self {
         let (mut parsed, mut words) = (Self::default(), words.iter().peekable());
+        let mut forks = false;
         while let Some(word) = words.next() {
             if word == "--" || !word.starts_with('-') {
                 parsed.has_prompt |= word != "--" || words.by_ref().count() > 0;
@@ -185,6 +188,8 @@ impl Arguments {
                 "--resume" | "-r" => {
                     parsed.resumes = value.filter(|id| uuid::Uuid::try_parse(id).is_ok()).map(Into::into)
                 }
+                "--continue" | "-c" => parsed.continues = true,
+                "--fork-session" => forks = true,
                 "--remote-control" | "--rc" => parsed.title = value.map(Into::into),
                 "--permission-mode" => parsed.mode = value.and_then(Mode::named),
                 _ if PICKS_CONVERSATION.contains(&flag) || ONLY_ONCE.contains(&flag) => {}
@@ -194,6 +199,9 @@ impl Arguments {
                 // If this flag takes no value after all, that was the prompt. Joined, it is an error and not submitted again.
                 _ => parsed.lasting.push(format!("{flag}={}", values[0])),
             }
+        }
+        if forks {
+            (parsed.resumes, parsed.continues) = (None, false);
         }
         parsed
     }

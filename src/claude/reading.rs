@@ -42,6 +42,8 @@ pub struct Reading {
     pub written: Option<Written>,
     pub mode: Option<Mode>,
     pub asks_approval: bool,
+    /// Ctrl+Z has put it aside, and it waits for `fg`.
+    pub is_suspended: bool,
 }
 
 impl Reading {
@@ -51,6 +53,7 @@ impl Reading {
             let dialog = dialog::instead_of_composer(rows);
             return Self {
                 dialog,
+                is_suspended: rows.iter().any(|row| row.has_at(0, "Claude Code has been suspended")),
                 asks_approval: dialog.is_some() && dialog::asks_approval(rows),
                 indicator: dialog.and_then(|_| link::indicator(rows, None)),
                 last_link_event: dialog.and_then(|_| link::last_event(link::before_open_command(rows))),
@@ -72,6 +75,7 @@ impl Reading {
             // The last, because a status line stands above Claude Code's own hints.
             mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
             asks_approval: false,
+            is_suspended: false,
             dialog: dialog::above_composer(rows, &layout),
             indicator: link::indicator(rows, Some(&layout)),
             notice: link::notice(rows, &layout).filter(|notice| is_current || notice.row > layout.top_rule),

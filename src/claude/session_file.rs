@@ -21,6 +21,8 @@ pub struct SessionFile {
     pub version: Option<String>,
     pub started: Option<SystemTime>,
     pub name: Option<String>,
+    /// What `claude stop` calls a background session.
+    pub job: Option<String>,
     pub driver: Driver,
     pub status: Option<Status>,
     pub bridge: Bridge,
@@ -116,6 +118,7 @@ fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
         started: json["startedAt"]
             .as_u64()
             .and_then(|ms| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(ms))),
+        job: text("jobId").filter(|id| is_id(id) && !id.starts_with('-')).map(Into::into),
         name: text("name").map(Into::into),
         driver: match (text("kind").unwrap_or("interactive"), text("entrypoint").unwrap_or("cli")) {
             ("interactive", "cli") => Driver::Terminal,

@@ -31,6 +31,8 @@ pub struct Transcript {
     last: Option<Entry>,
     mode: Option<Mode>,
     messages: u64,
+    /// The last remote session that it was tied to.
+    bridge: Option<String>,
     follows_command: bool,
 }
 
@@ -60,6 +62,22 @@ pub enum Opening {
     ScheduledTask,
 }
 
+/// The newest conversation that a `/clear` has put in this one's place. The link outlasts a `/clear`, and ties the two.
+pub fn successor(config_dir: &Path, conversation: &str) -> Option<String> {
+    let bridge_of = |id: &str| {
+        let mut transcript = Transcript::new(config_dir, id);
+        transcript.last_entry();
+        transcript.bridge
+    };
+    let (path, bridge) = (find(config_dir, conversation)?, bridge_of(conversation)?);
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let siblings = fs::read_dir(path.parent()?).ok()?.flatten().map(|file| file.path());
+    let mut later: Vec<PathBuf> = siblings.filter(|other| modified(other) > modified(&path)).collect();
+    later.sort_by_key(|path| modified(path));
+    let mut ids = later.iter().rev().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".jsonl"));
+    ids.find(|id| bridge_of(id).as_ref() == Some(&bridge)).map(Into::into)
+}
+
 pub fn opening(config_dir: &Path, conversation: &str) -> Opening {
     let Some(path) = find(config_dir, conversation) else { return Opening::Nothing };
     // A file that cannot be read may hold anything, and must not be taken for empty.
@@ -83,6 +101,7 @@ impl Transcript {
             last: None,
             mode: None,
             messages: 0,
+            bridge: None,
             follows_command: false,
         }
     }
@@ -151,6 +170,7 @@ impl Transcript {
             return;
         }
         let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
+        self.bridge = line.bridge_session_id.clone().filter(|id| !id.is_empty()).or(self.bridge.take());
         self.mode = line.permission_mode.as_deref().and_then(Mode::named).or(self.mode);
         if let Some(event) = self.event(&line) {
             let at = line.timestamp.and_then(|time| humantime::parse_rfc3339(&time).ok());

@@ -186,10 +186,19 @@ impl Keeper {
     pub fn restart(&mut self, why: Why, at_once: bool) {
         match self.life.phase {
             Phase::Running if at_once => self.life.phase = Phase::Ending { why, comes_back: true },
-            Phase::Running => self.restart_wanted = Some(why),
+            Phase::Running => {
+                // This is the owner's later word.
+                self.life.is_paused &= why != Why::Asked;
+                self.restart_wanted = Some(why);
+            }
             _ if why == Why::Asked => self.start(),
             _ => {}
         }
+    }
+
+    /// Nobody waits for it any more, so it must not happen hours later.
+    pub fn cancel_restart(&mut self) {
+        self.restart_wanted = None;
     }
 
     /// It runs, though not by a launch of this keeper's.
@@ -292,7 +301,7 @@ impl Keeper {
             vitals.is_ours && !self.life.is_paused && self.life.frozen_restarts.len() < MAX_FROZEN_RESTARTS;
         let why = match self.restart_wanted {
             _ if vitals.is_frozen && may_unfreeze => Why::Frozen,
-            Some(why) if vitals.hold.is_none() => why,
+            Some(why) if vitals.hold.is_none() && !self.life.is_paused => why,
             // Only the owner's own request is worth acting on hours later.
             Some(Why::Asked) => {
                 return Ruling {

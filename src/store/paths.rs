@@ -77,12 +77,12 @@ impl Paths {
     }
 
     /// Short, as a socket's whole path must fit in about 100 bytes.
-    pub fn tap_socket(&self, server: usize) -> PathBuf {
+    pub fn meeting_point(&self, server: usize) -> PathBuf {
         self.state.join(format!("t{}.{server}", std::process::id()))
     }
 
-    /// Removes the tap sockets that killed processes left behind.
-    pub fn sweep_tap_sockets(&self) {
+    /// Removes the sockets and FIFOs that killed processes left behind.
+    pub fn sweep_meeting_points(&self) {
         for file in fs::read_dir(&self.state).into_iter().flatten().flatten() {
             let owner =
                 file.file_name().to_str().and_then(|name| name.strip_prefix('t')?.split_once('.')?.0.parse().ok());

@@ -77,8 +77,10 @@ pub struct Recipe {
 pub struct Run {
     pub process: ProcessId,
     pub place: Option<Place>,
-    /// The desktop app, editor or background service that started it.
+    /// The desktop app, editor or background service that started it, and that may restart it.
     pub app: Option<ProcessId>,
+    /// Its id, if it is a background session.
+    pub job: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The control feed: one long-lived `tmux -C` client.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 
-use super::hub::{self, Hub};
+use super::hub::{self, Hub, Lifeline};
 use super::oneshot::{Client, DEADLINE};
 use super::script::{Reply, Script};
 use super::{Codec, Frame};
@@ -23,16 +24,18 @@ pub struct Control {
     input: ChildStdin,
     frames: FramedRead<ChildStdout, Codec>,
     pub hub: Hub,
+    _lifeline: Lifeline,
 }
 
 impl Control {
-    pub async fn connect(client: &Client) -> Result<Self> {
+    pub async fn connect(client: &Client, lifeline: &Path) -> Result<Self> {
+        let lifeline = Lifeline::open(lifeline).with_context(|| format!("cannot make {}", lifeline.display()))?;
         let mut command = client.command();
         // With output backed up, a client that outlives us would freeze its panes.
         host::end_with_parent(&mut command);
         let mut child = command
             .arg("-C")
-            .args(hub::creation())
+            .args(hub::creation(client, &lifeline))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -47,7 +50,7 @@ impl Control {
             }
         };
         let hub = Hub::new(timeout(DEADLINE, attached).await.context("tmux did not answer")??);
-        Ok(Self { child, input, frames, hub })
+        Ok(Self { child, input, frames, hub, _lifeline: lifeline })
     }
 
     /// Safe to cancel. An error means that this client is finished.
@@ -78,11 +81,12 @@ impl Control {
         timeout(DEADLINE, exchange).await.context("tmux did not answer")?
     }
 
-    /// Closes the client's input, and reads on until it has gone, so that no pane waits for us.
+    /// Ends the hub, and reads on until the client has gone, so that no pane waits for us.
     pub async fn leave(self) {
-        let Self { mut child, input, mut frames, .. } = self;
-        drop(input);
+        let Self { mut child, mut input, mut frames, hub, _lifeline } = self;
         let drain = async {
+            // The empty line detaches a client that was moved to another session.
+            _ = input.write_all(format!("kill-session -t '${}'\n\n", hub.session).as_bytes()).await;
             while let Some(Ok(_)) = frames.next().await {}
             child.wait().await
         };

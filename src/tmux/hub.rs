@@ -4,20 +4,61 @@
 //! notifications to the phone. So the hub's current window is a dummy, and watched windows are linked in behind it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{CString, OsString};
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
+use super::oneshot::Client;
 use super::script::Script;
 use super::{Listing, PaneId, quote};
+use crate::host::Environment;
 
 pub const NAME_PREFIX: &str = "panekeep-hub-";
 
-/// The command line that makes the hub. tmux destroys it when our client goes, however that happens.
-pub fn creation() -> Vec<String> {
-    let name = format!("{NAME_PREFIX}{}", std::process::id());
-    let mut words = vec!["new-session", "-E", "-s", &name, "-c", "/", "-n", "hub", "--", "/bin/cat", "-"];
-    for (option, value) in [("destroy-unattached", "on"), ("detach-on-destroy", "on")] {
-        words.extend([";", "set-option", "-t", &name, option, value]);
+/// The dummy window waits for the lifeline to close, and then ends the hub. It opens the FIFO for writing first, so that
+/// it never waits for a writer that has gone. tmux's own `destroy-unattached` would be simpler, but crashes the server if
+/// another client leaves at the same moment as ours.
+const DUMMY: &str = r#"exec 3<>"$1" 4<"$1" 3>&-; read -r _ <&4; exec "$0" -S "$2" kill-session -t "$TMUX_PANE""#;
+
+/// A FIFO that only we hold open, so that it closes however we end.
+pub struct Lifeline {
+    path: PathBuf,
+    _writer: File,
+}
+
+impl Lifeline {
+    /// `path` must be in a folder that only this user can enter.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        _ = std::fs::remove_file(path);
+        let name = CString::new(path.as_os_str().as_bytes())?;
+        // SAFETY: the name is a live C string.
+        if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { path: path.into(), _writer: File::options().read(true).write(true).open(path)? })
     }
-    words.into_iter().map(Into::into).collect()
+}
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(&self.path);
+    }
+}
+
+/// The command line that makes the hub.
+pub fn creation(client: &Client, lifeline: &Lifeline) -> Vec<OsString> {
+    let name = format!("{NAME_PREFIX}{}", std::process::id());
+    let tmux = Environment::ours().find(&client.program).unwrap_or_else(|| client.program.clone());
+    let start =
+        ["new-session", "-E", "-s", &name, "-c", "/", "-n", "hub", "--", "/bin/sh", "-c", DUMMY].map(OsString::from);
+    let paths = [&tmux, &lifeline.path, &client.socket].map(|path| quote::command_line_word(path.as_os_str()));
+    let options = [("destroy-unattached", "off"), ("detach-on-destroy", "on")];
+    let options = options
+        .into_iter()
+        .flat_map(|(option, value)| [";", "set-option", "-t", &name, option, value].map(OsString::from));
+    start.into_iter().chain(paths).chain(options).collect()
 }
 
 pub struct Hub {

@@ -139,6 +139,7 @@ fn borrow(line: &str) -> Option<String> {
 pub async fn close(tmux: PathBuf, socket: PathBuf) {
     let mut script = Script::default();
     // Checked again inside tmux, since a launch or a person may have just put something there. The hub does not count.
-    script.push(r##"if-shell -F "#{m:*1*,#{S:#{?#{m:panekeep-hub-*,#{session_name}},,#{W:#{P:#{?pane_dead,0,1}}}}}}" "" kill-server"##);
+    // Not by `kill-server`, which whoever is attached would see as a failure.
+    script.push(r##"if-shell -F "#{m:*1*,#{S:#{?#{m:panekeep-hub-*,#{session_name}},,#{W:#{P:#{?pane_dead,0,1}}}}}}" "" "set-option -s exit-empty on ; kill-session -a ; kill-session""##);
     _ = Client { program: tmux, socket }.run(script).await;
 }

@@ -1,6 +1,8 @@
 //! Keeps text as text in each of tmux's languages.
 
+use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 /// One argument of a command. Octal escapes survive any nesting, and stop `$`, `~`, `;` and `#` from acting.
 pub fn argument(text: impl AsRef<[u8]>) -> String {
@@ -54,4 +56,9 @@ pub fn unescape(mut escaped: &[u8]) -> Vec<u8> {
 pub fn in_bare_format(text: &[u8]) -> Vec<u8> {
     // `##` is left alone before `[`, so put an empty expansion between the two.
     text.split(|&byte| byte == b'#').collect::<Vec<_>>().join(b"###{l:}".as_slice())
+}
+
+/// One word of tmux's own command line, where a last `;` would end the command.
+pub fn command_line_word(word: &OsStr) -> OsString {
+    word.as_bytes().strip_suffix(b";").map_or_else(|| word.into(), |stem| OsString::from_vec([stem, b"\\;"].concat()))
 }

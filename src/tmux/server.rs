@@ -81,14 +81,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// `tap_socket` is where helpers hand over their pipes, should the feed be a tap.
-    pub fn spawn(socket: PathBuf, tap_socket: PathBuf, options: Options, emit: impl Fn(Event) + 'static) -> Self {
+    /// `meeting_point` is a free path in our private folder, for the tap's socket or the hub's lifeline.
+    pub fn spawn(socket: PathBuf, meeting_point: PathBuf, options: Options, emit: impl Fn(Event) + 'static) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
         let task = Task {
             client: Client { program: options.program.clone(), socket },
             guard: Guard::new(options.landmarks),
             options,
-            tap_socket,
+            meeting_point,
             emit: Box::new(emit),
             stream: Stream::None,
             listing: None,
@@ -125,7 +125,7 @@ struct Task {
     client: Client,
     guard: Guard,
     options: Options,
-    tap_socket: PathBuf,
+    meeting_point: PathBuf,
     emit: Box<dyn Fn(Event)>,
     stream: Stream,
     /// `None` while the server is down.
@@ -232,11 +232,14 @@ impl Task {
         }
         match (&self.stream, feed) {
             (Stream::None, Feed::Control) if !is_emptied => {
-                self.stream = Stream::Control(Box::new(Control::connect(&self.client).await?), Instant::now());
+                self.stream = Stream::Control(
+                    Box::new(Control::connect(&self.client, &self.meeting_point).await?),
+                    Instant::now(),
+                );
                 listing = self.list().await?;
             }
             (Stream::None, Feed::Tap) => {
-                self.stream = Stream::Tap(Taps::open(&self.options.helper, self.tap_socket.clone())?)
+                self.stream = Stream::Tap(Taps::open(&self.options.helper, self.meeting_point.clone())?)
             }
             _ => {}
         }

@@ -107,7 +107,7 @@ impl Handle {
         let lock = role.holds_lock().then(|| Lock::take(&paths)).transpose()?;
         if role != Role::Look {
             paths.create_state_folder()?;
-            paths.sweep_tap_sockets();
+            paths.sweep_meeting_points();
         }
         let (inbox, inputs) = mpsc::unbounded_channel();
         let listener = (role == Role::Watch).then(|| socket::Listener::open(&paths, inbox.clone())).transpose()?;
@@ -182,8 +182,7 @@ impl Watcher {
             let now = clock::now();
             self.notice_sleep(now);
             for input in batch.drain(..) {
-                self.keep.needs_tending |=
-                    !matches!(input, Input::Tmux(..) | Input::File(_) | Input::ClientLeft | Input::Request(..));
+                self.keep.needs_tending |= !matches!(input, Input::Tmux(..) | Input::File(_) | Input::Request(..));
                 match input {
                     Input::Tmux(server, event) => self.handle_tmux(server, event, now),
                     Input::File(path) => self.handle_file(&path, now),

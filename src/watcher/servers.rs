@@ -63,7 +63,7 @@ impl Watcher {
         };
         let inbox = self.inbox.clone();
         let emit = move |event| _ = inbox.send(Input::Tmux(key, event));
-        let server = Server::spawn(socket.clone(), self.paths.tap_socket(key), options, emit);
+        let server = Server::spawn(socket.clone(), self.paths.meeting_point(key), options, emit);
         self.servers.insert(
             key,
             Slot {

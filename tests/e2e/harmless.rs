@@ -164,3 +164,19 @@ fn a_control_client_comes_back_and_never_stays_on_the_users_session() {
     stage.tmux(&["unlink-window", "-t", "=api:0"]);
     assert!(eventually(|| stage.tmux(&["list-panes", "-s", "-t", "=api:", "-F", "#D"]).contains("%0")));
 }
+
+#[test]
+fn the_hub_can_go_while_other_clients_come_and_go() {
+    let stage = Stage::new();
+    stage.play("api", "turned-off");
+    let server = stage.format("api", "#{pid}");
+    let _visitors = crate::support::Running(
+        stage.command("sh").args(["-c", "while tmux ls >/dev/null; do :; done"]).spawn().unwrap(),
+    );
+    for signal in [Signal::TERM, Signal::KILL].repeat(10) {
+        let watcher = stage.watch("control");
+        watcher.end(signal);
+        assert!(eventually(|| traces(&stage).is_empty()));
+    }
+    assert_eq!(stage.format("api", "#{pid}"), server);
+}

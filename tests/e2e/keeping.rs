@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use crate::support::{PANEKEEP, Sandbox, eventually, kill, pause};
 
-const CONVERSATION: &str = "11111111-1111-4111-8111-111111111111";
+pub const CONVERSATION: &str = "11111111-1111-4111-8111-111111111111";
 
-fn sandbox(settings: &str) -> Sandbox {
+pub fn sandbox(settings: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.configure(settings);
     sandbox.write("bin/claude", "#!/bin/sh\nprintf '%s\\n' \"$PWD\" \"$@\" >>~/launches\nexec sleep 600\n");
@@ -30,7 +30,7 @@ fn start(sandbox: &Sandbox, name: &str, arguments: &[&str]) {
     );
 }
 
-fn launches(sandbox: &Sandbox) -> usize {
+pub fn launches(sandbox: &Sandbox) -> usize {
     sandbox.read("home/launches").matches("--remote-control").count()
 }
 

@@ -1,10 +1,13 @@
 //! The real binary against real tmux on private sockets, with panes that play recordings of Claude Code.
 
+mod alerts;
 mod commands;
 mod discovery;
 mod harmless;
+mod importing;
 mod keeping;
 mod rearming;
+mod setup;
 mod stand_in;
 #[path = "../support/mod.rs"]
 mod support;

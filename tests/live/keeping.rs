@@ -312,5 +312,47 @@ fn sessions_outside_tmux_are_listed_and_kept() {
     lab.await_reason("behind", "outside_tmux");
     assert_eq!(lab.status()["sessions"].as_array().unwrap().len(), 2, "{:#}", lab.status());
     lab.succeeds(&["keep", "behind"]);
-    assert_eq!(lab.session("behind")["kept"], true);
+    // The background service restarts it, and a second process of ours would double it.
+    let before = lab.session("behind");
+    kill(lab.pid("behind"), Signal::KILL);
+    assert!(
+        eventually(|| lab.session("behind")["pid"].as_u64().is_some_and(|pid| before["pid"] != pid)),
+        "{}",
+        lab.journal()
+    );
+    assert_eq!(lab.status()["sessions"].as_array().unwrap().len(), 2, "{:#}", lab.status());
+    lab.succeeds(&["stop", "behind"]);
+    pause(15_000);
+    assert_eq!(lab.status()["sessions"].as_array().unwrap().len(), 2, "{:#}", lab.status());
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn what_happens_behind_the_watchers_back_is_neither_lost_nor_doubled() {
+    let lab = Lab::up(NEWEST);
+    lab.succeeds(&["new", "api"]);
+    converse(&lab, "api", "old");
+    assert!(lab.succeeds(&["new", "again", "--", "--continue"]).contains("Another process"));
+    lab.succeeds(&["stop", "again"]);
+    // There is no shell here to bring it back.
+    lab.tmux_of("api", &["send-keys", "-t", "=api:", "C-z"]);
+    converse(&lab, "api", "awake");
+
+    stop_watcher(&lab, Signal::TERM);
+    lab.succeeds(&["send", "api", "/clear"]);
+    converse(&lab, "api", "new");
+    survives(&lab, "api", |pid| {
+        kill(pid, Signal::TERM);
+        pause(2000);
+        lab.succeeds(&["once"]);
+    });
+    lab.panekeep(&["send", "api", "/exit"]);
+    assert!(eventually(|| lab.session("api")["activity"] == "down"));
+    lab.succeeds(&["start", "api"]);
+    await_screen(&lab, "api", "● new");
+
+    lab.panekeep_inside(&[], &["new", "declined", "/usr"]);
+    pause(500);
+    lab.tmux_of("declined", &["send-keys", "-t", "=declined:", "Enter"]);
+    lab.await_reason("declined", "stopped");
 }

@@ -109,8 +109,15 @@ impl Watcher {
             arguments: arguments.lasting,
             ..Recipe::default()
         };
-        let app = host::ancestry(claude.id.pid).nth(1).filter(|_| !is_in_terminal).map(|parent| parent.id);
-        let run = Run { process: claude.id, place: None, app };
+        // A terminal host stands between a background session and its service.
+        let generations = if file.driver == Driver::Background { 2 } else { 1 };
+        let app = host::ancestry(claude.id.pid).nth(generations).filter(|_| !is_in_terminal).map(|parent| parent.id);
+        let run = Run {
+            process: claude.id,
+            place: None,
+            app,
+            job: file.job.clone().filter(|_| file.driver == Driver::Background),
+        };
         let life = Life::new(Phase::Running, false);
         Ok(Record { run: Some(run), ..Record::new(recipe, None, life, &self.keep.boot) })
     }

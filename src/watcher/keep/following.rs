@@ -10,7 +10,7 @@ use crate::host::{self, ProcessId};
 use crate::policy::{Content, Moment};
 use crate::store::{Place, ResumeAnswer, Run};
 use crate::watcher::clients::OWN_MESSAGE;
-use crate::watcher::event_loop::{Input, Watcher};
+use crate::watcher::event_loop::{Input, Role, Watcher};
 use crate::watcher::servers::{PaneKey, Slot};
 
 /// A pane that we have just made has no process yet, and no file announces one that stops at a dialog.
@@ -33,7 +33,7 @@ impl Watcher {
         };
         let place = Place { socket: slot.socket.clone(), pane, server: None, is_last_pane: false };
         (kept.record.run, kept.record.boot) =
-            (Some(Run { process, place: Some(place), app: None }), self.keep.boot.clone());
+            (Some(Run { process, place: Some(place), app: None, job: None }), self.keep.boot.clone());
         kept.keeper.adopt();
     }
 
@@ -81,6 +81,12 @@ impl Watcher {
             let is_last_pane = listing.panes.len() == 1 && !pane.pane.is_kept;
             let server = host::process(listing.server.pid).map(|server| server.id);
             run.place = Some(Place { socket: socket.clone(), pane: pane.pane.id, server, is_last_pane });
+        }
+        if let Some((_, pane)) =
+            watched.filter(|(_, pane)| self.role == Role::Watch && pane.pane.is_kept && pane.reading().is_suspended)
+        {
+            // On a server of ours there is no shell to type `fg` into.
+            pane.claude.id.signal(rustix::process::Signal::CONT);
         }
         if kept.launch.is_some() {
             match kept.at.filter(|&at| self.watched(at).is_some_and(|pane| pane.is_alive())) {

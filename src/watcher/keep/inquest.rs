@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::kept::Kept;
 use crate::claude::process::Claude;
 use crate::host;
-use crate::policy::{Evidence, Home, Moment, Phase, Why};
+use crate::policy::{Evidence, Home, Keeping, Moment, Phase, Why};
 use crate::report::Wording;
 use crate::store::Run;
 use crate::watcher::event_loop::{Input, Role, Watcher};
@@ -15,12 +15,13 @@ use crate::watcher::watched::Watched;
 /// By then tmux has passed on the last output and collected the status.
 const SCAN_DELAY: Duration = Duration::from_millis(300);
 const SHUTDOWN_POLL: Duration = Duration::from_secs(5);
-/// An app or the background service may be restarting the session itself.
-const APP_PATIENCE: Duration = Duration::from_secs(5);
+/// An app or the background service may restart the session itself, which the latter does within about 12 s.
+const APP_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Exit {
     at: Moment,
     left_its_file: bool,
+    was_at_question: bool,
     finding: Finding,
 }
 
@@ -44,12 +45,16 @@ impl Watcher {
             let own = run.as_ref().map(|run| Claude { id: run.process, config_dir: kept.record.recipe.files.clone() });
             let file = kept.claude.clone().or(own).and_then(|claude| claude.file());
             file.iter().for_each(|file| kept.learn_conversation(file));
+            if kept.claude.is_none() && file.is_none() {
+                kept.follow_unseen_clear();
+            }
             if kept.at.is_none() {
                 kept.learn_from_transcript();
             }
             kept.exit = Some(Exit {
                 at: now,
                 left_its_file: file.is_some(),
+                was_at_question: kept.keeping == Keeping::StartupDialog,
                 finding: Finding::NotAskedUntil(now + SCAN_DELAY),
             });
         }
@@ -74,7 +79,8 @@ impl Watcher {
             Finding::Asked => return,
             Finding::MachineStaysUp => {}
         }
-        let has_app = run.as_ref().is_some_and(|run| run.app.is_some());
+        let has_app = kept.keeper.life.phase == Phase::Running
+            && run.as_ref().is_some_and(|run| run.app.is_some_and(|app| app.look_up().is_some()));
         let verdict_at = exit.at + if has_app { APP_PATIENCE } else { self.settings.rules.settle };
         if now < verdict_at {
             return kept.wake_at = Some(verdict_at);
@@ -82,9 +88,12 @@ impl Watcher {
         if socket.and_then(|socket| self.slot_at(&socket)).is_some_and(|(_, slot)| slot.is_scanning) {
             return;
         }
-        let (died_at, left_its_file) = (exit.at, exit.left_its_file);
+        let (died_at, left_its_file, was_at_question) = (exit.at, exit.left_its_file, exit.was_at_question);
         let parting = kept.at.and_then(|at| self.watched(at)?.parting()).or(kept.parting);
         let (status, home) = run.map(|run| self.remains(&run)).unwrap_or_default();
+        // "No, exit" ends it with status 1.
+        let status =
+            status.map(|status| if was_at_question && status == Why::Status(1) { Why::Status(0) } else { status });
         let why = Evidence { has_rebooted, status, left_its_file, parting, home }.verdict();
         let was_ordered = kept.keeper.life.phase != Phase::Running;
         let mut rules = self.settings.rules;
@@ -119,9 +128,14 @@ impl Watcher {
 
     fn remains(&self, run: &Run) -> (Option<Why>, Home) {
         let Some(place) = &run.place else {
+            // The background service leaves by itself after its last session.
             return (
                 None,
-                if run.app.is_some_and(|app| app.look_up().is_none()) { Home::AppGone } else { Home::Standing },
+                if run.job.is_none() && run.app.is_some_and(|app| app.look_up().is_none()) {
+                    Home::AppGone
+                } else {
+                    Home::Standing
+                },
             );
         };
         let listing =

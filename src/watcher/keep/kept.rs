@@ -146,6 +146,15 @@ impl Kept {
         }
     }
 
+    /// It may have been cleared while no watcher ran, and its session file has gone with it.
+    pub(super) fn follow_unseen_clear(&mut self) {
+        let record = &mut self.record;
+        if let Some(later) = record.conversation.as_ref().and_then(|id| transcript::successor(&record.recipe.files, id))
+        {
+            (record.conversation, record.had_message) = (Some(later), true);
+        }
+    }
+
     /// What no screen told us, the transcript can.
     pub(super) fn learn_from_transcript(&mut self) {
         let Some(conversation) = &self.record.conversation else { return };

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::kept::{self, Kept};
 use crate::claude::arguments::{self, Arguments, Conversation};
 use crate::claude::environment::remove_identity;
-use crate::claude::session_file;
+use crate::claude::session_file::{self, SessionFile};
 use crate::claude::transcript::{self, Opening};
 use crate::host::{self, Environment, ProcessId};
 use crate::policy::{Moment, Obstacle, Phase, Trouble, Why};
@@ -48,6 +48,15 @@ impl Watcher {
                 return kept.keeper.handle_launch(Err(Obstacle::Lasting(trouble)), now, &self.settings.rules);
             }
         };
+        // One that we are launching has no session file yet.
+        let is_busy = |other: &Kept| other.record.run.is_some() || other.keeper.is_launching();
+        let conversation = &kept.record.conversation;
+        if conversation.is_some()
+            && self.keep.sessions.values().any(|other| is_busy(other) && other.record.conversation == *conversation)
+        {
+            kept.wake_at = Some(now);
+            return kept.keeper.handle_launch(Err(Obstacle::OpenElsewhere), now, &self.settings.rules);
+        }
         kept.launch = Some(kept::Launch { why, resumes, starts_over, has_answered: false, scan_at: now });
         // Without the conversation's id on disk, a crash of ours would lose it.
         self.save(name, kept);
@@ -87,7 +96,7 @@ impl Watcher {
                 // One that has exited already still gets its inquest.
                 let process = process.unwrap_or(ProcessId { pid, start: 0 });
                 let place = Place { socket: socket.clone(), pane, server: None, is_last_pane: false };
-                kept.record.run = Some(Run { process, place: Some(place), app: None });
+                kept.record.run = Some(Run { process, place: Some(place), app: None, job: None });
                 (kept.record.boot, kept.record.error, kept.environment) = (boot, None, Some(environment));
                 Ok(())
             }
@@ -168,15 +177,23 @@ impl Job {
             return Ok(Launched::ShuttingDown);
         }
         // Last of all, so that little time is left for another process to open the conversation.
-        let mut sessions = session_file::all(&recipe.files);
-        if let Some((twin, _)) =
-            sessions.find(|(_, file)| file.conversation.is_some() && file.conversation == self.record.conversation)
-        {
+        if let Some(twin) = twin_of(&self.record) {
             return Ok(Launched::OpenElsewhere(twin));
         }
         let (pane, pid) = self.tmux.run(&environment).await?;
         Ok(Launched::Started { pane, pid, process: host::process(pid).map(|process| process.id), environment })
     }
+}
+
+/// A process that has this session's conversation open, or that `--continue` may be about to join.
+pub(super) fn twin_of(record: &Record) -> Option<ProcessId> {
+    let recipe = &record.recipe;
+    let continues = recipe.first_arguments.as_ref().is_some_and(|first| Arguments::parse(first).continues);
+    let is_twin = |file: &SessionFile| {
+        (file.conversation.is_some() && file.conversation == record.conversation)
+            || (continues && file.cwd.as_deref() == recipe.folder.to_str())
+    };
+    session_file::all(&recipe.files).find(|(_, file)| is_twin(file)).map(|(id, _)| id)
 }
 
 pub(super) fn find_claude(setting: &Path, environment: &Environment, last_known: Option<&Path>) -> Result<PathBuf> {

@@ -80,7 +80,7 @@ impl Watcher {
                 Ok(())
             }
             Manage::Start { name, environment } => self.order(&name, "started", asker, now, |kept| {
-                if kept.record.run.is_none() {
+                if kept.keeper.life.phase != Phase::Running {
                     kept.environment = Some(environment);
                 }
                 kept.keeper.start();
@@ -193,10 +193,17 @@ impl Watcher {
             return Ok(());
         }
         let kept = self.keep.sessions.get_mut(&name).context("the session has gone")?;
+        if what != "stopped" && kept.record.run.is_some() && kept.live_process(&self.keep.boot).is_none() {
+            // It has exited, and the verdict that is still to come must not overrule this.
+            kept.keeper.restart(Why::Asked, true);
+            kept.keeper.start();
+        }
         change(kept);
         // A session that waited for its own restart would never be idle.
         let is_own_turn = what == "restarted" && host::ancestry(asker.pid).any(|process| kept.has_pid(process.id.pid));
-        // Whoever waits for an earlier order will not get what they asked for.
+        kept.waiters.iter().for_each(|waiter| {
+            _ = waiter.try_send(Response::Error(format!("a later command has had {name} {what} instead")))
+        });
         kept.waiters = Vec::from_iter((!is_own_turn).then(|| asker.responder.clone()));
         if is_own_turn {
             self.tell(asker, &name, Wording::of_queued(), now);

@@ -40,7 +40,9 @@ impl Watcher {
             self.write_journal(&view, &wording);
             self.clients.report_decision(None, &view);
         }
-        for waiter in waiters.iter().filter(|_| is_news || succeeded.is_some()) {
+        for waiter in
+            waiters.iter().filter(|_| succeeded.is_some() || (is_news && !matches!(keeping, Keeping::Stopped(_))))
+        {
             _ = waiter.try_send(match succeeded {
                 Some(succeeded) => Response::outcome(view.clone(), succeeded, wording.clone()),
                 None => Response::Decision(view.clone().into()),

@@ -1,11 +1,17 @@
 //! Asks the keeper about a kept session, and carries out its answer.
 
+use std::process::Stdio;
+use std::time::Duration;
+
 use rustix::process::Signal;
 
 use super::kept::Kept;
-use crate::policy::{Hold, Keeping, Link, Moment, Order, Phase, Vitals};
+use super::launch::twin_of;
+use crate::policy::{Hold, Keeping, Link, Moment, Obstacle, Order, Phase, Vitals};
 use crate::watcher::event_loop::{Role, Watcher};
 use crate::watcher::servers::Slot;
+
+const TWIN_POLL: Duration = Duration::from_secs(1);
 
 impl Watcher {
     pub(in crate::watcher) fn tend_all(&mut self, now: Moment) {
@@ -48,7 +54,13 @@ impl Watcher {
         let is_server_changing =
             self.slot_at(&self.paths.own_socket(name)).is_some_and(|(_, slot)| slot.is_scanning || slot.is_closing);
         let is_due = matches!(kept.keeper.life.phase, Phase::Due(_));
-        if is_due && (!may_act || is_server_changing || self.role == Role::Errand) {
+        if kept.waiters.extract_if(.., |waiter| waiter.is_closed()).count() > 0 && kept.waiters.is_empty() {
+            kept.keeper.cancel_restart();
+        }
+        if is_due && kept.keeping == Keeping::Blocked(Obstacle::OpenElsewhere) && twin_of(&kept.record).is_some() {
+            // Much cheaper than a launch that would only find the same.
+            kept.wake_at = Some(now + TWIN_POLL);
+        } else if is_due && (!may_act || is_server_changing || self.role == Role::Errand) {
             if let (Phase::Due(why), false) = (kept.keeper.life.phase, self.role == Role::Watch) {
                 kept.keeping = Keeping::Waiting { why, until: now };
             }
@@ -106,6 +118,15 @@ impl Watcher {
             Order::Terminate | Order::Kill => {
                 // So that the next watcher does not take this death for one to undo.
                 self.save(name, kept);
+                let (job, recipe) = (kept.record.run.as_ref().and_then(|run| run.job.as_ref()), &kept.record.recipe);
+                if let (Some(job), Order::Terminate) = (job, order) {
+                    // The background service would undo a signal.
+                    let mut stop =
+                        tokio::process::Command::new(recipe.program.as_ref().unwrap_or(&self.settings.claude));
+                    stop.args(["stop", job]).envs(recipe.config_dir.iter().map(|dir| ("CLAUDE_CONFIG_DIR", dir)));
+                    _ = stop.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+                    return;
+                }
                 let processes = kept.claude.iter().map(|claude| claude.id).chain(kept.live_process(&self.keep.boot));
                 for process in processes.collect::<std::collections::BTreeSet<_>>() {
                     process.signal(if order == Order::Kill { Signal::KILL } else { Signal::TERM });

@@ -1,0 +1,156 @@
+//! `enable`, `doctor`, `logs`, `config` and what is generated.
+
+use serde_json::{Value, json};
+
+use crate::stand_in::Stage;
+use crate::support::{PANEKEEP, Ran, eventually};
+
+#[test]
+fn enable_refuses_a_temporary_binary_and_its_dry_run_gives_a_file_that_the_manager_accepts() {
+    let stage = Stage::new();
+    for folder in ["a b%c", "it's $x \"q\""] {
+        let copy = stage.path(folder).join("panekeep");
+        std::fs::create_dir(stage.path(folder)).unwrap();
+        // Not by our own descriptor, which a parallel test's child could inherit and so keep the file busy.
+        assert!(stage.command("cp").arg(PANEKEEP).arg(&copy).status().unwrap().success());
+        let run = |arguments: &[&str]| {
+            Ran::of(
+                stage.command(copy.to_str().unwrap()).env("PANEKEEP_QUIET", "20").env("SECRET", "x").args(arguments),
+            )
+        };
+        assert!(run(&["install"]).stderr.contains("temporary folder"));
+        let text = run(&["enable", "--dry-run", "--interval", "5"]).stdout;
+        assert!(
+            ["PANEKEEP_QUIET", "PATH", "--interval=5"].iter().all(|word| text.contains(word))
+                && !text.contains("SECRET"),
+            "{text}"
+        );
+        stage.write("panekeep.service", &text);
+        // Only where systemd is installed, as it is for `.ci/run`.
+        if let Ok(verified) =
+            stage.command("systemd-analyze").arg("verify").arg(stage.path("panekeep.service")).output()
+        {
+            let complaints = String::from_utf8_lossy(&verified.stderr);
+            assert!(verified.status.success() && !complaints.contains("panekeep"), "{complaints}\n{text}");
+        }
+    }
+    assert!(!stage.path("home/.config").exists() && !stage.path("home/Library").exists());
+    assert_eq!(stage.succeeds(&["uninstall"]), "The service is not enabled.\n");
+}
+
+#[test]
+fn doctor_gives_each_problem_a_fix() {
+    let stage = Stage::new();
+    stage.write("home/claude", "#!/bin/sh\necho '2.1.358 (Claude Code)'");
+    assert!(stage.command("chmod").arg("+x").arg(stage.path("home/claude")).status().unwrap().success());
+    stage.configure("claude = '~/claude'");
+    let problems = || {
+        let ran = stage.panekeep(&["doctor", "--json"]);
+        let findings = ran.json()["findings"].as_array().unwrap().clone();
+        let problems: Vec<Value> = findings.into_iter().filter(|finding| finding["level"] == "problem").collect();
+        assert!(
+            problems.iter().all(|problem| problem["fix"].is_string())
+                && ran.code == Some((!problems.is_empty()).into())
+        );
+        json!(problems.iter().map(|problem| &problem["check"]).collect::<Vec<_>>())
+    };
+    assert_eq!(problems(), json!(["watcher"]));
+    let _watcher = stage.watch("auto");
+    assert_eq!(problems(), json!([]));
+    assert!(stage.panekeep(&["doctor"]).stdout.contains("No alert leaves this machine"));
+    stage.play("api", "screen-reader");
+    stage.write("home/.config/systemd/user/default.target.wants/cckeep.service", "");
+    stage.panekeep(&["explain", "%0"]);
+    assert!(
+        eventually(
+            || stage.panekeep(&["screen", "api"]).code == Some(0) && problems() == json!(["session", "other tools"])
+        ),
+        "{}",
+        problems()
+    );
+    stage.configure("quite = 1");
+    assert_eq!(problems(), json!(["settings", "other tools"]));
+}
+
+#[test]
+fn logs_filters_shows_local_time_and_follows_across_a_rotation() {
+    let stage = Stage::new();
+    let line = |time: &str, session: &str| {
+        json!({"version": 1, "time": time, "session": session, "event": "draft", "detail": "d"}).to_string() + "\n"
+    };
+    let now = humantime::format_rfc3339(std::time::SystemTime::now()).to_string();
+    stage.write("home/pk/state/journal.jsonl.1", line("2020-01-01T00:00:00.000Z", "api") + "{\"torn\n");
+    stage.write("home/pk/state/journal.jsonl", line(&now, "api") + &line(&now, "web"));
+    assert!(
+        Ran::of(stage.panekeep_command(&["logs"]).env("TZ", "JST-9"))
+            .stdout
+            .starts_with("2020-01-01 09:00:00  api  draft: d\n")
+    );
+    assert_eq!(stage.succeeds(&["logs", "api", "--since", "2h", "--json"]), line(&now, "api"));
+    let _follower = stage.spawn(&["logs", "-f", "web"]);
+    assert!(eventually(|| stage.log().lines().count() == 1));
+    std::fs::rename(stage.path("home/pk/state/journal.jsonl"), stage.path("home/pk/state/journal.jsonl.1")).unwrap();
+    stage.write("home/pk/state/journal.jsonl", line(&now, "web"));
+    assert!(eventually(|| stage.log().lines().count() == 2));
+}
+
+#[test]
+fn config_names_each_source_and_its_template_and_the_manual_hold_every_default() {
+    let stage = Stage::new();
+    stage.configure("cooldown = 90\nquiet = 1");
+    let shown = Ran::of(stage.panekeep_command(&["config", "--interval", "5"]).env("PANEKEEP_QUIET", "2")).stdout;
+    let line = |key: &str| {
+        shown.lines().find(|line| line.starts_with(key)).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(
+        [line("quiet"), line("rescan"), line("settle")],
+        [r#"quiet = "2s" # PANEKEEP_QUIET"#, r#"rescan = "5s" # a flag"#, r#"settle = "1s" # default"#]
+    );
+    assert!(line("cooldown").starts_with(r#"cooldown = "1m 30s""#) && line("cooldown").ends_with("config.toml"));
+
+    stage.write("home/pk/config.toml", "");
+    let (defaults, template) =
+        (stage.panekeep(&["config", "--json"]).json(), stage.panekeep(&["config", "--template"]).stdout);
+    let settings: Vec<&str> = template.lines().filter(|line| line.contains(" = ")).map(|line| &line[2..]).collect();
+    stage.write("home/pk/config.toml", settings.join("\n"));
+    assert_eq!(
+        (stage.panekeep(&["config", "--json"]).json(), settings.len()),
+        (defaults.clone(), defaults.as_object().unwrap().len())
+    );
+    let manual = include_str!("../../docs/settings.md");
+    defaults
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert!(manual.contains(&format!("| `{key}` | `{value}` |")), "{key} = {value}"));
+}
+
+#[test]
+fn the_status_speaks_japanese_and_feeds_the_status_line() {
+    let stage = Stage::new();
+    stage.play("api", "taken-over");
+    stage.await_reason("api", "taken_over");
+    let in_japanese = |arguments| {
+        Ran::of(stage.panekeep_command(arguments).env("LANG", "ja_JP.UTF-8")).stdout.contains("引き継がれました")
+    };
+    assert_eq!([&[][..], &["--lang", "en"], &["--json"]].map(in_japanese), [true, false, false]);
+    std::os::unix::fs::symlink(PANEKEEP, stage.path("bin/panekeep")).unwrap();
+    stage.tmux(&["source-file", concat!(env!("CARGO_MANIFEST_DIR"), "/contrib/tmux.conf")]);
+    let status_line = stage.tmux(&["show-options", "-gv", "status-right"]);
+    let snippet = status_line.split_once("#(").unwrap().1.strip_suffix(')').unwrap();
+    assert_eq!(Ran::of(stage.command("sh").args(["-c", snippet])).stdout, " panekeep: 1\n");
+}
+
+#[test]
+fn completions_the_manual_page_and_the_schema_come_from_the_source() {
+    let stage = Stage::new();
+    assert!(stage.succeeds(&["completions", "zsh"]).contains("--resume-wake"));
+    assert!(stage.succeeds(&["man"]).contains(r"resume\-wake"));
+    stage.play("api", "draft");
+    stage.await_reason("api", "draft");
+    let fields = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    assert_eq!(
+        fields(&stage.panekeep(&["schema"]).json()["$defs"]["SessionView"]["properties"]),
+        fields(&stage.session("api"))
+    );
+}
