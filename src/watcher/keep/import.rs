@@ -61,6 +61,8 @@ impl Watcher {
                 folder,
                 wants_link: true,
                 mode: foreign.mode,
+                // In case a login shell's `PATH` lacks it.
+                program: environment.find(&self.settings.claude),
                 config_dir,
                 files,
                 first_arguments,
