@@ -53,7 +53,7 @@ impl Reading {
             let dialog = dialog::instead_of_composer(rows);
             return Self {
                 dialog,
-                is_suspended: rows.iter().any(|row| row.has_at(0, "Claude Code has been suspended")),
+                is_suspended: says_suspended(rows),
                 asks_approval: dialog.is_some() && dialog::asks_approval(rows),
                 indicator: dialog.and_then(|_| link::indicator(rows, None)),
                 last_link_event: dialog.and_then(|_| link::last_event(link::before_open_command(rows))),
@@ -75,7 +75,7 @@ impl Reading {
             // The last, because a status line stands above Claude Code's own hints.
             mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
             asks_approval: false,
-            is_suspended: false,
+            is_suspended: says_suspended(&rows[layout.top_rule..]),
             dialog: dialog::above_composer(rows, &layout),
             indicator: link::indicator(rows, Some(&layout)),
             notice: link::notice(rows, &layout).filter(|notice| is_current || notice.row > layout.top_rule),
@@ -126,6 +126,11 @@ impl Reading {
     pub fn is_readable(&self) -> bool {
         self.composer.is_some() || self.dialog.is_some()
     }
+}
+
+fn says_suspended(rows: &[Row]) -> bool {
+    let notices = ["Claude Code is suspended", "Claude Code has been suspended"];
+    rows.iter().any(|row| notices.iter().any(|notice| row.has_at(0, notice)))
 }
 
 /// The button is drawn over the last rows of the conversation.

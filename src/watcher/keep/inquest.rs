@@ -54,7 +54,8 @@ impl Watcher {
             kept.exit = Some(Exit {
                 at: now,
                 left_its_file: file.is_some(),
-                was_at_question: kept.keeping == Keeping::StartupDialog,
+                was_at_question: kept.keeping == Keeping::StartupDialog
+                    || kept.launch.as_ref().is_some_and(|launch| launch.has_asked_owner),
                 finding: Finding::NotAskedUntil(now + SCAN_DELAY),
             });
         }

@@ -49,6 +49,8 @@ pub(super) struct Launch {
     /// It replaces a session that never had a message.
     pub starts_over: bool,
     pub has_answered: bool,
+    /// It has put a question to the owner, which leaves the screen before a "no" ends the process.
+    pub has_asked_owner: bool,
     pub scan_at: Moment,
 }
 

@@ -57,7 +57,8 @@ impl Watcher {
             kept.wake_at = Some(now);
             return kept.keeper.handle_launch(Err(Obstacle::OpenElsewhere), now, &self.settings.rules);
         }
-        kept.launch = Some(kept::Launch { why, resumes, starts_over, has_answered: false, scan_at: now });
+        kept.launch =
+            Some(kept::Launch { why, resumes, starts_over, has_answered: false, has_asked_owner: false, scan_at: now });
         // Without the conversation's id on disk, a crash of ours would lose it.
         self.save(name, kept);
         let socket = self.paths.own_socket(name);

@@ -69,6 +69,9 @@ impl Watcher {
             let network = self.network(now);
             let ruling = kept.keeper.decide(vitals, &network, self.keep.next_turn, now);
             kept.keeping = ruling.keeping;
+            if let (Some(launch), Keeping::StartupDialog) = (&mut kept.launch, kept.keeping) {
+                launch.has_asked_owner = true;
+            }
             kept.wake_at = kept.wake_at.into_iter().chain(ruling.wake_at).min();
             if let Some(order) = ruling.order.filter(|_| may_act) {
                 self.carry_out(order, name, &mut kept, now);
