@@ -140,6 +140,8 @@ fn job(program: &Path, paths: &Paths, options: &Options) -> Result<Job> {
     if cfg!(target_os = "macos") {
         // Nothing rotates launchd's log, and the journal has the rest.
         environment.set("PANEKEEP_LOG", Some("warn".as_ref()));
+    } else if host::has_desktop() && environment.get("XDG_CURRENT_DESKTOP").is_none() {
+        environment.set("XDG_CURRENT_DESKTOP", Some("X-Generic".as_ref()));
     }
     let program = program.to_str().with_context(|| format!("{} is not a UTF-8 path", program.display()))?;
     let words = [program.to_owned(), "watch".into()].into_iter().chain(options.words()).collect();

@@ -84,8 +84,9 @@ pub async fn is_shutting_down() -> bool {
     matches!(tokio::time::timeout(Duration::from_secs(1), state).await, Ok(Ok(output)) if output.stdout.starts_with(b"stopping"))
 }
 
+/// The service starts before the desktop exports its display, so `enable` hands it the last of these.
 pub fn has_desktop() -> bool {
-    ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some())
+    ["DISPLAY", "WAYLAND_DISPLAY", "XDG_CURRENT_DESKTOP"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
 /// What to put before a command so that it outlives the systemd service that we run in, if we do.
