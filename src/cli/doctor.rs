@@ -20,6 +20,7 @@ use crate::rivals::Rival;
 use crate::service;
 use crate::store::{Paths, Records, Settings};
 use crate::tmux::{Feed, Version};
+use crate::watcher::Alerts;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,7 +62,7 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
                     findings.problem("watcher", format!("{error:#}"), "Run `panekeep enable`, which starts it afresh.")
                 }
             }
-            findings.check_alerts(&settings, sends_alert && !options.dry_run).await;
+            findings.check_alerts(&settings, &Alerts::load(&paths), sends_alert && !options.dry_run).await;
         }
     }
     findings.check_records(&paths);
@@ -79,6 +80,10 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
         output::line(findings.render())?
     }
     Ok(is_well)
+}
+
+fn can_run(command: &[String]) -> bool {
+    command.first().is_some_and(|program| host::Environment::ours().find(Path::new(program)).is_some())
 }
 
 fn version_of(program: &Path, flag: &str) -> Option<String> {
@@ -252,7 +257,7 @@ impl Findings {
         }
     }
 
-    async fn check_alerts(&mut self, settings: &Settings, sends: bool) {
+    async fn check_alerts(&mut self, settings: &Settings, stored: &Alerts, sends: bool) {
         let channels: Vec<Channel> = Channel::all_in(&settings.channels).collect();
         if channels.iter().all(|&channel| channel == Channel::Desktop) {
             let fix = "Set `ntfy_url`, `webhook_url` or `alert_command`. On a terminal, `panekeep enable` offers ntfy.";
@@ -268,6 +273,14 @@ impl Findings {
                     "Check that channel's setting with `panekeep config`.",
                 ),
                 Some(Ok(())) => self.ok("alerts", format!("{channel:?}: a test was sent.")),
+                None if stored.backlog(channel) > 0 => self.problem(
+                    "alerts",
+                    format!("{channel:?} has {} undelivered.", stored.backlog(channel)),
+                    "`panekeep logs` says why, and `panekeep doctor --alert` tests it.",
+                ),
+                None if channel == Channel::Command && !can_run(&settings.channels.command) => {
+                    self.problem("alerts", "The command cannot be found.", "Give its full path in `alert_command`.")
+                }
                 None => self.ok("alerts", format!("{channel:?} is on. `--alert` tests it.")),
             }
         }

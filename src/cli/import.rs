@@ -62,13 +62,14 @@ pub async fn run(options: &Options) -> Result<bool> {
 async fn import(foreign: Foreign, options: &Options) -> Result<serde_json::Value> {
     let (from, folder, title, conversation) =
         (foreign.from, foreign.folder.clone(), foreign.title.clone(), foreign.conversation.clone());
+    let mode = foreign.mode;
     let mut connection =
         Connection::open(Ask::Manage(Manage::Import(foreign.into(), Environment::ours())), Role::Errand, options)
             .await?;
     let response = connection.prompt().await;
     let Response::Outcome(outcome) = connection.close(response).await? else { bail!("the watcher sent no outcome") };
     Ok(serde_json::json!({
-        "name": outcome.session.name, "from": from, "cwd": folder, "title": title, "conversation": conversation, "detail": outcome.detail,
+        "name": outcome.session.name, "from": from, "cwd": folder, "title": title, "mode": mode, "conversation": conversation, "detail": outcome.detail,
     }))
 }
 
@@ -77,7 +78,14 @@ impl Report {
         let text = |session: &serde_json::Value, key: &str| session[key].as_str().unwrap_or_default().to_owned();
         let settings = self.settings.iter().map(|(key, value)| format!("From cckeep: {key} = {value}"));
         let sessions = self.sessions.iter().map(|it| {
-            format!("From {}: {} in {}. {}", text(it, "from"), text(it, "name"), text(it, "cwd"), text(it, "detail"))
+            let mode = it["mode"].as_str().map(|mode| format!(", in {mode} mode")).unwrap_or_default();
+            format!(
+                "From {}: {} in {}{mode}. {}",
+                text(it, "from"),
+                text(it, "name"),
+                text(it, "cwd"),
+                text(it, "detail")
+            )
         });
         let errors = self.errors.iter().map(|error| format!("Not imported: {error}"));
         let mut lines: Vec<String> =

@@ -44,7 +44,10 @@ pub async fn enable(options: &Options) -> Result<bool> {
     }
     check_lasts(&program)?;
     if let Err(error) = manager.check() {
-        let watch = format!("{} watch", shell_word(&job.words[0]));
+        // cron's own `PATH` is short.
+        let variables = job.variables.iter().filter(|(name, _)| name == "PATH" || name.starts_with("PANEKEEP_"));
+        let words = variables.map(|(name, value)| format!("{name}={value}")).chain(job.words.iter().cloned());
+        let watch = format!("env {}", words.map(|word| shell_word(&word)).collect::<Vec<_>>().join(" "));
         bail!(
             "there is no service manager for this user ({error:#}).\nInstead, run `nohup {watch} &` now, and add `@reboot {}` with `crontab -e`",
             watch.replace('%', "\\%")

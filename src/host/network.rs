@@ -29,7 +29,8 @@ pub async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<
         |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\r', "\\r");
     let config: String = options.map(|(name, value)| format!("{name} = \"{}\"\n", escape(value))).collect();
     let mut child = curl()
-        .args(["--fail", "--show-error", "--config", "-"])
+        .args(["--show-error", "--output", "/dev/null", "--write-out", "%{http_code}", "--config", "-"])
+        .stdout(Stdio::piped())
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
@@ -37,6 +38,8 @@ pub async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<
     child.stdin.take().context("curl has no input")?.write_all(config.as_bytes()).await?;
     let output = child.wait_with_output().await?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    // A redirect has delivered nothing either.
+    ensure!(output.stdout.starts_with(b"2"), "it answered with status {}", String::from_utf8_lossy(&output.stdout));
     Ok(())
 }
 

@@ -40,7 +40,7 @@ fn convert(config: &serde_json::Map<String, Value>) -> Result<Converted> {
             ("stuckLimit", _) if seconds(interval)? >= 1800.0 => {
                 ("stuck_after", format!("{}s", seconds(interval)?).into())
             }
-            ("tmuxSocket", Value::String(socket)) => ("socket", vec![socket.as_str()].into()),
+            ("tmuxSocket", Value::String(socket)) => ("socket", vec!["all", socket.as_str()].into()),
             ("tmuxBinary", Value::String(program)) => ("tmux", program.as_str().into()),
             ("tmuxSocket" | "tmuxBinary", _) => bail!("`{key}` is not text"),
             _ => {

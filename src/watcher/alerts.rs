@@ -9,7 +9,7 @@ use tokio::task::spawn_local;
 use super::event_loop::{Input, Role, Watcher};
 use crate::host::network;
 use crate::policy::{Health, Incidents, Moment};
-use crate::report::{Activity, Alert, Channel, LinkState, SessionView};
+use crate::report::{Activity, Alert, Channel, LinkState, SessionView, Wording};
 use crate::store::{Paths, replace_file};
 
 /// A state that lasts less than this is on its way to another.
@@ -50,6 +50,11 @@ impl Alerts {
         let saved = std::fs::read(paths.alerts()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let saved = Stored { version: 1, ..saved.unwrap_or_default() };
         Self { stored: saved.clone(), saved, ..Self::default() }
+    }
+
+    /// How many alerts each channel has yet to deliver.
+    pub fn backlog(&self, channel: Channel) -> usize {
+        self.stored.queues.get(&channel).map_or(0, VecDeque::len)
     }
 
     /// Some session may have changed.
@@ -141,11 +146,20 @@ impl Watcher {
     }
 
     pub fn handle_alerted(&mut self, channel: Channel, error: Option<anyhow::Error>, now: Moment) {
-        let courier = self.alerts.couriers.entry(channel).or_default();
-        let failures = if error.is_some() { courier.failures + 1 } else { 0 };
-        if let (Some(error), 1) = (error, failures) {
-            tracing::warn!("cannot send an alert by {channel:?}: {error:#}");
+        let earlier = self.alerts.couriers.get(&channel).map_or(0, |courier| courier.failures);
+        let failures = if error.is_some() { earlier + 1 } else { 0 };
+        if let Some(alert) = self.alerts.stored.queues.get(&channel).and_then(VecDeque::front).filter(|_| failures < 2)
+        {
+            let what = match error {
+                Some(error) => {
+                    tracing::warn!("cannot send an alert by {channel:?}: {error:#}");
+                    Wording { code: "alert_failed", detail: format!("By {channel:?}: {error:#}") }
+                }
+                None => Wording { code: "alerted", detail: format!("By {channel:?}: {}", alert.detail) },
+            };
+            self.write_journal(&SessionView::named(&alert.session), &what);
         }
+        let courier = self.alerts.couriers.entry(channel).or_default();
         if failures == 0 || (failures >= MAX_LOCAL_TRIES && !channel.uses_network()) {
             *courier = Courier::default();
             self.alerts.stored.queues.get_mut(&channel).map(VecDeque::pop_front);

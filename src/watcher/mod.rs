@@ -19,6 +19,7 @@ mod views;
 mod watched;
 mod witnesses;
 
+pub use alerts::Alerts;
 pub use event_loop::{Handle, Role};
 pub use keep::{Manage, NewSession};
 pub use requests::{Ask, Request, Response};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::clock;
 use super::witnesses::Witnesses;
+use crate::claude::arguments::Mode;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver, SessionFile};
 use crate::claude::{Indicator, Parting, Reading, Work};
@@ -160,6 +161,11 @@ impl Watched {
 
     pub fn reading(&self) -> &Reading {
         &self.reading
+    }
+
+    /// From the cells as they stand, since a death can come before the next reading.
+    pub fn last_mode(&self) -> Option<Mode> {
+        Reading::of(self.screen.as_ref()?).mode
     }
 
     pub fn parting(&self) -> Option<Parting> {

@@ -98,3 +98,16 @@ fn a_hold_is_told_only_when_it_lasts_and_then_so_is_the_recovery() {
     stage.panekeep(&["doctor", "--alert"]);
     assert!(endpoint.bodies("/hook")[2].contains(r#""event":"test""#));
 }
+
+#[test]
+fn a_redirect_is_not_a_delivery() {
+    let (sandbox, listener) = (crate::support::Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    sandbox.configure(&format!("webhook_url = 'http://{}/'", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        stream.write_all(b"HTTP/1.1 301 Moved\r\nLocation: /new\r\nContent-Length: 0\r\n\r\n").unwrap();
+        std::io::copy(&mut stream, &mut std::io::sink())
+    });
+    let report = sandbox.panekeep(&["doctor", "--alert"]).stdout;
+    assert!(report.contains("Webhook: it answered with status 301"), "{report}");
+}

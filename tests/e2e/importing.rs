@@ -16,7 +16,7 @@ fn cckeeps_settings_are_converted_and_never_replace_ours() {
     (0..2).for_each(|_| _ = sandbox.succeeds(&["import"]));
     let config = sandbox.panekeep(&["config", "--json"]).json();
     let values = ["rescan", "cooldown", "lost_after", "stuck_after", "max_attempts", "socket"].map(|key| &config[key]);
-    assert_eq!(json!(values), json!(["10s", "2m", "1m 30s", "35m", 7, ["work"]]));
+    assert_eq!(json!(values), json!(["10s", "2m", "1m 30s", "35m", 7, ["all", "work"]]));
     sandbox.write("home/.cckeep/config.json", r#"{"cooldown": "soon"}"#);
     let bad = sandbox.panekeep(&["import"]);
     assert!(bad.code == Some(1) && bad.stdout.contains("config.json: `cooldown` is not a number"), "{}", bad.stdout);

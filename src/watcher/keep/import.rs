@@ -24,15 +24,15 @@ impl Watcher {
             ));
             Ok(())
         };
+        let folder = foreign.folder.canonicalize().unwrap_or(foreign.folder);
         let is_same = |record: &Record| {
-            record.imported_from == origin
+            (record.imported_from == origin && record.recipe.folder.starts_with(&folder))
                 || (record.conversation.is_some() && record.conversation == foreign.conversation)
         };
         if let Some((name, _)) = self.keep.sessions.iter().find(|(_, kept)| is_same(&kept.record)) {
             return respond(name, "kept", "It is kept already.");
         }
         // Only one session in both the entry's tmux session and its folder can be the one that it means.
-        let folder = foreign.folder.canonicalize().unwrap_or(foreign.folder);
         let live: Vec<_> = self
             .all_panes()
             .filter(|(.., pane)| {

@@ -59,6 +59,8 @@ impl Watcher {
                 finding: Finding::NotAskedUntil(now + SCAN_DELAY),
             });
         }
+        let last_mode = kept.at.and_then(|at| self.watched(at)?.last_mode());
+        kept.record.recipe.mode = last_mode.or(kept.record.recipe.mode);
         let Some(exit) = &mut kept.exit else { return };
         let socket = run.as_ref().and_then(|run| run.place.as_ref()).map(|place| place.socket.clone());
         match exit.finding {
