@@ -11,7 +11,6 @@ use serde::Serialize;
 use super::args::Options;
 use super::{output, status};
 use crate::claude::session_file::release;
-use crate::claude::transcript::{self, Opening};
 use crate::claude::{self, TESTED_RELEASES};
 use crate::host;
 use crate::policy::News;
@@ -66,7 +65,7 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
         }
     }
     findings.check_records(&paths);
-    for (rival, stop) in Rival::ALL.iter().filter_map(|rival| Some((rival, rival.how_to_stop()?))) {
+    for (rival, stop) in Rival::active() {
         findings.problem(
             "other tools",
             format!("{rival} is still active, and two watchdogs on one pane garble each other."),
@@ -234,10 +233,9 @@ impl Findings {
             // A damaged one is reported among the sessions.
             let Ok(record) = record else { continue };
             let fix = format!("Restore it, or run `panekeep rm {}`.", shell_word(&name));
-            let has_message = |id: &String| transcript::opening(&record.recipe.files, id) != Opening::Nothing;
             if !record.recipe.folder.is_dir() {
                 self.problem("kept", format!("{name}'s folder, {}, is missing.", record.recipe.folder.display()), fix);
-            } else if record.had_message && !record.conversation.as_ref().is_some_and(has_message) {
+            } else if record.had_message && record.resumable().is_none() {
                 self.problem(
                     "kept",
                     format!("{name}'s transcript is missing from {}.", record.recipe.files.display()),

@@ -44,8 +44,7 @@ pub async fn run(options: &Options) -> Result<bool> {
             Err(error) => report.errors.push(complaint(&file, error)),
         }
     }
-    let active = Rival::ALL.iter().filter_map(|rival| Some((rival, rival.how_to_stop()?)));
-    report.notes.extend(active.map(|(rival, stop)| {
+    report.notes.extend(Rival::active().map(|(rival, stop)| {
         format!("{rival} is still active, and two watchdogs on one pane garble each other. To stop it: {stop}")
     }));
     if !report.settings.is_empty() && !options.dry_run {

@@ -45,7 +45,12 @@ impl fmt::Display for Rival {
 }
 
 impl Rival {
-    pub const ALL: [Self; 3] = [Self::Cckeep, Self::ClaudeRc, Self::Waterbear];
+    /// Each one that is still at work, with the commands that stop it.
+    pub fn active() -> impl Iterator<Item = (Self, String)> {
+        [Self::Cckeep, Self::ClaudeRc, Self::Waterbear]
+            .into_iter()
+            .filter_map(|rival| Some((rival, rival.how_to_stop()?)))
+    }
 
     /// The commands that stop it, if it is running or will run at the next login.
     pub fn how_to_stop(self) -> Option<String> {

@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::Paths;
 use crate::claude::arguments::Mode;
+use crate::claude::transcript::{self, Opening};
 use crate::host::ProcessId;
 use crate::policy::Life;
 use crate::rivals::Rival;
@@ -49,6 +50,11 @@ impl Record {
             error: None,
             imported_from: None,
         }
+    }
+
+    /// Its conversation, if the transcript has a message to resume from.
+    pub fn resumable(&self) -> Option<&String> {
+        self.conversation.as_ref().filter(|id| transcript::opening(&self.recipe.files, id) != Opening::Nothing)
     }
 }
 

@@ -8,7 +8,6 @@ use super::kept::{self, Kept};
 use crate::claude::arguments::{self, Arguments, Conversation};
 use crate::claude::environment::remove_identity;
 use crate::claude::session_file::{self, SessionFile};
-use crate::claude::transcript::{self, Opening};
 use crate::host::{self, Environment, ProcessId};
 use crate::policy::{Moment, Obstacle, Phase, Trouble, Why};
 use crate::store::{Place, Record, Run};
@@ -130,8 +129,7 @@ fn plan(record: &mut Record) -> Result<(Vec<String>, Option<String>, bool), Trou
     if !recipe.folder.is_dir() {
         return Err(Trouble::NoFolder);
     }
-    let has_message = |id: &&String| transcript::opening(&recipe.files, id) != Opening::Nothing;
-    let resumable = record.conversation.as_ref().filter(has_message).cloned();
+    let resumable = record.resumable().cloned();
     if resumable.is_none() && record.had_message {
         return Err(Trouble::NoTranscript);
     }

@@ -9,7 +9,6 @@ use super::kept::Kept;
 use super::launch::find_claude;
 use crate::claude::arguments::{Arguments, Mode};
 use crate::claude::process;
-use crate::claude::transcript::{self, Opening};
 use crate::host::{self, Environment};
 use crate::policy::{Life, Moment, Phase, Why};
 use crate::report::{Wording, printable};
@@ -95,10 +94,8 @@ impl Watcher {
             }
             Manage::Collect => {
                 let has_nothing = |kept: &Kept| {
-                    let opening =
-                        kept.record.conversation.as_ref().map(|id| transcript::opening(&kept.record.recipe.files, id));
                     matches!(kept.keeper.life.phase, Phase::Stopped(_) | Phase::Stuck(_))
-                        && opening.is_none_or(|opening| opening == Opening::Nothing)
+                        && kept.record.resumable().is_none()
                         // A disk that is not mounted has lost nothing.
                         && kept.record.recipe.files.is_dir()
                 };
@@ -218,12 +215,7 @@ impl Watcher {
         let kept = self.keep.sessions.get(name);
         ensure!(kept.is_none_or(|kept| !kept.keeper.is_launching()), "{name} is starting; try again in a moment");
         let process = kept.and_then(|kept| kept.live_process(&self.keep.boot));
-        let resumable = kept.map(|kept| &kept.record).filter(|record| {
-            record
-                .conversation
-                .as_ref()
-                .is_some_and(|id| transcript::opening(&record.recipe.files, id) != Opening::Nothing)
-        });
+        let resumable = kept.map(|kept| &kept.record).filter(|record| record.resumable().is_some());
         let wording = Wording::of_removal(resumable, process.is_some());
         // Into the journal first, so that the way back outlives a lost answer.
         if let Some(view) = self.kept_view(name, now).filter(|_| !asker.dry_run) {
