@@ -1,7 +1,5 @@
 //! `explain` and `screen`: one screen, and how it is read.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anstyle::Style;
@@ -14,9 +12,10 @@ use super::output;
 use crate::report::{Explanation, SessionView, printable};
 use crate::screen::Screen;
 use crate::screen::cast::{Cast, Event};
+use crate::store::read_up_to;
 use crate::watcher::{Ask, Response, Role};
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_FILE_MEGABYTES: u64 = 256;
 
 #[derive(Serialize)]
 struct Report {
@@ -53,15 +52,11 @@ async fn look_at(target: String, options: &Options) -> Result<(Screen, Option<Bo
 }
 
 fn read_file(path: &Path) -> Result<Screen> {
-    let file = File::open(path)?;
-    let too_large = || format!("larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
-    ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, too_large());
-    let mut bytes = Vec::new();
-    ensure!(file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES, too_large());
+    let bytes = read_up_to(path, MAX_FILE_MEGABYTES)?;
     ensure!(!bytes.is_empty(), "the file is empty");
     let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.context("not UTF-8 text; expected a recording, or the output of `tmux capture-pane -p`")?;
-    if Cast::is_one(text) { Ok(Cast::parse(text)?.play(|_, _| {})) } else { Screen::from_capture(text) }
+    if Cast::is_one(text) { Cast::last_screen(text) } else { Screen::from_capture(text) }
 }
 
 async fn look(connection: &mut Connection) -> Result<(Screen, Option<Box<SessionView>>)> {

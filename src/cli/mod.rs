@@ -19,36 +19,42 @@ mod service;
 mod status;
 mod watch;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use crate::claude::arguments::Arguments;
 use crate::host::Environment;
 use crate::policy::Content;
+use crate::report::printable;
 use crate::tmux::tap;
-use crate::watcher::{Ask, Manage};
+use crate::watcher::{Ask, Manage, log_panics_without_their_text};
 use args::{Args, Command, Internal, Options};
 
 pub fn main() -> ExitCode {
     let args = Args::parse();
     let level = std::env::var("PANEKEEP_LOG").ok().and_then(|level| level.parse().ok());
-    let default = if matches!(args.command, Some(Command::Watch)) { LevelFilter::INFO } else { LevelFilter::WARN };
+    let is_watcher = matches!(args.command, Some(Command::Watch));
+    let (spool, flushes_on_drop) = is_watcher.then(|| output::spool(io::stderr())).unzip();
     tracing_subscriber::fmt()
-        .with_writer(io::stderr)
+        .with_writer(spool.map_or_else(|| BoxMakeWriter::new(io::stderr), BoxMakeWriter::new))
         .with_target(false)
         .log_internal_errors(false)
-        .with_max_level(level.unwrap_or(default))
+        .with_max_level(level.unwrap_or(if is_watcher { LevelFilter::INFO } else { LevelFilter::WARN }))
         .init();
-    match run(args) {
+    log_panics_without_their_text();
+    let result = run(args);
+    drop(flushes_on_drop);
+    match result {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) if error.is::<output::ReaderLeft>() => ExitCode::SUCCESS,
         Err(error) => {
-            _ = writeln!(io::stderr(), "panekeep: {error:#}");
+            format!("panekeep: {error:#}").lines().for_each(|line| output::note(printable(line)));
             ExitCode::FAILURE
         }
     }

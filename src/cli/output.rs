@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 use serde::Serialize;
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 
 /// Standard output was closed, as by `head`. That is no fault.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,11 @@ pub fn line(text: impl Display) -> Result<()> {
 /// Goes to standard error, so that it never mixes with JSON.
 pub fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{text}");
+}
+
+/// For a watcher, which must go on when nobody reads what it prints. Lines past a backlog are dropped.
+pub fn spool(out: impl Write + Send + 'static) -> (NonBlocking, WorkerGuard) {
+    NonBlockingBuilder::default().buffered_lines_limit(2048).finish(out)
 }
 
 /// On a terminal, also as a QR code.

@@ -1,6 +1,6 @@
 //! `watch` and `once`.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
 
@@ -8,12 +8,27 @@ use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{output, status};
 use crate::report::{WatcherView, printable};
-use crate::watcher::signals::{Signal, Signals};
+use crate::watcher::signals::{Signal, Signals, Suspension};
 use crate::watcher::{Ask, Response, Role};
 
 pub async fn watch(options: &Options) -> Result<bool> {
-    let mut signals = Signals::catch()?;
-    let mut connection = match options.dry_run {
+    let (mut signals, mut suspension) = (Signals::catch()?, Suspension::catch()?);
+    loop {
+        let mut connection = connect(options).await?;
+        let result = tokio::select! {
+            result = follow(&mut connection, &mut signals, options) => result.map(Some),
+            () = suspension.asked() => Ok(None),
+        };
+        // tmux can hold up a pane whose output a suspended watcher does not read, so we leave first.
+        match connection.close(result).await? {
+            Some(succeeded) => return Ok(succeeded),
+            None => suspension.suspend()?,
+        }
+    }
+}
+
+async fn connect(options: &Options) -> Result<Connection> {
+    let connection = match options.dry_run {
         true => Connection::open(Ask::Decisions, Role::Look, options).await?,
         false => Connection::alone(Ask::Decisions, Role::Watch, options)?,
     };
@@ -22,12 +37,12 @@ pub async fn watch(options: &Options) -> Result<bool> {
         (Some(_), true) => tracing::info!("dry run: no key will be sent"),
         (None, _) => tracing::info!("dry run: these are the decisions of the watcher that is running"),
     }
-    let result = follow(&mut connection, &mut signals, options).await;
-    connection.close(result).await
+    Ok(connection)
 }
 
 async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Options) -> Result<bool> {
     let had_terminal = io::stderr().is_terminal();
+    let mut spool = (options.json && !options.dry_run).then(|| output::spool(io::stdout()));
     loop {
         tokio::select! {
             signal = signals.next() => match (signal, &connection.local) {
@@ -36,8 +51,10 @@ async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Op
                 _ => return Ok(true),
             },
             response = connection.next() => match response? {
-                // A real watcher must go on when nobody reads what it prints.
-                Some(Response::Decision(session)) if options.json => output::json(&session).or_else(|error| if options.dry_run { Err(error) } else { Ok(()) })?,
+                Some(Response::Decision(session)) if options.json => match &mut spool {
+                    Some((out, _)) => out.write_all((serde_json::to_string(&session)? + "\n").as_bytes())?,
+                    None => output::json(&session)?,
+                },
                 Some(Response::Decision(session)) if options.dry_run => {
                     output::line(printable(&format!("{}: {}: {}", session.name, session.reason, status::detail(&session, options))))?;
                 }
@@ -68,7 +85,7 @@ async fn settle(connection: &mut Connection, options: &Options) -> Result<bool> 
             Response::Outcome(outcome) => {
                 all_succeeded &= outcome.succeeded;
                 if !options.json {
-                    output::line(format!("{}: {}", outcome.session.name, outcome.detail))?;
+                    output::line(printable(&format!("{}: {}", outcome.session.name, outcome.detail)))?;
                 }
             }
             Response::Snapshot(mut snapshot) => {

@@ -58,23 +58,16 @@ impl Alert {
         let (reason, detail) = match (event, &view.hold) {
             (News::Recovered, _) => ("recovered", "It no longer needs you."),
             // A link that is up has nothing to say of the dialog.
-            (_, Some(hold)) if !view.needs_you => (hold.reason.as_str(), hold.detail.as_str()),
+            (_, Some(hold)) if !view.needs_you && view.reason != "tmux_error" => {
+                (hold.reason.as_str(), hold.detail.as_str())
+            }
             _ => (view.reason.as_str(), view.detail.as_str()),
         };
-        let advised = detail
-            .split('`')
-            .rfind(|part| part.starts_with("panekeep "))
-            .filter(|_| reason != "needs_login" && reason != "no_transcript");
-        let fix = advised.map_or_else(
-            || {
-                format!(
-                    "panekeep {} {}",
-                    if reason == "no_transcript" { "start" } else { "attach" },
-                    super::shell_word(&view.name)
-                )
-            },
-            Into::into,
-        );
+        // Only the verb comes from the sentence, in which a name or a folder could pass for a command.
+        let word = super::shell_word(&view.name);
+        let advised =
+            ["start", "rearm", "rm"].into_iter().find(|verb| detail.contains(&format!("`panekeep {verb} {word}`")));
+        let fix = format!("panekeep {} {word}", advised.filter(|_| reason != "needs_login").unwrap_or("attach"));
         Self { fix: (event == News::Trouble).then_some(fix), ..Self::new(event, &view.name, reason, detail) }
     }
 

@@ -150,6 +150,10 @@ impl Wording {
         }
     }
 
+    pub fn of_fault() -> Self {
+        say("internal_error", "Hands off: this session has met a bug in panekeep. The watcher's log says where.")
+    }
+
     pub fn of_outcome(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Recovered => say("recovered", "The link is back."),

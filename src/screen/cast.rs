@@ -44,15 +44,16 @@ impl Cast {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let mut lines =
-            text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
-        let (header, _) = lines.next().context("the recording is empty")?;
-        let header: Header = serde_json::from_str(header).context("the first line is not an asciicast v2 header")?;
-        ensure!(header.version == 2, "this is asciicast v{}, and only v2 can be read", header.version);
-        let events = lines
-            .filter_map(|(line, number)| parse_event(line).with_context(|| format!("line {number}")).transpose())
-            .collect::<Result<_>>()?;
-        Ok(Self { size: Size::new(header.width, header.height)?, events })
+        let (size, events) = read(text)?;
+        Ok(Self { size, events: events.collect::<Result<_>>()? })
+    }
+
+    /// Holds one event at a time.
+    pub fn last_screen(text: &str) -> Result<Screen> {
+        let (size, mut events) = read(text)?;
+        let mut screen = Screen::new(size);
+        events.try_for_each(|event| event.map(|(_, event)| event.apply(&mut screen)))?;
+        Ok(screen)
     }
 
     /// Plays to the end, showing the screen to `at_marker` at each marker.
@@ -66,6 +67,16 @@ impl Cast {
         }
         screen
     }
+}
+
+fn read(text: &str) -> Result<(Size, impl Iterator<Item = Result<(f64, Event)>>)> {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+    let (header, _) = lines.next().context("the recording is empty")?;
+    let header: Header = serde_json::from_str(header).context("the first line is not an asciicast v2 header")?;
+    ensure!(header.version == 2, "this is asciicast v{}, and only v2 can be read", header.version);
+    let events =
+        lines.filter_map(|(line, number)| parse_event(line).with_context(|| format!("line {number}")).transpose());
+    Ok((Size::new(header.width, header.height)?, events))
 }
 
 fn parse_event(line: &str) -> Result<Option<(f64, Event)>> {

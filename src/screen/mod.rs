@@ -17,6 +17,8 @@ pub use row::Row;
 
 /// About 32 MB of cells when every one is written.
 pub const MAX_CELLS: usize = 4_000_000;
+/// As in tmux.
+const MAX_SIDE: usize = 10_000;
 
 /// Never zero in either direction, and never past [`MAX_CELLS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,8 +29,11 @@ pub struct Size {
 
 impl Size {
     pub fn new(cols: usize, rows: usize) -> Result<Self> {
-        let fits = (1..=MAX_CELLS).contains(&cols.saturating_mul(rows));
-        ensure!(fits, "a screen of {cols}x{rows} is outside the limit of 1 to {MAX_CELLS} cells");
+        let fits = cols.max(rows) <= MAX_SIDE && (1..=MAX_CELLS).contains(&(cols * rows));
+        ensure!(
+            fits,
+            "a screen of {cols}x{rows} is outside the limit of 1 to {MAX_CELLS} cells, and {MAX_SIDE} a side"
+        );
         Ok(Self { cols, rows })
     }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Paths;
 use super::paths::private_file;
+use crate::report::printable;
 
 /// Past this the file becomes `journal.jsonl.1`, replacing the one before.
 const MAX_BYTES: u64 = 2 << 20;
@@ -41,7 +42,7 @@ impl Journal {
     }
 
     pub fn write(&self, entry: &Entry) {
-        tracing::info!("{}: {}: {}", entry.session, entry.event, entry.detail);
+        tracing::info!("{}", printable(&format!("{}: {}: {}", entry.session, entry.event, entry.detail)));
         self.append_quietly(entry);
     }
 
@@ -56,8 +57,10 @@ impl Journal {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let line = serde_json::to_string(&Line { version: 1, time, entry })? + "\n";
         let mut file = private_file().append(true).open(&self.path)?;
-        file.write_all(line.as_bytes())?;
-        if file.metadata()?.len() > MAX_BYTES {
+        let len = file.metadata()?.len();
+        // Half a line, as a full disk leaves, would take the next entry with it.
+        file.write_all(line.as_bytes()).inspect_err(|_| _ = file.set_len(len))?;
+        if len + line.len() as u64 > MAX_BYTES {
             fs::rename(&self.path, &self.old_path)?;
         }
         Ok(())

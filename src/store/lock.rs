@@ -23,6 +23,7 @@ impl Lock {
             Ok(()) => {
                 // The pid only serves the message below, so a full disk must not stop us here.
                 _ = file.set_len(0).and_then(|()| write!(file, "{}", std::process::id()));
+                paths.sweep_unfinished_files();
                 Ok(Self { _file: file })
             }
             Err(TryLockError::WouldBlock) => {

@@ -1,6 +1,6 @@
 //! What the policy remembers of each pane, kept across restarts of the watcher.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Paths, replace_file};
+use super::{Paths, read_state, replace_file};
 use crate::host::{self, ProcessId};
 use crate::policy::Memory;
 use crate::tmux::{PaneId, ServerId};
@@ -39,19 +39,23 @@ pub struct Memories {
 impl Memories {
     pub fn load(paths: &Paths) -> Result<Self> {
         let path = paths.memories();
-        let stored = match fs::read(&path) {
+        let stored = match read_state(&path) {
             Ok(bytes) => parse(&bytes, &path)?,
             Err(error) if error.kind() == io::ErrorKind::NotFound => Some(Vec::new()),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => None,
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
         };
         let is_damaged = stored.is_none();
-        let live = stored.into_iter().flatten().filter(|pane| host::process(pane.server.pid).is_some());
-        Ok(Self {
-            path,
-            panes: live.map(|pane| ((pane.server, pane.pane), pane)).collect(),
-            is_saved: true,
-            is_damaged,
-        })
+        let panes = stored.into_iter().flatten().map(|pane| ((pane.server, pane.pane), pane)).collect();
+        let mut memories = Self { path, panes, is_saved: true, is_damaged };
+        memories.forget_dead_servers();
+        Ok(memories)
+    }
+
+    pub fn forget_dead_servers(&mut self) {
+        let mut servers: BTreeSet<ServerId> = self.panes.keys().map(|&(server, _)| server).collect();
+        servers.retain(|server| host::process(server.pid).is_some());
+        self.panes.retain(|(server, _), _| servers.contains(server));
     }
 
     pub fn recall(&self, server: ServerId, pane: PaneId, process: ProcessId) -> Memory {

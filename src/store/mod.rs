@@ -14,4 +14,4 @@ pub use memories::Memories;
 pub use paths::{Paths, private_file, replace_file};
 pub use records::{Place, Recipe, Record, Records, Run};
 pub use settings::{Channels, Flags, KEYS, Key, ResumeAnswer, Settings, parse_duration};
-pub use text::read_text;
+pub use text::{read_state, read_text, read_up_to};

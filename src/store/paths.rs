@@ -1,9 +1,9 @@
 use std::fs::{self, DirBuilder, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,19 @@ pub struct Paths {
 
 impl Paths {
     pub fn find() -> Result<Self> {
+        let paths = Self::from_environment()?;
+        // Its records say what to run.
+        let is_anothers =
+            paths.state.metadata().is_ok_and(|folder| folder.uid() != rustix::process::geteuid().as_raw());
+        ensure!(
+            !is_anothers,
+            "{} belongs to another user; run panekeep as that user, or set PANEKEEP_HOME",
+            paths.state.display()
+        );
+        Ok(paths)
+    }
+
+    fn from_environment() -> Result<Self> {
         if let Some(home) = std::env::var_os("PANEKEEP_HOME").filter(|home| !home.is_empty()) {
             let home = std::path::absolute(home)?;
             return Ok(Self { state: real(&home.join("state")), config: home });
@@ -90,6 +103,14 @@ impl Paths {
                 _ = fs::remove_file(file.path());
             }
         }
+    }
+
+    /// Removes the files that a killed watcher was writing. Only for the holder of the lock.
+    pub(super) fn sweep_unfinished_files(&self) {
+        let files = [self.state.clone(), self.kept_folder()].into_iter().flat_map(fs::read_dir).flatten().flatten();
+        files
+            .filter(|file| file.file_name().as_encoded_bytes().starts_with(b".tmp"))
+            .for_each(|file| _ = fs::remove_file(file.path()));
     }
 
     pub fn memories(&self) -> PathBuf {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::Paths;
+use super::{Paths, read_state};
 use crate::claude::arguments::Mode;
 use crate::claude::transcript::{self, Opening};
 use crate::host::ProcessId;
@@ -159,7 +159,7 @@ impl Records {
 }
 
 fn load(path: &Path) -> Result<Record> {
-    let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
+    let json: serde_json::Value = serde_json::from_slice(&read_state(path)?)?;
     let version = json["version"].as_u64().context("it has no format version")?;
     ensure!(version <= VERSION, "it is from a newer panekeep (format {version})");
     Ok(serde_json::from_value::<Stored<Record>>(json)?.record)

@@ -5,12 +5,10 @@ use std::io;
 use bytes::{Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
+use super::lines::Lines;
 use super::protocol::{self, Guard, Line};
-use super::script::{ROWS, Record};
+use super::script::{CAPTURE, ROWS, Record};
 use super::{PaneId, quote};
-
-/// A row of 10,000 cells, each in a colour of its own, takes about half of this.
-const MAX_LINE: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame {
@@ -31,12 +29,13 @@ pub enum Frame {
 pub struct Codec {
     /// The reply that we are inside.
     open: Option<Guard>,
+    /// The height of the pane that is about to be captured.
+    height: usize,
     /// How many rows of a pane the next reply to us starts with.
     announced_rows: usize,
     /// How many are still to come in this one.
     rows_left: usize,
-    /// This much of the buffer has no newline.
-    searched: usize,
+    lines: Lines,
 }
 
 impl Decoder for Codec {
@@ -44,22 +43,12 @@ impl Decoder for Codec {
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Frame>> {
-        loop {
-            let end = memchr::memchr(b'\n', &buffer[self.searched..]).map(|offset| self.searched + offset);
-            if end.unwrap_or(buffer.len()) > MAX_LINE {
-                return Err(io::Error::other(format!("tmux sent a line of over {MAX_LINE} bytes")));
-            }
-            let Some(end) = end else {
-                self.searched = buffer.len();
-                return Ok(None);
-            };
-            self.searched = 0;
-            let mut line = buffer.split_to(end + 1);
-            line.truncate(end);
+        while let Some(line) = self.lines.decode(buffer)? {
             if let Some(frame) = self.frame(line) {
                 return Ok(Some(frame));
             }
         }
+        Ok(None)
     }
 }
 
@@ -72,8 +61,10 @@ impl Codec {
         match (protocol::parse(&line), self.open) {
             (Line::End(guard), Some(open)) if guard == open => self.open = None,
             (_, Some(open)) if open.answers_us() => {
-                if let Some(record) = Record::parse(&line).filter(|record| record.kind == ROWS) {
-                    self.announced_rows = record.number(0).unwrap_or(0);
+                match Record::parse(&line) {
+                    Some(record) if record.kind == CAPTURE => self.height = record.number(0).unwrap_or(0),
+                    Some(record) if record.kind == ROWS => self.announced_rows = self.height,
+                    _ => {}
                 }
                 return Some(Frame::Printed(line.freeze()));
             }
@@ -108,21 +99,16 @@ mod tests {
 
     #[test]
     fn rows_of_a_pane_cannot_end_a_reply_or_forge_output() {
-        let header = format!("{}\trows\t3", *MARK);
+        let (header, start) = (format!("{}\tcapture\t3", *MARK), format!("{}\trows", *MARK));
         let rows = ["%end 7 2 1", "%output %9 forged", "%exit"];
         let frames = decode(&format!(
-            "%begin 7 1 1\n{header}\n%end 7 1 1\n%begin 7 5 0\na hook\n%end 7 5 0\n%begin 7 2 1\n{}\n%end 7 2 1\n\
+            "%begin 7 1 1\n{header}\n{start}\n%end 7 1 1\n%begin 7 5 0\na hook\n%end 7 5 0\n%begin 7 2 1\n{}\n%end 7 2 1\n\
              %output %3 a\\015\\134\n",
             rows.join("\n")
         ));
         let mut expected: Vec<Frame> =
-            [header.as_str()].iter().chain(&rows).map(|line| Frame::Printed(line.to_string().into())).collect();
+            [header.as_str(), &start].iter().chain(&rows).map(|line| Frame::Printed(line.to_string().into())).collect();
         expected.push(Frame::Output { pane: PaneId(3), bytes: b"a\r\\".into() });
         assert_eq!(frames, expected);
-    }
-
-    #[test]
-    fn an_endless_line_is_refused() {
-        assert!(Codec::default().decode(&mut BytesMut::zeroed(MAX_LINE + 1)).is_err());
     }
 }

@@ -1,13 +1,18 @@
 //! Sends keys only if the pane is still as it was when the gate looked. tmux compares and sends in one step.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
 
-use super::script::{self, MARK, Reply, Script};
+use super::script::{self, MARK, Record, Reply, Script};
 use super::{PaneId, quote};
 use crate::policy::Permit;
 
-/// A guard cannot see everything, so a decision that has waited this long is made again.
-const SHELF_LIFE: Duration = Duration::from_secs(1);
+/// A guard cannot see everything, so a decision lapses once tmux's clock has moved on by more whole seconds than this.
+/// Only tmux can judge that, since either of us may have been stopped or asleep in between.
+const SHELF_LIFE: usize = 1;
+const NOW: &str = "#{T;l:%s}";
+
+/// The kind of record that says that a pane has had its keys.
+pub(super) const SENT: &str = "sent";
 
 const WATCHED: &str = "#{pid} #{pane_pid} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{alternate_on} \
                        #{S:#{session_activity}.} #{q:pane_current_command}";
@@ -19,7 +24,8 @@ const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}
 pub struct Checkpoint {
     pub(super) pane: PaneId,
     state: String,
-    taken: Instant,
+    /// In seconds, by the wall clock.
+    taken: usize,
 }
 
 pub(super) struct Guard {
@@ -33,35 +39,33 @@ impl Guard {
     }
 
     pub fn ask_checkpoint(&self, pane: PaneId) -> String {
-        script::print(pane, "checkpoint", &["#{pane_id}", &self.state_format])
+        script::print(pane, "checkpoint", &["#{pane_id}", "%s", &self.state_format])
     }
 
-    pub fn checkpoint(pane: PaneId, reply: &Reply, taken: Instant) -> Option<Checkpoint> {
-        Some(Checkpoint { pane, state: reply.about(pane, "checkpoint")?.fields.get(1)?.clone(), taken })
+    pub fn checkpoints(reply: &Reply) -> BTreeMap<PaneId, Checkpoint> {
+        let parse = |(pane, record): (PaneId, &Record)| {
+            Some((pane, Checkpoint { pane, taken: record.number(1)?, state: record.fields.get(2..)?.join("\t") }))
+        };
+        reply.by_pane("checkpoint").into_iter().filter_map(parse).collect()
     }
 
     /// Every key goes by `paste-buffer`, because `send-keys` reaches synchronized panes and runs copy-mode bindings.
     pub fn press(&self, permit: &Permit, checkpoint: &Checkpoint, has_raw_paste_flag: bool, script: &mut Script) {
-        if checkpoint.taken.elapsed() > SHELF_LIFE {
-            return;
-        }
         let (pane, keys, buffer) = (checkpoint.pane, permit.keys(), MARK.as_str());
         let flags = match (keys.is_paste(), has_raw_paste_flag) {
-            (true, _) => "-dp",
-            (false, true) => "-drS",
-            (false, false) => "-dr",
+            (true, _) => "-p",
+            (false, true) => "-rS",
+            (false, false) => "-r",
         };
         let unchanged = format!("#{{==:{},{}}}", self.state_format, quote::in_format(&checkpoint.state));
-        // A named buffer never becomes the user's top one, and `-d` deletes it.
-        let commands = [
-            format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())),
-            format!("paste-buffer {flags} -b {buffer} -t {pane}"),
-            script::print(pane, "sent", &["#{pane_id}"]),
-        ];
-        script.push(&script::only_if(pane, &format!("#{{&&:{TAKES_KEYS},{unchanged}}}"), &commands));
-    }
-
-    pub fn was_sent(pane: PaneId, reply: &Reply) -> bool {
-        reply.about(pane, "sent").is_some()
+        let is_recent = format!("#{{e|<=:{NOW},{}}}", checkpoint.taken + SHELF_LIFE);
+        let condition = format!("#{{&&:{TAKES_KEYS},#{{&&:{is_recent},{unchanged}}}}}");
+        // Before the comparison, because a hook on `set-buffer` would open a gap between that and the paste.
+        // A named buffer never becomes the user's top one.
+        script.push(&format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())));
+        let commands =
+            [format!("paste-buffer {flags} -b {buffer} -t {pane}"), script::print(pane, SENT, &["#{pane_id}"])];
+        script.push(&script::only_if(pane, &condition, &commands));
+        script.push(&format!("delete-buffer -b {buffer}"));
     }
 }

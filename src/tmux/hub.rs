@@ -19,8 +19,11 @@ pub const NAME_PREFIX: &str = "panekeep-hub-";
 
 /// The dummy window waits for the lifeline to close, and then ends the hub. It opens the FIFO for writing first, so that
 /// it never waits for a writer that has gone. tmux's own `destroy-unattached` would be simpler, but crashes the server if
-/// another client leaves at the same moment as ours.
-const DUMMY: &str = r#"exec 3<>"$1" 4<"$1" 3>&-; read -r _ <&4; exec "$0" -S "$2" kill-session -t "$TMUX_PANE""#;
+/// another client leaves at the same moment as ours. A bare `tmux attach` can land a person here, who is then moved on.
+const DUMMY: &str = r#"exec 3<>"$1" 4<"$1" 3>&-
+echo "This session is panekeep's. To reach yours, press your prefix key and then s."
+read -r _ <&4
+exec "$0" -S "$2" set-option -t "$TMUX_PANE" detach-on-destroy off ';' kill-session -t "$TMUX_PANE""#;
 
 /// A FIFO that only we hold open, so that it closes however we end.
 pub struct Lifeline {

@@ -12,7 +12,7 @@ use super::hub;
 use super::script::{Record, Reply, Script, record_format};
 
 /// Unique in one run of one server only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PaneId(pub u32);
 
 impl fmt::Display for PaneId {
@@ -28,7 +28,7 @@ pub struct ServerId {
     pub started: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pane {
     pub id: PaneId,
     pub pid: u32,

@@ -5,6 +5,7 @@ mod control;
 pub mod discover;
 mod guard;
 mod hub;
+mod lines;
 mod listing;
 mod oneshot;
 pub mod own;

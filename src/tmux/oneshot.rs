@@ -5,9 +5,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tokio_util::codec::FramedRead;
 
+use super::lines::Lines;
 use super::script::{Reply, Script};
 
 /// How long tmux may take over any script.
@@ -17,6 +20,11 @@ pub const DEADLINE: Duration = Duration::from_secs(5);
 #[derive(Debug, thiserror::Error)]
 #[error("no server is running")]
 pub struct NoServer;
+
+/// What a server does as it ends, and what tmux 3.6 does to an older client.
+#[derive(Debug, thiserror::Error)]
+#[error("the server hung up; if it is a newer tmux than {0}, give the newer one's path in the `tmux` setting")]
+pub struct HungUp(String);
 
 pub struct Client {
     pub program: PathBuf,
@@ -46,24 +54,25 @@ impl Client {
             .stderr(Stdio::piped())
             .spawn();
         let mut child = spawned.with_context(|| cannot_run(&self.program))?;
-        let mut input = child.stdin.take().context("tmux has no input")?;
+        let (mut input, printed) = child.stdin.take().zip(child.stdout.take()).context("tmux has no pipes")?;
         // A client that finds no server leaves without reading, and its own message is the one to report.
         let send = async move { _ = input.write_all(script.finish().as_bytes()).await };
-        let exchange = async { tokio::join!(send, child.wait_with_output()).1 };
-        let output = tokio::time::timeout(DEADLINE, exchange).await.context("tmux did not answer")??;
         let mut reply = Reply::default();
-        output.stdout.split(|&byte| byte == b'\n').for_each(|line| reply.push_line(line));
+        let receive = async {
+            let mut lines = FramedRead::with_capacity(printed, Lines::default(), 32 << 10);
+            while let Some(Ok(line)) = lines.next().await {
+                reply.push_line(&line);
+            }
+        };
+        let exchange = async { tokio::join!(send, receive, child.wait_with_output()).2 };
+        let output = tokio::time::timeout(DEADLINE, exchange).await.context("tmux did not answer")??;
         let message = String::from_utf8_lossy(&output.stderr);
         if reply.is_done() {
             return Ok(Reply { complaint: message.lines().last().map(Into::into), ..reply });
         }
         match message.lines().next().unwrap_or("tmux left without an answer") {
-            line if ["no server running", "error connecting", "server exited"]
-                .iter()
-                .any(|start| line.starts_with(start)) =>
-            {
-                bail!(NoServer)
-            }
+            line if line.starts_with("no server running") || line.starts_with("error connecting") => bail!(NoServer),
+            line if line.starts_with("server exited") => bail!(HungUp(self.program.display().to_string())),
             _ if message.contains("usage: tmux") => bail!("panekeep needs tmux 3.2 or later"),
             line => bail!("{line}"),
         }

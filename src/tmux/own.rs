@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
-use super::oneshot::Client;
+use super::oneshot::{Client, NoServer};
 use super::script::{Script, record_format};
 use super::{Listing, PaneId, quote};
 use crate::host::{self, Environment};
@@ -26,6 +26,8 @@ const SETTINGS: [&str; 9] = [
     "set-option -g history-limit 10000",
     "set-option -g detach-on-destroy on",
 ];
+/// Wide enough that no notice is cut short while nobody is attached.
+const SIZE: &str = "-x 120 -y 40";
 const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
 
 pub struct Launch {
@@ -44,6 +46,11 @@ pub struct Launch {
 impl Launch {
     /// Returns the pane and its process. The environment reaches tmux by inheritance, and the command by a pipe.
     pub async fn run(&self, environment: &Environment) -> Result<(PaneId, u32)> {
+        if self.listing.is_none() {
+            // Only a tmux that we could go on to watch may start a server. An older one refuses these options.
+            let client = Client { program: self.tmux.clone(), socket: self.socket.clone() };
+            client.run(Script::default()).await.map(drop).or_else(|error| error.downcast::<NoServer>().map(drop))?;
+        }
         // Only a new server needs to get out of our service.
         match if self.listing.is_none() { host::outside_service() } else { &[] } {
             [] => self.run_after(&[], environment).await,
@@ -96,12 +103,16 @@ impl Launch {
         }
         let panes = || self.listing.iter().flat_map(|listing| listing.panes.values());
         let (name, exact) = (quote::argument(&self.session), quote::argument(format!("={}:", self.session)));
+        let mut resize = String::new();
         let (create, target) = match panes().find(|pane| pane.is_kept && pane.is_dead) {
             // Never with `-k`, which can crash the server. The same pane, so that whoever is attached stays.
             Some(pane) => (format!("respawn-pane -t {}", pane.id), pane.id.to_string()),
             None if panes().any(|pane| pane.session == self.session) => (format!("new-window -t {exact}"), exact),
-            // Wide enough that no notice is cut short while nobody is attached.
-            None => (format!("new-session -d -E -x 120 -y 40 -s {name}"), exact),
+            None => {
+                // tmux 3.2 ignores the size that a session is made with.
+                resize = format!("resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; ");
+                (format!("new-session -d -E {SIZE} -s {name}"), exact)
+            }
         };
         let folder = quote::argument(quote::in_bare_format(self.folder.as_os_str().as_bytes()));
         let words =
@@ -110,7 +121,7 @@ impl Launch {
         // One list, so that the pane is marked before even the quickest exit is noticed.
         script.push(&format!(
             "{create} -c {folder} -- {} ; set-option -p -t {target} remain-on-exit on ; set-option -p -t {target} @panekeep 1 ; \
-             display-message -p -t {target} {}",
+             {resize}display-message -p -t {target} {}",
             command.join(" "),
             record_format("launched", &["#{pane_id}", "#{pane_pid}"])
         ));

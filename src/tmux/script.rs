@@ -3,6 +3,7 @@
 //! tmux does not escape what it prints, so a pane can show any line of the protocol. Our own lines therefore start
 //! with a mark that no pane can know, and a pane's rows are counted, never parsed.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -11,7 +12,9 @@ use super::{PaneId, quote};
 /// The standard library seeds its hashers from the system's random source.
 pub static MARK: LazyLock<String> = LazyLock::new(|| format!("pk{:016x}", RandomState::new().hash_one(0)));
 
-/// The kind of record that announces verbatim rows in the next command's output. Its first field is their number.
+/// The kind of record that describes a pane which is about to be captured. Its first field is the number of rows.
+pub const CAPTURE: &str = "capture";
+/// The kind that announces those rows, verbatim, in the next command's output.
 pub const ROWS: &str = "rows";
 pub const DONE: &str = "done";
 
@@ -43,6 +46,11 @@ pub fn record_format(kind: &str, fields: &[&str]) -> String {
 
 pub fn print(pane: PaneId, kind: &str, fields: &[&str]) -> String {
     format!("display-message -p -t {pane} {}", record_format(kind, fields))
+}
+
+/// Prints an empty record by a command that no hook can follow, so that what comes next is the next command's output.
+pub fn announce(kind: &str) -> String {
+    format!("list-commands -F {} list-commands", record_format(kind, &[]))
 }
 
 /// Runs the commands only if the pane exists and the format is true, with no gap between the check and them.
@@ -100,8 +108,8 @@ impl Reply {
         self.records.iter().filter(move |record| record.kind == kind)
     }
 
-    /// The record of this kind whose first field names the pane.
-    pub fn about(&self, pane: PaneId, kind: &str) -> Option<&Record> {
-        self.all(kind).find(|record| record.number(0) == Some(pane.0 as usize))
+    /// The records of this kind, by the pane that their first field names.
+    pub fn by_pane(&self, kind: &str) -> BTreeMap<PaneId, &Record> {
+        self.all(kind).filter_map(|record| Some((PaneId(record.number(0)? as u32), record))).collect()
     }
 }

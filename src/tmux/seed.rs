@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::script::{self, ROWS, Record, Reply};
+use super::script::{self, CAPTURE, ROWS, Record, Reply};
 use super::{PaneId, quote};
 use crate::screen::{MAX_CELLS, Size};
 
@@ -36,27 +36,31 @@ impl Seed {
     }
 
     /// To be run as one list, so that no output falls between the commands.
-    pub(super) fn commands(pane: PaneId) -> [String; 4] {
+    pub(super) fn commands(pane: PaneId) -> [String; 5] {
         [
-            script::print(pane, ROWS, &FIELDS),
+            script::print(pane, CAPTURE, &FIELDS),
+            script::announce(ROWS),
             format!("capture-pane -p -e -N -t {pane}"),
-            script::print(pane, "unfinished", &["#{pane_id}"]),
+            script::announce("unfinished"),
             format!("capture-pane -p -P -C -t {pane}"),
         ]
     }
 
-    pub(super) fn parse_all(reply: &Reply) -> BTreeMap<PaneId, Self> {
-        let captures = reply.records.windows(2).filter(|pair| pair[0].kind == ROWS);
-        captures
-            .filter_map(|pair| Some((PaneId(pair[0].number(2)? as u32), Self::paint(&pair[0], &pair[1]).ok()?)))
-            .collect()
+    pub(super) fn pane_of(record: &Record) -> Option<PaneId> {
+        Some(PaneId(record.number(2).filter(|_| record.kind == CAPTURE)? as u32))
     }
 
-    fn paint(capture: &Record, unfinished: &Record) -> Result<Self> {
+    pub(super) fn parse_all(reply: &Reply) -> BTreeMap<PaneId, Self> {
+        let parse =
+            |three: &[Record]| Some((Self::pane_of(&three[0])?, Self::paint(&three[0], &three[1], &three[2]).ok()?));
+        reply.records.windows(3).filter_map(parse).collect()
+    }
+
+    fn paint(capture: &Record, rows: &Record, unfinished: &Record) -> Result<Self> {
         let number = |field| capture.number(field).unwrap_or(0);
         let size = Size::new(number(1), number(0))?;
         let mut paint = Vec::from(if capture.flag(5) { "\x1b[?1049h\x1b[?7l" } else { "\x1b[?7l" });
-        for (index, row) in capture.body.iter().take(size.rows()).enumerate() {
+        for (index, row) in rows.body.iter().take(size.rows()).enumerate() {
             // No reset between rows: tmux 3.3 carries colours from one to the next.
             write!(paint, "\x1b[{};1H", index + 1)?;
             paint.extend_from_slice(row);

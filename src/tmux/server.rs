@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::control::Control;
-use super::guard::Guard;
-use super::oneshot::{Client, NoServer};
-use super::script::{self, ROWS, Reply, Script};
+use super::guard::{Guard, SENT};
+use super::oneshot::{Client, HungUp, NoServer};
+use super::script::{self, Reply, Script};
 use super::tap::{Heard, Taps};
 use super::version::Version;
 use super::{Checkpoint, Frame, Listing, Pane, PaneId, Seed, discover, hub};
@@ -136,6 +136,15 @@ struct Task {
     retry_at: Option<tokio::time::Instant>,
     /// A socket outlives its server. Once we know this one to be dead, we stop starting clients to ask.
     stale_socket: Option<(u64, i64, i64)>,
+}
+
+impl Drop for Task {
+    /// The next rescan replaces a task that has panicked. Until then, nobody must wait for it.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            (self.emit)(Event::Down { error: "panekeep has met a bug; see the watcher's log".into(), gone: false });
+        }
+    }
 }
 
 impl Task {
@@ -280,7 +289,7 @@ impl Task {
         if let Stream::Tap(taps) = &mut self.stream {
             taps.collect(|pane| looks.contains_key(&pane)).await;
         }
-        let (mut script, asked) = (Script::default(), Instant::now());
+        let mut script = Script::default();
         for (&pane, &for_keys) in &looks {
             let mut commands = Vec::from_iter(for_keys.then(|| self.guard.ask_checkpoint(pane)));
             let is_followed = self.followed.contains(&pane);
@@ -299,18 +308,19 @@ impl Task {
         let is_same_server =
             |listing: &Listing| self.listing.as_ref().is_some_and(|known| known.server == listing.server);
         let mut panes = Listing::parse(&reply).filter(is_same_server).context("the server was replaced")?.panes;
-        let mut seeds = Seed::parse_all(&reply);
+        let (mut seeds, mut checkpoints, piped) =
+            (Seed::parse_all(&reply), Guard::checkpoints(&reply), reply.by_pane("piped"));
         for pane in looks.into_keys() {
             let is_streamed = match &mut self.stream {
                 Stream::None => false,
                 Stream::Control(..) => self.followed.contains(&pane),
-                Stream::Tap(_) if reply.about(pane, "piped").is_some() => true,
+                Stream::Tap(_) if piped.contains_key(&pane) => true,
                 Stream::Tap(taps) => {
-                    taps.retain(|other| other != pane);
+                    taps.close(pane);
                     false
                 }
             };
-            let checkpoint = Guard::checkpoint(pane, &reply, asked);
+            let checkpoint = checkpoints.remove(&pane);
             let is_gone = !panes.contains_key(&pane);
             let seen = panes.remove(&pane).zip(seeds.remove(&pane));
             self.wants_scan |= is_gone;
@@ -332,8 +342,9 @@ impl Task {
             self.guard.press(permit, checkpoint, has_raw_paste_flag, &mut script);
         }
         let (reply, _) = self.exchange(script).await?;
+        let sent = reply.by_pane(SENT);
         for (permit, Checkpoint { pane, .. }) in presses {
-            let delivery = if Guard::was_sent(pane, &reply) { Delivery::Sent } else { Delivery::Withheld };
+            let delivery = if sent.contains_key(&pane) { Delivery::Sent } else { Delivery::Withheld };
             (self.emit)(Event::Pressed(pane, permit, delivery));
         }
         Ok(())
@@ -345,12 +356,15 @@ impl Task {
         let Stream::Control(control, _) = &mut self.stream else {
             return Ok((self.client.run(script).await?, after_seeds));
         };
-        let meanwhile = |frame, reply: &Reply| match frame {
-            Frame::Output { pane, bytes } if reply.all(ROWS).any(|seed| seed.number(2) == Some(pane.0 as usize)) => {
-                after_seeds.push(Event::Output(pane, bytes));
+        let (mut seeded, mut records_seen) = (BTreeSet::new(), 0);
+        let meanwhile = |frame, reply: &Reply| {
+            seeded.extend(reply.records[records_seen..].iter().filter_map(Seed::pane_of));
+            records_seen = reply.records.len();
+            match frame {
+                Frame::Output { pane, bytes } if seeded.contains(&pane) => after_seeds.push(Event::Output(pane, bytes)),
+                Frame::Output { pane, bytes } => (self.emit)(Event::Output(pane, bytes)),
+                frame => self.wants_scan |= frame == Frame::Changed,
             }
-            Frame::Output { pane, bytes } => (self.emit)(Event::Output(pane, bytes)),
-            frame => self.wants_scan |= frame == Frame::Changed,
         };
         Ok((control.run(script, meanwhile).await?, after_seeds))
     }
@@ -360,8 +374,9 @@ impl Task {
             self.failures = 0;
         }
         self.end_stream().await;
+        // A server that we could talk to hangs up only as it ends.
+        let gone = error.is::<NoServer>() || (error.is::<HungUp>() && self.listing.is_some());
         (self.listing, self.wants_scan) = (None, false);
-        let gone = error.is::<NoServer>();
         let socket = discover::identity(&self.client.socket);
         self.retry_at = RETRIES.get(self.failures).map(|&pause| tokio::time::Instant::now() + pause);
         self.failures += 1;

@@ -57,7 +57,7 @@ pub(super) struct Taps {
     socket: UnixDatagram,
     next_ticket: u64,
     /// A pipe that comes with any other ticket belongs to an older seed.
-    awaited: BTreeMap<u64, (PaneId, Instant)>,
+    awaited: BTreeMap<PaneId, (u64, Instant)>,
     closed_on_us: BTreeMap<PaneId, Instant>,
     pipes: BTreeMap<PaneId, UnixStream>,
     /// Reading starts after this pane, so that a flood cannot starve the others.
@@ -86,12 +86,12 @@ impl Taps {
     /// Closes our pipe from the pane, and returns the command that opens a new one unless the user has their own.
     /// tmux cannot say whose a pipe is, so only this order is certain never to replace theirs.
     pub fn renew(&mut self, pane: PaneId) -> Option<String> {
-        self.retain(|other| other != pane);
-        if self.closed_on_us.contains_key(&pane) {
+        self.close(pane);
+        if self.closed_on_us.get(&pane).is_some_and(|at| at.elapsed() < YIELD_FOR) {
             return None;
         }
         self.next_ticket += 1;
-        self.awaited.insert(self.next_ticket, (pane, Instant::now()));
+        self.awaited.insert(pane, (self.next_ticket, Instant::now()));
         let [helper, path] = [&self.helper, &self.path].map(|path| quote::pipe_word(path.as_os_str().as_bytes()));
         let ticket = self.next_ticket.to_string();
         let words: [&[u8]; 6] = [b"exec", &helper, HELPER_COMMAND.as_bytes(), &path, ticket.as_bytes(), b">/dev/null"];
@@ -103,8 +103,14 @@ impl Taps {
 
     pub fn retain(&mut self, keep: impl Fn(PaneId) -> bool) {
         self.closed_on_us.retain(|_, at| at.elapsed() < YIELD_FOR);
-        self.awaited.retain(|_, (pane, _)| keep(*pane));
-        for (_, pipe) in self.pipes.extract_if(.., |&pane, _| !keep(pane)) {
+        let unwanted: Vec<PaneId> =
+            self.awaited.keys().chain(self.pipes.keys()).copied().filter(|&pane| !keep(pane)).collect();
+        unwanted.into_iter().for_each(|pane| self.close(pane));
+    }
+
+    pub fn close(&mut self, pane: PaneId) {
+        self.awaited.remove(&pane);
+        if let Some(pipe) = self.pipes.remove(&pane) {
             // The helper may not have exited yet, and only this closes its copy too.
             _ = rustix::net::shutdown(pipe, rustix::net::Shutdown::Both);
         }
@@ -112,17 +118,14 @@ impl Taps {
 
     /// Waits for these panes' pipes to arrive. One that is still on its way cannot be closed, and would pass for the user's.
     pub async fn collect(&mut self, is_wanted: impl Fn(PaneId) -> bool) {
-        while self.awaited.values().any(|&(pane, asked)| is_wanted(pane) && asked.elapsed() < HAND_OVER_TIME) {
+        while self.awaited.iter().any(|(&pane, (_, asked))| is_wanted(pane) && asked.elapsed() < HAND_OVER_TIME) {
             _ = tokio::time::timeout(HAND_OVER_TIME / 30, poll_fn(|context| self.poll_accept(context))).await;
         }
     }
 
     /// The panes whose helper never came, as when our binary has been removed.
     pub fn take_overdue(&mut self) -> Vec<PaneId> {
-        let is_overdue = |asked: &Instant| asked.elapsed() > DEADLINE;
-        let overdue = self.awaited.values().filter(|(_, asked)| is_overdue(asked)).map(|&(pane, _)| pane).collect();
-        self.awaited.retain(|_, (_, asked)| !is_overdue(asked));
-        overdue
+        self.awaited.extract_if(.., |_, (_, asked)| asked.elapsed() > DEADLINE).map(|(pane, _)| pane).collect()
     }
 
     pub fn poll_next(&mut self, context: &mut Context) -> Poll<Heard> {
@@ -149,7 +152,7 @@ impl Taps {
     fn poll_accept(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
         ready!(self.socket.poll_recv_ready(context))?;
         if let Ok((ticket, Some(pipe))) = self.socket.try_io(Interest::READABLE, || receive(&self.socket))
-            && let Some((pane, _)) = self.awaited.remove(&ticket)
+            && let Some((pane, _)) = self.awaited.extract_if(.., |_, &mut (awaited, _)| awaited == ticket).next()
         {
             // A child that inherited the pipe would hold it open after our death.
             fcntl_setfd(&pipe, FdFlags::CLOEXEC)?;

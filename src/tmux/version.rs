@@ -19,6 +19,11 @@ impl Version {
         self.number >= (3, 2)
     }
 
+    /// A dead pane then has no status at all if a signal ended it.
+    pub fn hides_signals(self) -> bool {
+        self.number < (3, 3)
+    }
+
     /// Before 3.8, ordinary commands can crash a server that has a control client.
     pub fn survives_control_clients(self) -> bool {
         self.number > (3, 8) || (self.number == (3, 8) && !self.is_early)

@@ -10,7 +10,7 @@ use super::event_loop::{Input, Role, Watcher};
 use crate::host::network;
 use crate::policy::{Health, Incidents, Moment};
 use crate::report::{Activity, Alert, Channel, LinkState, SessionView, Wording};
-use crate::store::{Paths, replace_file};
+use crate::store::{Paths, read_state, replace_file};
 
 /// A state that lasts less than this is on its way to another.
 const REVIEW_DELAY: Duration = Duration::from_secs(1);
@@ -47,7 +47,7 @@ struct Courier {
 impl Alerts {
     /// A file that cannot be read costs one repeated alert at most.
     pub fn load(paths: &Paths) -> Self {
-        let saved = std::fs::read(paths.alerts()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let saved = read_state(&paths.alerts()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let saved = Stored { version: 1, ..saved.unwrap_or_default() };
         Self { stored: saved.clone(), saved, ..Self::default() }
     }
@@ -182,6 +182,7 @@ fn health(view: &SessionView) -> Health {
         // Whoever has just started it is usually about to answer.
         _ if view.reason == "startup_dialog" => Health::Blocked,
         _ if view.needs_you => Health::NeedsOwner,
+        _ if ["tmux_error", "cannot_store"].contains(&view.reason.as_str()) => Health::Blocked,
         Some(Activity::Waiting) => Health::Blocked,
         _ if is_unreachable && is_held => Health::Blocked,
         Some(Activity::Idle | Activity::Busy)

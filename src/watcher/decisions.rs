@@ -21,10 +21,11 @@ impl Watcher {
         let network = self.network(now);
         let may_type = self.role == Role::Watch || (self.role == Role::Errand && self.clients.waits_on(at));
         let Some(slot) = self.servers.get_mut(&at.0).filter(|slot| slot.error.is_none()) else { return };
-        let Some(pane) = slot.panes.get_mut(&at.1).filter(|pane| pane.has_screen()) else { return };
-        let decision =
-            pane.policy.decide(&pane.facts(may_type && checkpoint.is_some(), network), now, &self.settings.rules);
-        (pane.reason, pane.timers.decide) = (decision.reason, decision.wake_at);
+        let Some(pane) = slot.panes.get_mut(&at.1) else { return };
+        self.alerts.review_soon(now);
+        let Some(decision) = pane.decide(may_type && checkpoint.is_some(), network, now, &self.settings.rules) else {
+            return;
+        };
         let (kept, is_fresh) = (pane.kept.clone(), checkpoint.is_some());
         let is_blocked_by_tmux = pane.pane.is_in_mode || pane.pane.is_input_off || !pane.is_foreground();
         let is_restarting = kept
@@ -49,7 +50,6 @@ impl Watcher {
         if decision.act == Some(Act::CheckNetwork) {
             self.check_network();
         }
-        self.alerts.review_soon(now);
         self.remember(at);
         if let (Some(Act::Press(permit)), Some(checkpoint)) = (decision.act, checkpoint) {
             // A watcher that follows us must know what we may have typed.

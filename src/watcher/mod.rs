@@ -3,6 +3,7 @@
 mod alerts;
 mod clients;
 mod clock;
+mod containment;
 mod decisions;
 mod discovery;
 mod event_loop;
@@ -20,6 +21,7 @@ mod watched;
 mod witnesses;
 
 pub use alerts::Alerts;
+pub use containment::log_panics_without_their_text;
 pub use event_loop::{Handle, Role};
 pub use keep::{Manage, NewSession};
 pub use requests::{Ask, Request, Response};

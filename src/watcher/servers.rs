@@ -135,6 +135,7 @@ impl Watcher {
             }
             // Pane ids start again with each server.
             slot.panes.clear();
+            self.memories.forget_dead_servers();
         }
         self.memories.forget_unless(listing.server, |id| listing.panes.contains_key(&id));
         let mut known = std::mem::take(&mut slot.panes);
@@ -189,6 +190,9 @@ impl Watcher {
     fn handle_down(&mut self, key: ServerKey, error: String, gone: bool, now: Moment) {
         let Some(slot) = self.servers.get_mut(&key) else { return };
         slot.is_scanning = false;
+        if slot.listing.is_some() {
+            self.alerts.review_soon(now);
+        }
         if gone {
             if slot.listing.take().is_some() && self.role == Role::Watch {
                 tracing::info!("the server at {} has gone", slot.socket.display());

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGSTOP, SIGTERM, SIGTSTP};
 use signal_hook::low_level::pipe;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
@@ -28,6 +28,24 @@ impl Signals {
             _ = self.stop.read_u8() => Signal::Stop,
             _ = self.reload.read_u8() => Signal::Reload,
         }
+    }
+}
+
+/// Ctrl+Z, held back until there is nothing left that would wait on us.
+pub struct Suspension(UnixStream);
+
+impl Suspension {
+    pub fn catch() -> io::Result<Self> {
+        wakes_on(&[SIGTSTP]).map(Self)
+    }
+
+    pub async fn asked(&mut self) {
+        _ = self.0.read_u8().await;
+    }
+
+    /// Returns when the process is continued.
+    pub fn suspend(&self) -> io::Result<()> {
+        signal_hook::low_level::raise(SIGSTOP)
     }
 }
 

@@ -52,12 +52,18 @@ impl Drop for Listener {
 }
 
 async fn serve(mut stream: UnixStream, inbox: Inbox) -> io::Result<()> {
+    if !is_ours(&stream) {
+        return Ok(());
+    }
     let (input, mut output) = stream.split();
     let mut input = BufReader::new(input.take(MAX_REQUEST));
-    let mut request = String::new();
-    input.read_line(&mut request).await?;
-    let Ok(request) = serde_json::from_str(&request) else {
-        return output.write_all(&line(&Response::Error(OTHER_VERSION.into()))?).await;
+    let mut request = Vec::new();
+    input.read_until(b'\n', &mut request).await?;
+    let is_too_large = request.len() as u64 == MAX_REQUEST;
+    let Ok(request) = serde_json::from_slice(&std::mem::take(&mut request)) else {
+        let too_large = format!("the request is larger than the limit of {} MB", MAX_REQUEST >> 20);
+        let error = if is_too_large { too_large } else { OTHER_VERSION.into() };
+        return output.write_all(&line(&Response::Error(error))?).await;
     };
     let mut responses = submit(&inbox, request);
     loop {
@@ -77,12 +83,21 @@ async fn serve(mut stream: UnixStream, inbox: Inbox) -> io::Result<()> {
 }
 
 pub async fn is_listening(paths: &Paths) -> bool {
-    UnixStream::connect(paths.socket()).await.is_ok()
+    connect(paths).await.is_some()
+}
+
+/// A request can hold the caller's environment, so it never goes to another user's socket.
+async fn connect(paths: &Paths) -> Option<UnixStream> {
+    UnixStream::connect(paths.socket()).await.ok().filter(is_ours)
+}
+
+fn is_ours(stream: &UnixStream) -> bool {
+    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
 /// `None` if no watcher is listening.
 pub async fn send(paths: &Paths, request: &Request) -> Option<mpsc::Receiver<Response>> {
-    let mut stream = UnixStream::connect(paths.socket()).await.ok()?;
+    let mut stream = connect(paths).await?;
     stream.write_all(&line(request).ok()?).await.ok()?;
     let (responder, responses) = mpsc::channel(64);
     spawn_local(async move {

@@ -60,7 +60,11 @@ impl Watcher {
 
     fn pane_view(&self, (server, pane): PaneKey, now: Moment) -> Option<SessionView> {
         let slot = self.servers.get(&server)?;
-        let mut view = slot.panes.get(&pane)?.view(&slot.socket_name(), now, &self.settings.rules);
+        let pane = slot.panes.get(&pane)?;
+        let mut view = pane.view(&slot.socket_name(), now, &self.settings.rules);
+        if pane.has_fault {
+            view.say(Wording::of_fault(), "none", true);
+        }
         // What stops every key matters more than what the policy would like to do.
         let cannot_store =
             self.store_error.as_ref().filter(|_| view.action != "none").map(|error| ("cannot_store", error));

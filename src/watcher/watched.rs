@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::clock;
+use super::containment::contain;
 use super::witnesses::Witnesses;
 use crate::claude::arguments::Mode;
 use crate::claude::process::Claude;
-use crate::claude::session_file::{Bridge, Driver, SessionFile};
+use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
 use crate::claude::{Indicator, Parting, Reading, Work};
 use crate::host;
-use crate::policy::{Facts, Hold, Link, Memory, Moment, Network, PaneFacts, Reason, Rules, Session};
+use crate::policy::{Decision, Facts, Hold, Link, Memory, Moment, Network, PaneFacts, Reason, Rules, Session};
 use crate::report::{Activity, HoldView, LinkState, SessionView, Wording};
 use crate::screen::Screen;
 use crate::tmux::{Pane, Seed};
@@ -18,6 +19,7 @@ use crate::tmux::{Pane, Seed};
 const READ_DELAY: Duration = Duration::from_millis(15);
 /// Doubts about the emulator are settled no more often than this.
 const RESEED_EVERY: Duration = Duration::from_secs(2);
+const TORN_POLL: Duration = Duration::from_millis(500);
 const RESEED_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Watched {
@@ -34,6 +36,8 @@ pub struct Watched {
     pub is_streamed: bool,
     /// A look has been asked for and not answered.
     pub is_looking: bool,
+    /// Its handling panicked. It is left alone until a later look succeeds.
+    pub has_fault: bool,
     pub timers: Timers,
     /// `None` until the first look, and for a pane that is too large.
     screen: Option<Screen>,
@@ -71,6 +75,7 @@ impl Watched {
             announced: None,
             is_streamed: false,
             is_looking: false,
+            has_fault: false,
             timers: Timers::default(),
             screen: None,
             seeded_at: Moment::ZERO,
@@ -92,29 +97,63 @@ impl Watched {
         self.process = self.claude.id.look_up();
     }
 
+    /// For all work on what this pane or its files hold.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let memory = self.policy.memory();
+        let result = contain(|| work(self));
+        if result.is_none() {
+            let (name, kept) = (std::mem::take(&mut self.name), self.kept.take());
+            let timers = Timers { decide: Some(Moment::ZERO), ..Timers::default() };
+            *self = Self {
+                name,
+                kept,
+                timers,
+                has_fault: true,
+                ..Self::new(self.pane.clone(), self.claude.clone(), memory)
+            };
+        }
+        result
+    }
+
     pub fn seed(&mut self, seed: Option<&Seed>, now: Moment) {
-        self.screen = seed.map(|seed| {
-            let mut screen = Screen::new(seed.size);
-            screen.feed(&seed.paint);
-            screen
+        self.has_fault = false;
+        self.guarded(|pane| {
+            pane.screen = seed.map(|seed| {
+                let mut screen = Screen::new(seed.size);
+                screen.feed(&seed.paint);
+                screen
+            });
+            pane.set_reading(pane.screen.as_ref().map(Reading::of).unwrap_or_default(), now);
+            (pane.seeded_at, pane.timers.read, pane.timers.look) = (now, None, None);
+            pane.check_process();
+            pane.consult_files();
         });
-        self.set_reading(self.screen.as_ref().map(Reading::of).unwrap_or_default(), now);
-        (self.seeded_at, self.timers.read, self.timers.look) = (now, None, None);
-        self.check_process();
-        self.reload_files();
     }
 
     pub fn feed(&mut self, bytes: &[u8], now: Moment) {
-        if let Some(screen) = &mut self.screen {
-            screen.feed(bytes);
+        if self.guarded(|pane| pane.screen.as_mut().map(|screen| screen.feed(bytes))).flatten().is_some() {
             // A recovery is waiting for this very frame, and looks afresh before any key anyway.
             let is_awaited = matches!(self.reason, Reason::Recovering(_));
             self.timers.read.get_or_insert(now + if is_awaited { READ_DELAY / 5 } else { READ_DELAY });
         }
     }
 
+    /// `None` without a screen.
+    pub fn decide(&mut self, is_fresh: bool, network: Network, now: Moment, rules: &Rules) -> Option<Decision> {
+        self.screen.as_ref()?;
+        let decision = self.guarded(|pane| pane.policy.decide(&pane.facts(is_fresh, network), now, rules))?;
+        // A rewrite that is never finished brings no further event.
+        let retry_at = self.witnesses.is_torn.then(|| now + TORN_POLL);
+        (self.reason, self.timers.decide) = (decision.reason, decision.wake_at.into_iter().chain(retry_at).min());
+        Some(decision)
+    }
+
     /// Whether the reading has changed.
     pub fn read_screen(&mut self, now: Moment) -> bool {
+        self.guarded(|pane| pane.update_reading(now)).unwrap_or_default()
+    }
+
+    fn update_reading(&mut self, now: Moment) -> bool {
         let Some(screen) = &mut self.screen else { return false };
         let (old, new) = (self.reading, Reading::of(screen));
         // A tap carries no word of a resize, and the old frame stays behind when Claude Code exits to a shell.
@@ -146,6 +185,12 @@ impl Watched {
     }
 
     pub fn reload_files(&mut self) {
+        if !self.has_fault {
+            self.guarded(Self::consult_files);
+        }
+    }
+
+    fn consult_files(&mut self) {
         self.witnesses.reload_session_file(&self.claude);
         self.read_transcript();
         let is_down = matches!(self.policy.link(), Link::Lost { .. } | Link::Failed { .. } | Link::Cycled);
@@ -165,11 +210,11 @@ impl Watched {
 
     /// From the cells as they stand, since a death can come before the next reading.
     pub fn last_mode(&self) -> Option<Mode> {
-        Reading::of(self.screen.as_ref()?).mode
+        contain(|| Reading::of(self.screen.as_ref()?).mode)?
     }
 
     pub fn parting(&self) -> Option<Parting> {
-        Parting::of(self.screen.as_ref()?)
+        contain(|| Parting::of(self.screen.as_ref()?))?
     }
 
     pub fn is_foreground(&self) -> bool {
@@ -197,7 +242,8 @@ impl Watched {
             },
             is_foreground: self.is_foreground(),
             is_fresh,
-            status: file.and_then(|file| file.status),
+            // The rewrite may be the start of a turn.
+            status: if self.witnesses.is_torn { Some(Status::Busy) } else { file.and_then(|file| file.status) },
             bridge: file.map(|file| file.bridge.clone()),
             entry: self.witnesses.entry(),
             records_failures: file.is_some_and(|file| file.records_failures()),
@@ -255,5 +301,32 @@ impl Watched {
             }),
             ..base
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::screen::Size;
+    use crate::tmux::PaneId;
+
+    #[test]
+    fn a_panic_leaves_the_pane_alone_with_its_pause_until_the_next_look() {
+        let id = host::process(std::process::id()).unwrap().id;
+        let pane = Pane { id: PaneId(0), pid: id.pid, ..Pane::default() };
+        let mut pane = Watched::new(pane, Claude { id, config_dir: "/nowhere".into() }, Memory::default());
+        let seed = Seed { size: Size::new(80, 24).unwrap(), paint: Vec::new() };
+        let decides =
+            |pane: &mut Watched| pane.decide(true, Network::default(), Moment::ZERO, &Rules::default()).is_some();
+        pane.seed(Some(&seed), Moment::ZERO);
+        pane.policy.pause(None);
+        pane.guarded(|pane| {
+            pane.policy.unpause();
+            panic!("half way");
+        });
+        pane.feed(b"more", Moment::ZERO);
+        assert!(pane.has_fault && !decides(&mut pane) && pane.policy.is_paused());
+        pane.seed(Some(&seed), Moment::ZERO);
+        assert!(!pane.has_fault && decides(&mut pane));
     }
 }

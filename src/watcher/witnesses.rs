@@ -13,6 +13,8 @@ use crate::policy::Moment;
 #[derive(Default)]
 pub struct Witnesses {
     pub file: Option<SessionFile>,
+    /// The file is being rewritten, so `file` is out of date.
+    pub is_torn: bool,
     transcript: Option<Transcript>,
     entry: Option<Entry>,
     pub has_twin: bool,
@@ -22,10 +24,11 @@ pub struct Witnesses {
 
 impl Witnesses {
     pub fn reload_session_file(&mut self, claude: &Claude) {
-        match session_file::load(&claude.config_dir, claude.id) {
+        let loaded = session_file::load(&claude.config_dir, claude.id);
+        self.is_torn = matches!(loaded, Loaded::Torn);
+        match loaded {
             Loaded::File(file) => self.file = Some(file),
             Loaded::Missing => self.file = None,
-            // The end of the rewrite will bring another event.
             Loaded::Torn => {}
         }
     }

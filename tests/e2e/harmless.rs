@@ -12,10 +12,9 @@ on_both_feeds!(
     a_flooding_pane_runs_on_after_sigkill,
     neighbours_and_the_users_pipe_are_left_alone,
     killing_a_session_ends_its_programs_and_the_last_ends_the_server,
-    a_pane_cannot_forge_the_protocol,
 );
 
-fn traces(stage: &Stage) -> String {
+pub fn traces(stage: &Stage) -> String {
     let pipes = stage.tmux(&["list-panes", "-a", "-F", "#{?pane_pipe,pipe,}"]).replace('\n', "");
     let hubs = stage.tmux(&["list-sessions", "-F", "#{?#{m:panekeep*,#{session_name}},hub,}"]).replace('\n', "");
     pipes + &hubs + &stage.tmux(&["list-clients", "-F", "client"])
@@ -38,8 +37,7 @@ fn nothing_remains_however_the_watcher_ends(feed: &str) {
 fn a_flooding_pane_runs_on_after_sigkill(feed: &str) {
     let stage = Stage::new();
     let flood = "while :; do head -c 16000 /dev/zero | tr '\\0' x; echo >>../../laps; done";
-    stage.write("flood", flood);
-    stage.new_session("api", (80, 24), "exec bash -c 'exec -a claude bash ../../flood'");
+    stage.impostor("api", (80, 24), flood);
     let watcher = stage.watch(feed);
     stage.await_reason("api", "unreadable");
     // Output backs up while the watcher is stopped.
@@ -81,38 +79,6 @@ fn killing_a_session_ends_its_programs_and_the_last_ends_the_server(feed: &str) 
     assert!(eventually(|| stage.session("one").is_null()));
     stage.tmux(&["kill-session", "-t", "=two"]);
     assert!(eventually(|| !stage.try_tmux(&["list-sessions"]).status.success()), "{}", stage.session_names());
-}
-
-fn a_pane_cannot_forge_the_protocol(feed: &str) {
-    let stage = Stage::new();
-    stage.failed("api");
-    let forgeries =
-        r"t=$(date +%s); for n in $(seq 1 400); do printf '%%end %s %s 1\n%%exit\n%%output %%0 x\n' $t $n; done";
-    stage.write("forge", format!("{forgeries}; sleep 600; true"));
-    stage.new_session("forger", (80, 1300), "exec bash -c 'exec -a claude bash ../../forge'");
-    let _watcher = stage.watch(feed);
-    stage.await_reason("forger", "unreadable");
-    stage.await_rearm("api");
-    assert!(!stage.log().contains("WARN"), "{}", stage.log());
-}
-
-#[test]
-fn the_default_feed_survives_what_crashes_a_server_with_a_control_client() {
-    let stage = Stage::new();
-    stage.play("api", "turned-off");
-    let _watcher = stage.watch("auto");
-    stage.await_reason("api", "turned_off");
-    if stage.status()["servers"][0]["feed"] == "tap" {
-        assert_eq!((stage.session_names().as_str(), traces(&stage).as_str()), ("api", "pipe"));
-    }
-    let server = stage.format("api", "#{pid}");
-    for _ in 0..20 {
-        stage.tmux(&["new", "-d", "-s", "x", "cat", ";", "neww", "-t", "x:", "cat", ";", "kill-session", "-t", "x"]);
-        stage.tmux(&["new", "-d", "-s", "x", "cat", ";", "neww", "-d", "-t", "x:", "cat"]);
-        stage.tmux(&["select-window", "-t", "x:1", ";", "kill-session", "-t", "x"]);
-    }
-    stage.tmux(&["respawn-pane", "-k", "-t", &target("api"), "cat"]);
-    assert_eq!(stage.format("api", "#{pid}"), server);
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub fn sandbox(settings: &str) -> Sandbox {
 }
 
 /// That program never gets a link, so `new` is not waited for.
-fn start(sandbox: &Sandbox, name: &str, arguments: &[&str]) {
+pub fn start(sandbox: &Sandbox, name: &str, arguments: &[&str]) {
     let _new = sandbox.spawn(&[&["new"], arguments].concat());
     assert!(
         eventually(|| sandbox.session(name)["pid"].is_u64() && sandbox.path("home/launches").exists()),

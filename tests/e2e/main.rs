@@ -3,10 +3,13 @@
 mod alerts;
 mod commands;
 mod discovery;
+mod faults;
 mod harmless;
+mod hostile;
 mod importing;
 mod keeping;
 mod rearming;
+mod servers;
 mod setup;
 mod stand_in;
 #[path = "../support/mod.rs"]

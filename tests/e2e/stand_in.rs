@@ -53,6 +53,12 @@ impl Stage {
         self.await_text(name, "/rc failed");
     }
 
+    /// A shell script that passes for Claude Code.
+    pub fn impostor(&self, name: &str, size: (usize, usize), script: &str) {
+        self.write(name, format!("{script}\nsleep 600; true"));
+        self.new_session(name, size, &format!("exec bash -c 'exec -a claude bash ../../{name}'"));
+    }
+
     pub fn received(&self, name: &str) -> String {
         self.read(&format!("{}.keys", stem(name)))
     }

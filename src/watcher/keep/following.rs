@@ -7,7 +7,7 @@ use tokio::task::spawn_local;
 use super::kept::{ExitWatch, Kept};
 use crate::claude::PanelKind;
 use crate::host::{self, ProcessId};
-use crate::policy::{Content, Moment};
+use crate::policy::{Content, Moment, Phase};
 use crate::store::{Place, ResumeAnswer, Run};
 use crate::watcher::clients::OWN_MESSAGE;
 use crate::watcher::event_loop::{Input, Role, Watcher};
@@ -34,7 +34,10 @@ impl Watcher {
         let place = Place { socket: slot.socket.clone(), pane, server: None, is_last_pane: false };
         (kept.record.run, kept.record.boot) =
             (Some(Run { process, place: Some(place), app: None, job: None }), self.keep.boot.clone());
-        kept.keeper.adopt();
+        // A `stop` may have come during that launch.
+        if !matches!(kept.keeper.life.phase, Phase::Ending { .. }) {
+            kept.keeper.adopt();
+        }
     }
 
     /// Finds its pane, which on a server of ours is the one that we made, and elsewhere the one that runs its process.

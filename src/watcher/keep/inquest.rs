@@ -9,6 +9,7 @@ use crate::host;
 use crate::policy::{Evidence, Home, Keeping, Moment, Phase, Why};
 use crate::report::Wording;
 use crate::store::Run;
+use crate::tmux::Version;
 use crate::watcher::event_loop::{Input, Role, Watcher};
 use crate::watcher::watched::Watched;
 
@@ -38,29 +39,10 @@ impl Watcher {
         if !matches!(kept.keeper.life.phase, Phase::Running | Phase::Ending { .. }) {
             return;
         }
-        let has_rebooted = kept.record.boot != self.keep.boot;
         let run = kept.record.run.clone();
         if kept.exit.is_none() {
-            // At once, because the next launch of any Claude Code removes the file.
-            let own = run.as_ref().map(|run| Claude { id: run.process, config_dir: kept.record.recipe.files.clone() });
-            let file = kept.claude.clone().or(own).and_then(|claude| claude.file());
-            file.iter().for_each(|file| kept.learn_conversation(file));
-            if kept.claude.is_none() && file.is_none() {
-                kept.follow_unseen_clear();
-            }
-            if kept.at.is_none() {
-                kept.learn_from_transcript();
-            }
-            kept.exit = Some(Exit {
-                at: now,
-                left_its_file: file.is_some(),
-                was_at_question: kept.keeping == Keeping::StartupDialog
-                    || kept.launch.as_ref().is_some_and(|launch| launch.has_asked_owner),
-                finding: Finding::NotAskedUntil(now + SCAN_DELAY),
-            });
+            kept.exit = Some(self.open_inquest(kept, now));
         }
-        let last_mode = kept.at.and_then(|at| self.watched(at)?.last_mode());
-        kept.record.recipe.mode = last_mode.or(kept.record.recipe.mode);
         let Some(exit) = &mut kept.exit else { return };
         let socket = run.as_ref().and_then(|run| run.place.as_ref()).map(|place| place.socket.clone());
         match exit.finding {
@@ -92,8 +74,11 @@ impl Watcher {
             return;
         }
         let (died_at, left_its_file, was_at_question) = (exit.at, exit.left_its_file, exit.was_at_question);
-        let parting = kept.at.and_then(|at| self.watched(at)?.parting()).or(kept.parting);
+        let last_frame = kept.at.and_then(|at| self.watched(at)).map(|pane| (pane.parting(), pane.last_mode()));
+        let (parting, mode) = last_frame.unwrap_or_default();
+        kept.record.recipe.mode = mode.or(kept.record.recipe.mode);
         let (status, home) = run.map(|run| self.remains(&run)).unwrap_or_default();
+        let (has_rebooted, parting) = (kept.record.boot != self.keep.boot, parting.or(kept.parting));
         // "No, exit" ends it with status 1.
         let status =
             status.map(|status| if was_at_question && status == Why::Status(1) { Why::Status(0) } else { status });
@@ -114,6 +99,30 @@ impl Watcher {
         self.keep.needs_tending = true;
     }
 
+    /// At once, because the next launch of any Claude Code removes the session file.
+    fn open_inquest(&self, kept: &mut Kept, now: Moment) -> Exit {
+        let own = kept
+            .record
+            .run
+            .as_ref()
+            .map(|run| Claude { id: run.process, config_dir: kept.record.recipe.files.clone() });
+        let file = kept.claude.clone().or(own).and_then(|claude| claude.file());
+        file.iter().for_each(|file| kept.learn_conversation(file));
+        if kept.claude.is_none() && file.is_none() {
+            kept.follow_unseen_clear();
+        }
+        if kept.at.is_none() {
+            kept.learn_from_transcript();
+        }
+        Exit {
+            at: now,
+            left_its_file: file.is_some(),
+            was_at_question: kept.keeping == Keeping::StartupDialog
+                || kept.launch.as_ref().is_some_and(|launch| launch.has_asked_owner),
+            finding: Finding::NotAskedUntil(now + SCAN_DELAY),
+        }
+    }
+
     /// During a shutdown there is no verdict, so that the next boot finds the session still marked as running.
     pub(in crate::watcher) fn handle_shutdown(&mut self, name: &str, is_shutting_down: bool, now: Moment) {
         if let Some(exit) = self.keep.sessions.get_mut(name).and_then(|kept| kept.exit.as_mut()) {
@@ -124,8 +133,10 @@ impl Watcher {
 
     /// Keeps what a pane's last frame says, before that pane is forgotten.
     pub(in crate::watcher) fn note_departure(&mut self, pane: &Watched) {
-        if let Some(kept) = pane.kept.as_ref().and_then(|name| self.keep.sessions.get_mut(name)) {
-            kept.parting = pane.parting().filter(|_| kept.has_pid(pane.claude.id.pid)).or(kept.parting);
+        let kept = pane.kept.as_ref().and_then(|name| self.keep.sessions.get_mut(name));
+        if let Some(kept) = kept.filter(|kept| kept.has_pid(pane.claude.id.pid)) {
+            kept.parting = pane.parting().or(kept.parting);
+            kept.record.recipe.mode = pane.last_mode().or(kept.record.recipe.mode);
         }
     }
 
@@ -149,14 +160,12 @@ impl Watcher {
             None => (None, Home::PaneClosed),
             Some(pane) => {
                 // tmux 3.3 sometimes fails to collect the process, and the kernel then still has its status.
-                let status = pane
-                    .status
-                    .or_else(|| host::zombie_status(run.process.pid))
-                    .filter(|_| pane.pid == run.process.pid);
-                (
-                    status.and_then(|status| status.code().map(Why::Status).or(status.signal().map(Why::Signal))),
-                    Home::Standing,
-                )
+                let status = pane.status.or_else(|| host::zombie_status(run.process.pid));
+                let why = status.and_then(|status| status.code().map(Why::Status).or(status.signal().map(Why::Signal)));
+                let hides_signals =
+                    listing.and_then(|listing| Version::parse(&listing.version)).is_some_and(Version::hides_signals);
+                let why = why.or((pane.is_dead && hides_signals).then_some(Why::Signalled));
+                (why.filter(|_| pane.pid == run.process.pid), Home::Standing)
             }
         }
     }

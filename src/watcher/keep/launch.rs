@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::kept::{self, Kept};
 use crate::claude::arguments::{self, Arguments, Conversation};
 use crate::claude::environment::remove_identity;
-use crate::claude::session_file::{self, SessionFile};
+use crate::claude::session_file::{self, Loaded, SessionFile};
 use crate::host::{self, Environment, ProcessId};
 use crate::policy::{Moment, Obstacle, Phase, Trouble, Why};
 use crate::store::{Place, Record, Run};
@@ -192,7 +192,12 @@ pub(super) fn twin_of(record: &Record) -> Option<ProcessId> {
         (file.conversation.is_some() && file.conversation == record.conversation)
             || (continues && file.cwd.as_deref() == recipe.folder.to_str())
     };
-    session_file::all(&recipe.files).find(|(_, file)| is_twin(file)).map(|(id, _)| id)
+    session_file::owners(&recipe.files).find(|&process| match session_file::load(&recipe.files, process) {
+        Loaded::File(file) => is_twin(&file),
+        // It may be about to name any conversation.
+        Loaded::Torn => true,
+        Loaded::Missing => false,
+    })
 }
 
 pub(super) fn find_claude(setting: &Path, environment: &Environment, last_known: Option<&Path>) -> Result<PathBuf> {

@@ -8,10 +8,12 @@ use rustix::process::Signal;
 use super::kept::Kept;
 use super::launch::twin_of;
 use crate::policy::{Hold, Keeping, Link, Moment, Obstacle, Order, Phase, Vitals};
+use crate::watcher::containment::contain;
 use crate::watcher::event_loop::{Role, Watcher};
 use crate::watcher::servers::Slot;
 
 const TWIN_POLL: Duration = Duration::from_secs(1);
+const SAVE_RETRY: Duration = Duration::from_secs(2);
 
 impl Watcher {
     pub(in crate::watcher) fn tend_all(&mut self, now: Moment) {
@@ -39,14 +41,22 @@ impl Watcher {
     pub(in crate::watcher) fn tend(&mut self, name: &str, is_fresh: bool, now: Moment) {
         // Out of the map for the while, so that it and the rest of the watcher can change together.
         let Some(mut kept) = self.keep.sessions.remove(name) else { return };
-        let may_act = self.role == Role::Watch || (self.role == Role::Errand && !kept.waiters.is_empty());
         kept.wake_at = None;
-        self.recover_launch(name, &mut kept);
+        contain(|| self.consult_keeper(name, &mut kept, is_fresh, now));
+        self.save(name, &mut kept);
+        kept.wake_at = kept.wake_at.into_iter().chain(kept.save_error.as_ref().map(|_| now + SAVE_RETRY)).min();
+        self.keep.sessions.insert(name.into(), kept);
+        self.report_keeping(name, now);
+    }
+
+    fn consult_keeper(&mut self, name: &str, kept: &mut Kept, is_fresh: bool, now: Moment) {
+        let may_act = self.role == Role::Watch || (self.role == Role::Errand && !kept.waiters.is_empty());
+        self.recover_launch(name, kept);
         let mut process = kept.live_process(&self.keep.boot);
-        self.locate(name, &mut kept);
+        self.locate(name, kept);
         match process {
-            Some(process) => self.follow_process(&mut kept, process, now),
-            None if may_act && !kept.keeper.is_launching() => self.hold_inquest(name, &mut kept, now),
+            Some(process) => self.follow_process(kept, process, now),
+            None if may_act && !kept.keeper.is_launching() => self.hold_inquest(name, kept, now),
             None => {}
         }
         process = process.filter(|_| kept.record.run.is_some());
@@ -60,12 +70,15 @@ impl Watcher {
         if is_due && kept.keeping == Keeping::Blocked(Obstacle::OpenElsewhere) && twin_of(&kept.record).is_some() {
             // Much cheaper than a launch that would only find the same.
             kept.wake_at = Some(now + TWIN_POLL);
+        } else if is_due && kept.save_error.is_some() {
+            // Claude Code could probably not write its transcript either, and failed launches would end in giving up.
+            kept.wake_at = Some(now + SAVE_RETRY);
         } else if is_due && (!may_act || is_server_changing || self.role == Role::Errand) {
             if let (Phase::Due(why), false) = (kept.keeper.life.phase, self.role == Role::Watch) {
                 kept.keeping = Keeping::Waiting { why, until: now };
             }
         } else {
-            let vitals = process.map(|_| self.vitals(name, &kept, is_fresh && may_act, now));
+            let vitals = process.map(|_| self.vitals(name, kept, is_fresh && may_act, now));
             let network = self.network(now);
             let ruling = kept.keeper.decide(vitals, &network, self.keep.next_turn, now);
             kept.keeping = ruling.keeping;
@@ -74,12 +87,9 @@ impl Watcher {
             }
             kept.wake_at = kept.wake_at.into_iter().chain(ruling.wake_at).min();
             if let Some(order) = ruling.order.filter(|_| may_act) {
-                self.carry_out(order, name, &mut kept, now);
+                self.carry_out(order, name, kept, now);
             }
         }
-        self.save(name, &mut kept);
-        self.keep.sessions.insert(name.into(), kept);
-        self.report_keeping(name, now);
     }
 
     fn vitals(&self, name: &str, kept: &Kept, is_fresh: bool, now: Moment) -> Vitals {
