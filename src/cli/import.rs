@@ -38,8 +38,9 @@ pub async fn run(options: &Options) -> Result<bool> {
         Some((file, Err(error))) => report.errors.push(complaint(&file, error)),
         None => {}
     }
+    let mut pretended = Vec::new();
     for (file, foreign) in rivals::sessions() {
-        match async { import(foreign?, options).await }.await {
+        match async { import(foreign?, &mut pretended, options).await }.await {
             Ok(session) => report.sessions.push(session),
             Err(error) => report.errors.push(complaint(&file, error)),
         }
@@ -58,15 +59,19 @@ pub async fn run(options: &Options) -> Result<bool> {
     Ok(report.errors.is_empty())
 }
 
-async fn import(foreign: Foreign, options: &Options) -> Result<serde_json::Value> {
+async fn import(foreign: Foreign, pretended: &mut Vec<Foreign>, options: &Options) -> Result<serde_json::Value> {
     let (from, folder, title, conversation) =
         (foreign.from, foreign.folder.clone(), foreign.title.clone(), foreign.conversation.clone());
     let mode = foreign.mode;
-    let mut connection =
-        Connection::open(Ask::Manage(Manage::Import(foreign.into(), Environment::ours())), Role::Errand, options)
-            .await?;
+    let ask = Manage::Import {
+        entry: foreign.clone().into(),
+        pretended: pretended.clone(),
+        environment: Environment::ours(),
+    };
+    let mut connection = Connection::open(Ask::Manage(ask), Role::Errand, options).await?;
     let response = connection.prompt().await;
     let Response::Outcome(outcome) = connection.close(response).await? else { bail!("the watcher sent no outcome") };
+    pretended.extend(options.dry_run.then_some(foreign));
     Ok(serde_json::json!({
         "name": outcome.session.name, "from": from, "cwd": folder, "title": title, "mode": mode, "conversation": conversation, "detail": outcome.detail,
     }))

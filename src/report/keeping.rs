@@ -14,6 +14,10 @@ impl Wording {
             (Why::LaunchFailed, Some(error)) => format!("It could not be launched: {error}"),
             _ => story(why),
         };
+        let way_back = || match record.had_message || record.resumable().is_some() {
+            true => format!("{start} resumes it."),
+            false => format!("{start} begins a new conversation."),
+        };
         match keeping {
             Keeping::Running => say("running", "It is running."),
             Keeping::Starting => say("starting", "Starting."),
@@ -51,10 +55,8 @@ impl Wording {
                 ),
             ),
             Keeping::Blocked(_) => say("shutting_down", "The machine is shutting down."),
-            Keeping::Stopped(Why::Asked) => say("stopped", format!("Stopped. {start} resumes it.")),
-            Keeping::Stopped(why) => {
-                say("stopped", format!("{}, so it stays stopped. {start} resumes it.", story(why)))
-            }
+            Keeping::Stopped(Why::Asked) => say("stopped", format!("Stopped. {}", way_back())),
+            Keeping::Stopped(why) => say("stopped", format!("{}, so it stays stopped. {}", story(why), way_back())),
             Keeping::Stuck(Trouble::NoFolder) => {
                 say("no_folder", format!("Its folder, {folder}, is missing. Restore it, then run {start}."))
             }

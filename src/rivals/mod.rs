@@ -25,7 +25,7 @@ pub enum Rival {
 }
 
 /// A session that another tool keeps.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Foreign {
     pub from: Rival,
     /// Its tmux session.

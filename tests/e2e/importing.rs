@@ -56,9 +56,26 @@ fn imported_sessions_wait_for_the_other_tool_to_stop_and_no_conversation_is_gues
         json!([unknown["reason"], unknown["conversation"], unknown["title"]]),
         json!(["stopped", null, "Fix: it"])
     );
+    assert_eq!(unknown["detail"], "Stopped. `panekeep start 2024` begins a new conversation.");
     assert_eq!((sandbox.status()["sessions"].as_array().unwrap().len(), launches(&sandbox)), (2, 0));
     std::fs::remove_file(sandbox.path(agent)).unwrap();
     assert!(eventually(|| sandbox
         .read("home/launches")
         .contains(&format!("{CONVERSATION}\n--remote-control=A <bear>\n--\ngo on"))));
+}
+
+#[test]
+fn a_dry_run_meets_the_duplicates_and_gives_the_names_that_the_real_one_does() {
+    for has_watcher in [false, true] {
+        let sandbox = sandbox("");
+        for (file, folder) in [("a", "~/proj"), ("b", "~/proj"), ("c", "~/other")] {
+            sandbox
+                .write(&format!("home/.claude-rc/registry/{file}.yaml"), format!("tmux_session: api\npath: {folder}"));
+        }
+        let _watcher = has_watcher.then(|| sandbox.watch("auto"));
+        let planned = sandbox.panekeep(&["import", "--json", "--dry-run"]).json()["sessions"].clone();
+        assert_eq!(sandbox.status()["sessions"], json!([]));
+        assert_eq!(json!([planned[1]["detail"], planned[2]["name"]]), json!(["It is kept already.", "api-2"]));
+        assert_eq!(sandbox.panekeep(&["import", "--json"]).json()["sessions"], planned);
+    }
 }

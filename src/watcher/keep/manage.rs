@@ -21,7 +21,12 @@ use crate::watcher::{Response, clock};
 #[derive(Serialize, Deserialize)]
 pub enum Manage {
     New(Box<NewSession>),
-    Import(Box<Foreign>, Environment),
+    /// `pretended`: the entries that this dry run has taken so far, of which nothing was stored.
+    Import {
+        entry: Box<Foreign>,
+        pretended: Vec<Foreign>,
+        environment: Environment,
+    },
     Keep {
         target: Option<String>,
     },
@@ -71,7 +76,7 @@ impl Watcher {
         let now = clock::now();
         match manage {
             Manage::New(new) => self.create(*new, asker),
-            Manage::Import(foreign, environment) => self.import(*foreign, &environment, asker),
+            Manage::Import { entry, pretended, environment } => self.import(*entry, pretended, &environment, asker),
             Manage::Keep { target } => {
                 let claude = self.find_to_keep(target.as_deref(), asker.sockets, asker.pid)?;
                 let name = self.adopt(&claude, asker.dry_run)?;
