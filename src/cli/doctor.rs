@@ -1,6 +1,7 @@
 //! `doctor`: everything that could stop panekeep from doing its job, each with its fix.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,6 +14,7 @@ use super::{output, status};
 use crate::claude::session_file::release;
 use crate::claude::{self, TESTED_RELEASES};
 use crate::host;
+use crate::host::program::{ANSWER_TIME, output_within};
 use crate::policy::News;
 use crate::report::{Alert, Channel, Snapshot, printable, shell_word};
 use crate::rivals::Rival;
@@ -20,6 +22,8 @@ use crate::service;
 use crate::store::{Paths, Records, Settings};
 use crate::tmux::{Feed, Version};
 use crate::watcher::Alerts;
+
+const CANNOT_RUN: &str = "It cannot be run.";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -85,9 +89,15 @@ fn can_run(command: &[String]) -> bool {
     command.first().is_some_and(|program| host::Environment::ours().find(Path::new(program)).is_some())
 }
 
-fn version_of(program: &Path, flag: &str) -> Option<String> {
-    let output = Command::new(program).arg(flag).output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().into())
+/// What it prints, or else a sentence on why it did not.
+fn version_of(program: &Path, flag: &str) -> Result<String, String> {
+    match output_within(Command::new(program).arg(flag), ANSWER_TIME) {
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
+            Err(format!("`{} {flag}` gave {error}.", program.display()))
+        }
+        _ => Err(CANNOT_RUN.into()),
+    }
 }
 
 impl Findings {
@@ -106,26 +116,27 @@ impl Findings {
     /// Returns the release of Claude Code that is installed.
     fn check_programs(&mut self, settings: &Settings) -> Vec<u32> {
         match version_of(&settings.tmux, "-V") {
-            Some(version) if Version::parse(version.trim_start_matches("tmux ")).is_none_or(Version::is_supported) => {
+            Ok(version) if Version::parse(version.trim_start_matches("tmux ")).is_none_or(Version::is_supported) => {
                 self.ok("tmux", version)
             }
-            found => self.problem(
-                "tmux",
-                found.unwrap_or_else(|| "It cannot be run.".into()),
-                "Install tmux 3.2 or later, or set `tmux` to its path.",
-            ),
+            Ok(found) | Err(found) => {
+                self.problem("tmux", found, "Install tmux 3.2 or later, or set `tmux` to its path.")
+            }
         }
-        if version_of(Path::new("curl"), "--version").is_none() {
+        if version_of(Path::new("curl"), "--version").is_err() {
             self.problem(
                 "curl",
                 "It is missing, so the network is not checked and no alert can leave this machine.",
                 "Install curl.",
             );
         }
-        let installed = version_of(&settings.claude, "--version").unwrap_or_default();
+        let (installed, complaint) = match version_of(&settings.claude, "--version") {
+            Ok(version) => (version, CANNOT_RUN.into()),
+            Err(complaint) => (String::new(), complaint),
+        };
         let (oldest, newest) = (TESTED_RELEASES[0], TESTED_RELEASES[TESTED_RELEASES.len() - 1]);
         match release(&installed) {
-            found if found.is_empty() => self.problem("claude", "It cannot be run.", "Install Claude Code, or set `claude` to its path."),
+            found if found.is_empty() => self.problem("claude", complaint, "Install Claude Code, or set `claude` to its path."),
             found if (release(oldest)..=release(newest)).contains(&found) => self.ok("claude", &installed),
             _ => self.note(
                 "claude",

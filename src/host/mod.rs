@@ -5,6 +5,7 @@ pub mod network;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
+pub mod program;
 
 use std::time::Duration;
 

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use cckeep::settings as cckeep_settings;
 
 use crate::claude::arguments::Mode;
+use crate::host::program::{ANSWER_TIME, output_within};
 use crate::report::shell_word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,9 +82,7 @@ impl Rival {
 
     fn processes(self) -> Vec<u32> {
         let user = rustix::process::getuid().as_raw().to_string();
-        let listed = Command::new("ps")
-            .args(["-U", &user, "-o", "pid=", "-o", "args="])
-            .output()
+        let listed = output_within(Command::new("ps").args(["-U", &user, "-o", "pid=", "-o", "args="]), ANSWER_TIME)
             .map(|output| output.stdout)
             .unwrap_or_default();
         let is_it = |word: &str| Path::new(word).file_stem().is_some_and(|stem| *stem == *self.to_string());

@@ -4,21 +4,25 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{Job, Manager, run};
+use super::{Job, Manager, ask, order};
 
 const LABEL: &str = "dev.panekeep.watch";
 
-pub struct Launchd;
+pub struct Launchd<'a> {
+    pub launchctl: &'a str,
+}
 
 fn domain() -> String {
     format!("gui/{}", rustix::process::getuid().as_raw())
 }
 
-fn is_loaded() -> bool {
-    run("launchctl", &["print", &format!("{}/{LABEL}", domain())]).is_ok()
+impl Launchd<'_> {
+    fn is_loaded(&self) -> bool {
+        ask(self.launchctl, &["print", &format!("{}/{LABEL}", domain())]).is_ok()
+    }
 }
 
-impl Manager for Launchd {
+impl Manager for Launchd<'_> {
     fn file(&self) -> Result<PathBuf> {
         Ok(std::env::home_dir()
             .context("cannot find your home folder")?
@@ -43,22 +47,22 @@ impl Manager for Launchd {
     }
 
     fn check(&self) -> Result<()> {
-        run("launchctl", &["print", &domain()]).map(drop).context("nobody is logged in at this Mac's own screen")
+        ask(self.launchctl, &["print", &domain()]).map(drop).context("nobody is logged in at this Mac's own screen")
     }
 
     /// `kickstart` would not read an edited file again.
     fn load(&self) -> Result<()> {
         self.unload()?;
-        run("launchctl", &["enable", &format!("{}/{LABEL}", domain())])?;
-        run("launchctl", &["bootstrap", &domain(), &self.file()?.to_string_lossy()]).map(drop)
+        order(self.launchctl, &["enable", &format!("{}/{LABEL}", domain())])?;
+        order(self.launchctl, &["bootstrap", &domain(), &self.file()?.to_string_lossy()])
     }
 
     fn unload(&self) -> Result<()> {
-        if is_loaded() {
-            run("launchctl", &["bootout", &format!("{}/{LABEL}", domain())])?;
+        if self.is_loaded() {
+            order(self.launchctl, &["bootout", &format!("{}/{LABEL}", domain())])?;
         }
         // It returns before the job has gone, and a bootstrap fails until then.
-        (0..50).take_while(|_| is_loaded()).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
+        (0..50).take_while(|_| self.is_loaded()).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
         Ok(())
     }
 
@@ -75,6 +79,41 @@ impl Manager for Launchd {
 mod tests {
     use super::*;
 
+    fn agent(job: &Job) -> serde_json::Value {
+        plist::from_bytes(Launchd { launchctl: "" }.render(job).unwrap().as_bytes()).unwrap()
+    }
+
+    /// A stand-in for `launchctl` that runs these lines, and the folder that it is in.
+    fn launchctl(lines: &str) -> (String, tempfile::TempDir) {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("launchctl").display().to_string();
+        // Not by our own descriptor, which a parallel test's child could inherit and so keep the file busy.
+        order("sh", &["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0"; chmod +x "$0""#, &path, lines]).unwrap();
+        (path, dir)
+    }
+
+    #[test]
+    fn the_agent_keeps_a_log_and_its_stop_ends_no_session() {
+        let agent = agent(&Job { words: Vec::new(), variables: Vec::new(), log: "/state/watcher.log".into() });
+        assert_eq!(
+            json!([agent["AbandonProcessGroup"], agent["StandardErrorPath"]]),
+            json!([true, "/state/watcher.log"])
+        );
+    }
+
+    #[test]
+    fn a_loaded_agent_is_unloaded_first_so_that_its_new_file_is_read() {
+        let (path, _dir) = launchctl(r#"case $1 in print) test ! -e "$0.orders";; *) echo "$1" >>"$0.orders";; esac"#);
+        Launchd { launchctl: &path }.load().unwrap();
+        assert_eq!(std::fs::read_to_string(path + ".orders").unwrap(), "bootout\nenable\nbootstrap\n");
+    }
+
+    #[test]
+    fn a_mac_with_no_desktop_login_has_no_manager() {
+        let (path, _dir) = launchctl("case $2 in gui/*) exit 125;; esac");
+        assert!(Launchd { launchctl: &path }.check().unwrap_err().to_string().contains("nobody is logged in"));
+    }
+
     #[test]
     fn any_path_stays_text_in_the_agent() {
         let odd = "/a b/<&>\"'</string>/panekeep";
@@ -83,7 +122,7 @@ mod tests {
             variables: vec![("PATH".into(), odd.into())],
             log: odd.into(),
         };
-        let agent: serde_json::Value = plist::from_bytes(Launchd.render(&job).unwrap().as_bytes()).unwrap();
+        let agent = agent(&job);
         assert_eq!(
             (&agent["ProgramArguments"], &agent["EnvironmentVariables"]),
             (&json!([odd, "watch"]), &json!({"PATH": odd}))

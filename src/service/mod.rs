@@ -5,8 +5,14 @@ mod systemd;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+
+use crate::host::program::{ANSWER_TIME, output_within};
+
+/// systemd gives a service that hangs 90 s to stop.
+const CHANGE_TIME: Duration = Duration::from_secs(120);
 
 /// What the service runs.
 pub struct Job {
@@ -37,12 +43,23 @@ pub trait Manager {
 }
 
 pub fn manager() -> &'static dyn Manager {
-    if cfg!(target_os = "macos") { &launchd::Launchd } else { &systemd::Systemd }
+    if cfg!(target_os = "macos") { &launchd::Launchd { launchctl: "launchctl" } } else { &systemd::Systemd }
+}
+
+/// For a command that only reports.
+fn ask(program: &str, arguments: &[&str]) -> Result<String> {
+    run_within(ANSWER_TIME, program, arguments)
+}
+
+/// For a command that changes something.
+fn order(program: &str, arguments: &[&str]) -> Result<()> {
+    run_within(CHANGE_TIME, program, arguments).map(drop)
 }
 
 /// What it printed, if it succeeded.
-fn run(program: &str, arguments: &[&str]) -> Result<String> {
-    let output = Command::new(program).args(arguments).output().with_context(|| format!("cannot run {program}"))?;
+fn run_within(patience: Duration, program: &str, arguments: &[&str]) -> Result<String> {
+    let output = output_within(Command::new(program).args(arguments), patience)
+        .with_context(|| format!("cannot run {program}"))?;
     ensure!(
         output.status.success(),
         "`{program} {}` failed: {}",

@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use directories::BaseDirs;
 
-use super::{Job, Manager, run};
+use super::{Job, Manager, ask, order};
 
 const UNIT: &str = "panekeep.service";
 
 pub struct Systemd;
 
 fn systemctl(arguments: &[&str]) -> Result<()> {
-    run("systemctl", &[&["--user"], arguments].concat()).map(drop)
+    order("systemctl", &[&["--user"], arguments].concat())
 }
 
 impl Manager for Systemd {
@@ -41,7 +41,7 @@ impl Manager for Systemd {
     }
 
     fn check(&self) -> Result<()> {
-        systemctl(&["show-environment"])
+        ask("systemctl", &["--user", "show-environment"]).map(drop)
     }
 
     fn load(&self) -> Result<()> {
@@ -49,7 +49,7 @@ impl Manager for Systemd {
         systemctl(&["enable", UNIT])?;
         if !crate::host::has_desktop() && self.missing_linger().is_some() {
             // The caller says what to run if this is not allowed.
-            _ = run("loginctl", &["--no-ask-password", "enable-linger"]);
+            _ = order("loginctl", &["--no-ask-password", "enable-linger"]);
         }
         systemctl(&["restart", UNIT])
     }
@@ -69,7 +69,7 @@ impl Manager for Systemd {
     fn missing_linger(&self) -> Option<&'static str> {
         let user = rustix::process::getuid().as_raw().to_string();
         let lingers =
-            run("loginctl", &["show-user", &user, "--property=Linger", "--value"]).is_ok_and(|value| value == "yes");
+            ask("loginctl", &["show-user", &user, "--property=Linger", "--value"]).is_ok_and(|value| value == "yes");
         (!lingers).then_some("sudo loginctl enable-linger \"$USER\"")
     }
 
@@ -86,4 +86,31 @@ fn quote(text: &str) -> String {
         _ => ch.to_string(),
     });
     format!("\"{}\"", escaped.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_unit_brings_the_watcher_back_and_its_stop_ends_no_session() {
+        let job = Job { words: vec!["/bin/panekeep".into()], variables: Vec::new(), log: PathBuf::new() };
+        let unit = Systemd.render(&job).unwrap();
+        for line in ["KillMode=process", "Restart=on-failure", "StartLimitIntervalSec=0"] {
+            assert!(unit.lines().any(|written| written == line), "{line} is not in {unit}");
+        }
+    }
+
+    #[test]
+    fn nothing_in_a_word_or_a_value_is_expanded_or_starts_a_new_line() {
+        let job = Job {
+            words: vec!["/a b%h/panekeep".into(), "--socket=$HOME".into()],
+            variables: vec![("PATH".into(), "/%u \"q\"\nUser=root".into())],
+            log: PathBuf::new(),
+        };
+        let unit = Systemd.render(&job).unwrap();
+        let lines =
+            [r#"ExecStart="/a b%%h/panekeep" "--socket=$$HOME""#, r#"Environment="PATH=/%%u \"q\"\x0aUser=root""#];
+        assert!(lines.iter().all(|line| unit.lines().any(|written| written == *line)), "{unit}");
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::stand_in::Stage;
-use crate::support::{PANEKEEP, Ran, eventually};
+use crate::support::{PANEKEEP, Ran, Running, Sandbox, eventually};
 
 #[test]
 fn enable_refuses_a_temporary_binary_and_its_dry_run_gives_a_file_that_the_manager_accepts() {
@@ -19,9 +19,11 @@ fn enable_refuses_a_temporary_binary_and_its_dry_run_gives_a_file_that_the_manag
             )
         };
         assert!(run(&["install"]).stderr.contains("temporary folder"));
-        let text = run(&["enable", "--dry-run", "--interval", "5"]).stdout;
+        let text = run(&["enable", "--dry-run", "--interval", "5", "--socket", "work"]).stdout;
         assert!(
-            ["PANEKEEP_QUIET", "PATH", "--interval=5"].iter().all(|word| text.contains(word))
+            ["PANEKEEP_QUIET", "PATH", "TMUX_TMPDIR", "--interval=5", "--socket=work"]
+                .iter()
+                .all(|word| text.contains(word))
                 && !text.contains("SECRET"),
             "{text}"
         );
@@ -41,8 +43,7 @@ fn enable_refuses_a_temporary_binary_and_its_dry_run_gives_a_file_that_the_manag
 #[test]
 fn doctor_gives_each_problem_a_fix() {
     let stage = Stage::new();
-    stage.write("home/claude", "#!/bin/sh\necho '2.1.358 (Claude Code)'");
-    assert!(stage.command("chmod").arg("+x").arg(stage.path("home/claude")).status().unwrap().success());
+    stage.script("home/claude", "echo '2.1.358 (Claude Code)'");
     stage.configure("claude = '~/claude'");
     let problems = || {
         let ran = stage.panekeep(&["doctor", "--json"]);
@@ -70,6 +71,72 @@ fn doctor_gives_each_problem_a_fix() {
     );
     stage.configure("quite = 1");
     assert_eq!(problems(), json!(["settings", "other tools"]));
+}
+
+/// Doctor's findings from one check.
+fn findings(sandbox: &Sandbox, check: &str) -> Vec<Value> {
+    let report = sandbox.panekeep(&["doctor", "--json"]).json();
+    report["findings"].as_array().unwrap().iter().filter(|finding| finding["check"] == check).cloned().collect()
+}
+
+#[test]
+fn doctor_reports_a_program_that_hangs_and_leaves_nothing_of_it_running() {
+    let sandbox = Sandbox::new();
+    sandbox.script("bin/claude", "sleep 600 & echo $! >~/child; wait");
+    let finding = &findings(&sandbox, "claude")[0];
+    assert_eq!([&finding["level"], &finding["detail"]], ["problem", "`claude --version` gave no answer within 10s."]);
+    let child = sandbox.read("home/child");
+    let state = || Ran::of(sandbox.command("ps").args(["-o", "stat=", "-p", child.trim()])).stdout;
+    assert!(!child.is_empty() && eventually(|| state().trim().is_empty() || state().trim().starts_with('Z')));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn doctor_warns_of_a_service_that_would_stop_at_logout() {
+    let sandbox = Sandbox::new();
+    sandbox.script("bin/claude", "echo 2.1.358");
+    sandbox.script("bin/loginctl", "cat ~/lingers");
+    sandbox.write("home/.config/systemd/user/default.target.wants/panekeep.service", "");
+    for (lingers, fix) in [("no", json!("sudo loginctl enable-linger \"$USER\"")), ("yes", Value::Null)] {
+        sandbox.write("home/lingers", lingers);
+        assert_eq!(findings(&sandbox, "service")[0]["fix"], fix);
+    }
+}
+
+#[test]
+fn doctor_names_a_session_that_an_update_has_left_behind() {
+    let sandbox = Sandbox::new();
+    let session = Running(sandbox.command("sleep").arg("600").spawn().unwrap());
+    let file = json!({"sessionId": "c", "name": "api", "version": "2.1.290"});
+    sandbox.write(&format!("home/.claude/sessions/{}.json", session.0.id()), file.to_string());
+    for (installed, notes) in [("2.1.358", &["api still runs Claude Code 2.1.290."][..]), ("2.1.290", &[])] {
+        sandbox.script("bin/claude", &format!("echo '{installed} (Claude Code)'"));
+        let details: Vec<Value> = findings(&sandbox, "session").iter().map(|it| it["detail"].clone()).collect();
+        assert_eq!(details, notes);
+    }
+}
+
+#[test]
+fn asking_for_help_or_mistyping_a_flag_does_nothing() {
+    let stage = Stage::new();
+    stage.failed("api");
+    for command in [&["enable"][..], &["watch"], &["once"], &["rearm", "api"], &["new", "x"], &["import"]] {
+        let [help, typo] = ["--help", "--dry-runn"].map(|flag| stage.panekeep(&[command, &[flag]].concat()));
+        assert!(help.code == Some(0) && help.stdout.contains("Usage:") && typo.code == Some(2), "{command:?}");
+    }
+    assert!(stage.received("api").is_empty() && !stage.path("home/pk/state").exists());
+}
+
+#[test]
+fn records_are_kept_under_the_home_folder_where_a_reboot_leaves_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.claude-rc/registry/a.yaml", "tmux_session: api\npath: ~/proj");
+    let mut import = sandbox.command(PANEKEEP);
+    import.env("TMPDIR", sandbox.path("run")).env("XDG_RUNTIME_DIR", sandbox.path("run")).arg("import");
+    assert_eq!(Ran::of(&mut import).code, Some(0));
+    let folder =
+        if cfg!(target_os = "macos") { "Library/Application Support/panekeep/state" } else { ".local/state/panekeep" };
+    assert!(sandbox.path(&format!("home/{folder}/kept/api.json")).is_file());
 }
 
 #[test]

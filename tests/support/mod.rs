@@ -52,6 +52,14 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// A shell script that anyone may run.
+    pub fn script(&self, name: &str, lines: &str) {
+        self.write(&format!("{name}.text"), format!("#!/bin/sh\n{lines}\n"));
+        // Not by our own descriptor, which a parallel test's child could inherit and so keep the file busy.
+        let mut install = self.command("install");
+        assert!(install.arg(self.path(&format!("{name}.text"))).arg(self.path(name)).status().unwrap().success());
+    }
+
     pub fn configure(&self, settings: &str) {
         // Only the lab has a stand-in for the service, and no test may reach the real one.
         let check = if self.launcher.is_empty() && !settings.contains("reachability_url") {
