@@ -7,7 +7,7 @@ use std::fs;
 use panekeep::report::Explanation;
 use panekeep::screen::cast::{Cast, Event};
 use panekeep::screen::{Row, Screen, Size};
-use support::{Sandbox, eventually, target};
+use support::{Sandbox, eventually, has_findings, target};
 
 /// `record` writes the markers with the reader that they test. So what each scene must show, in this order, is also
 /// stated here, from what was done to bring it about. The last entry must hold at the end.
@@ -89,15 +89,13 @@ fn every_marker_is_read_again() {
 #[test]
 fn every_scene_shows_what_was_done_in_it() {
     let (recordings, mut faults) = (recordings(), Vec::new());
-    let shows =
-        |marker: &str, wanted: &str| wanted.split(' ').all(|finding| marker.split(' ').any(|part| part == finding));
     for (name, cast) in &recordings {
         let (_, expected) = EXPECTED.iter().find(|(scene, _)| name.ends_with(&format!("/{scene}"))).expect(name);
         let mut markers = Vec::new();
         let end = Explanation::of(&cast.play(|marker, _| markers.push(marker.to_owned()))).marker();
         let mut remaining = markers.iter();
-        let in_order = expected.iter().all(|wanted| remaining.any(|marker| shows(marker, wanted)));
-        if !in_order || !shows(&end, expected[expected.len() - 1]) {
+        let in_order = expected.iter().all(|wanted| remaining.any(|marker| has_findings(marker, wanted)));
+        if !in_order || !has_findings(&end, expected[expected.len() - 1]) {
             faults.push(format!("{name} should show {expected:?}, not {markers:#?}"));
         }
     }

@@ -103,8 +103,17 @@ impl Cause {
         if !is_notice || opens_with("disconnected.") {
             return None;
         }
-        let known = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(&squeeze(phrase))));
-        Some(known.map_or(Self::Unrecognised, |&(cause, _)| cause))
+        Some(Self::named_in(&text).unwrap_or(Self::Unrecognised))
+    }
+
+    /// From what the command printed. Only a cause that forbids typing counts, since this may be anyone's command.
+    pub(super) fn of_refusal(output: &str) -> Option<Self> {
+        Self::named_in(&squeeze(output)).filter(|cause| cause.remedy() == Remedy::Owner)
+    }
+
+    fn named_in(squeezed: &str) -> Option<Self> {
+        let is_named = |phrase: &&str| squeezed.contains(&squeeze(phrase));
+        PHRASES.iter().find(|(_, phrases)| phrases.iter().any(is_named)).map(|&(cause, _)| cause)
     }
 
     pub fn remedy(self) -> Remedy {

@@ -52,9 +52,12 @@ impl Layout {
         self.top_rule.checked_sub(1)
     }
 
-    /// Whether the row's text reaches the right edge, as Claude Code's own notices do and a status line does not.
-    pub fn is_right_aligned(&self, row: &Row) -> bool {
-        row.end() + 4 >= self.width
+    /// The row's text if it reaches the box's right edge, as Claude Code's own notices do and a status line does not.
+    /// What is drawn beside the box is left out.
+    pub fn right_aligned_text(&self, row: &Row) -> Option<String> {
+        let within = &row.cells()[..row.cells().len().min(self.width)];
+        let end = within.iter().rposition(|cell| !cell.is_blank())? + 1;
+        (end + 4 >= self.width).then(|| within[..end].iter().map(|cell| cell.ch).collect())
     }
 }
 

@@ -22,13 +22,21 @@ pub enum LinkEvent {
     TurnedOff,
 }
 
+impl LinkEvent {
+    /// `output` is what the command printed.
+    pub(super) fn after_command(output: &str) -> Self {
+        Cause::of_refusal(output).map_or(Self::Commanded, Self::Failed)
+    }
+}
+
 pub fn indicator(rows: &[Row], layout: Option<&Layout>) -> Option<Found<Indicator>> {
-    let footer =
-        layout.into_iter().flat_map(|layout| layout.footer().filter(|&row| layout.is_right_aligned(&rows[row])));
+    let footer = layout
+        .into_iter()
+        .flat_map(|layout| layout.footer().filter_map(|row| Some((row, layout.right_aligned_text(&rows[row])?))));
     // Fullscreen mode has it in the header, beside the foot of the logo.
     let is_logo = |row: &Row| row.indent().is_some_and(|col| col < 2 && matches!(row.cell(col).ch, '▖'..='▟'));
-    let header = (0..rows.len().min(5)).filter(|&row| is_logo(&rows[row]));
-    footer.chain(header).find_map(|row| Some(Found { value: parse_indicator(&rows[row].text())?, row }))
+    let header = (0..rows.len().min(5)).filter(|&row| is_logo(&rows[row])).map(|row| (row, rows[row].text()));
+    footer.chain(header).find_map(|(row, text)| Some(Found { value: parse_indicator(&text)?, row }))
 }
 
 fn parse_indicator(row: &str) -> Option<Indicator> {
@@ -50,8 +58,8 @@ fn parse_indicator(row: &str) -> Option<Indicator> {
 /// The notice that shows for some seconds after a failure.
 pub fn notice(rows: &[Row], layout: &Layout) -> Option<Found<Cause>> {
     let candidates = layout.footer().chain(layout.notice_row());
-    candidates.filter(|&row| !starts_in_margin(&rows[row]) && layout.is_right_aligned(&rows[row])).find_map(|row| {
-        let text = rows[row].text();
+    candidates.filter(|&row| !starts_in_margin(&rows[row])).find_map(|row| {
+        let text = layout.right_aligned_text(&rows[row])?;
         let value = text.split("  ").find_map(Cause::of_notice)?;
         Some(Found { value, row })
     })
@@ -68,7 +76,7 @@ pub fn last_event(conversation: &[Row]) -> Option<Found<LinkEvent>> {
     conversation.iter().enumerate().rev().find_map(|(row, line)| {
         let value = match line {
             _ if is_command(line) && turned_off(conversation, row) => LinkEvent::TurnedOff,
-            _ if is_command(line) => LinkEvent::Commanded,
+            _ if is_command(line) => LinkEvent::after_command(&paragraph(conversation, row)),
             _ if is_system_line(line) => LinkEvent::Failed(Cause::of_notice(&paragraph(conversation, row))?),
             _ => return None,
         };

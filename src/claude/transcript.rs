@@ -197,7 +197,7 @@ impl Transcript {
                 match (is_its_output, turned_off) {
                     (true, true) => Some(LinkEvent::TurnedOff),
                     // The command can be declined, so only a new link ends the owner's Disconnect.
-                    (true, false) if last != Some(LinkEvent::TurnedOff) => Some(LinkEvent::Commanded),
+                    (true, false) if last != Some(LinkEvent::TurnedOff) => Some(LinkEvent::after_command(content)),
                     _ => None,
                 }
             }
@@ -238,6 +238,11 @@ mod tests {
             (bridge("cse_1"), failed),
             (command.clone(), failed),
             (system("local_command", "<local-command-stdout></local-command-stdout>"), LinkEvent::Commanded),
+            (command.clone(), LinkEvent::Commanded),
+            (
+                system("local_command", "<o>You must be logged in to use Remote Control.</o>"),
+                LinkEvent::Failed(Cause::Login),
+            ),
             (bridge(""), LinkEvent::TurnedOff),
             (command.clone(), LinkEvent::TurnedOff),
             (system("local_command", "<o>Remote Control disconnected.</o>"), LinkEvent::TurnedOff),
@@ -250,6 +255,48 @@ mod tests {
             writeln!(file, "{line}").unwrap();
             assert_eq!(transcript.last_entry().map(|entry| entry.event), Some(expected), "after {line}");
         }
+    }
+
+    /// Each file is a second newer than the one before.
+    fn project(conversations: &[(&str, serde_json::Value)]) -> tempfile::TempDir {
+        let dir = tempfile::tempdir().unwrap();
+        let folder = dir.path().join("projects/-a-long-name-that-was-cut-1x2y3z");
+        fs::create_dir_all(&folder).unwrap();
+        for (second, (id, line)) in (1..).zip(conversations) {
+            let mut file = File::create(folder.join(format!("{id}.jsonl"))).unwrap();
+            writeln!(file, "{line}").unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(second)).unwrap();
+        }
+        dir
+    }
+
+    #[test]
+    fn only_a_later_conversation_on_the_same_link_is_a_successor() {
+        let on = |id| json!({"type": "bridge-session", "bridgeSessionId": id});
+        let dir = project(&[
+            ("unlinked", json!({"type": "user"})),
+            ("first", on("cse_1")),
+            ("second", on("cse_1")),
+            ("third", on("cse_1")),
+            ("sibling", on("cse_2")),
+            ("newest", json!({"type": "user"})),
+        ]);
+        let successors = ["first", "third", "unlinked"].map(|id| successor(dir.path(), id));
+        assert_eq!(successors, [Some("third".into()), None, None]);
+    }
+
+    #[test]
+    fn a_transcript_is_found_in_any_folder_and_only_a_message_opens_it() {
+        let user = |text| json!({"type": "user", "message": {"content": text}});
+        let dir = project(&[
+            ("used", user("what is a <scheduled-task>?")),
+            ("stub", json!({"type": "bridge-session", "bridgeSessionId": "cse_1"})),
+            ("task", user("<scheduled-task name=\"nightly\">")),
+        ]);
+        assert_eq!(
+            ["used", "stub", "missing", "task"].map(|id| opening(dir.path(), id)),
+            [Opening::Message, Opening::Nothing, Opening::Nothing, Opening::ScheduledTask]
+        );
     }
 
     #[test]

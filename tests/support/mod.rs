@@ -319,6 +319,11 @@ pub fn corpus() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")
 }
 
+/// Whether a recording's marker has each of these findings.
+pub fn has_findings(marker: &str, wanted: &str) -> bool {
+    wanted.split(' ').all(|finding| marker.split(' ').any(|part| part == finding))
+}
+
 /// Makes a module that runs each of these functions once on each feed.
 #[macro_export]
 macro_rules! on_both_feeds {
