@@ -271,6 +271,10 @@ mod tests {
     fn a_resume_keeps_the_settings_and_drops_the_prompt_and_the_one_time_flags() {
         for (line, lasting) in [
             ("--model opus fix-it --verbose", "--model opus --verbose"),
+            (
+                "--mcp-config a b --settings s --plugin-dir p --fallback-model m go --dangerously-skip-permissions",
+                "--mcp-config a b --settings s --plugin-dir p --fallback-model m --dangerously-skip-permissions",
+            ),
             ("--add-dir a b --ide go", "--add-dir a b --ide"),
             ("-c --fork-session -w tree --settings={} -- --model x", "--settings={}"),
             ("--session-id 1 --rc title --permission-mode plan --file a b --novel thing", "--novel=thing"),

@@ -171,3 +171,75 @@ impl SessionFile {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const PROCESS: ProcessId = ProcessId { pid: 7, start: 500 };
+
+    fn read(json: Value) -> SessionFile {
+        parse(&json, PROCESS).unwrap()
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_file_that_an_earlier_process_with_this_pid_left_is_not_this_ones() {
+        let is_its = |start| parse(&json!({"procStart": start}), PROCESS).is_some();
+        assert_eq!([json!(500), json!("500"), json!(499), json!("499")].map(is_its), [true, true, false, false]);
+    }
+
+    #[test]
+    fn only_an_interactive_session_in_a_terminal_takes_keys() {
+        for (kind, entrypoint, driver) in [
+            ("interactive", "cli", Driver::Terminal),
+            ("interactive", "claude-desktop", Driver::App),
+            ("interactive", "claude-vscode", Driver::App),
+            ("interactive", "sdk-ts", Driver::Program),
+            ("bg", "cli", Driver::Background),
+            ("novel", "cli", Driver::Program),
+        ] {
+            assert_eq!(read(json!({"kind": kind, "entrypoint": entrypoint})).driver, driver);
+        }
+    }
+
+    #[test]
+    fn only_a_plain_dialog_counts_as_a_panel() {
+        let status = |status, what| read(json!({"status": status, "waitingFor": what})).status;
+        assert_eq!(status("waiting", "dialog open"), Some(Status::Waiting { on_panel: true }));
+        for what in ["permission prompt", "input needed", "sandbox request", "worker request"] {
+            assert_eq!(status("waiting", what), Some(Status::Waiting { on_panel: false }));
+        }
+        assert_eq!(
+            ["idle", "shell", "busy", "novel"].map(|name| status(name, "")),
+            [Some(Status::Idle), Some(Status::Shell), Some(Status::Busy), None]
+        );
+    }
+
+    #[test]
+    fn a_field_that_is_absent_or_has_changed_shape_says_nothing() {
+        let odd = json!({"sessionId": "../x", "status": 1, "bridgeSessionId": {}, "startedAt": "now", "cwd": []});
+        assert_eq!([read(json!({})), read(odd)], [SessionFile::default(), SessionFile::default()]);
+        let bridge = |id| read(json!({"bridgeSessionId": id})).bridge;
+        assert_eq!(
+            [bridge(Value::Null), bridge(json!("session_1"))],
+            [Bridge::Cleared, Bridge::Set("session_1".into())]
+        );
+    }
+
+    #[test]
+    fn half_a_file_is_a_rewrite_only_while_it_is_new() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = folder(dir.path()).join("7.json");
+        std::fs::create_dir(folder(dir.path())).unwrap();
+        std::fs::write(&path, r#"{"status": "id"#).unwrap();
+        let (minute, file) = (Duration::from_secs(60), File::open(path).unwrap());
+        // A time that is still to come stays new however slowly this runs.
+        for (modified, is_torn) in [(SystemTime::now() + minute, true), (SystemTime::now() - minute, false)] {
+            file.set_modified(modified).unwrap();
+            assert_eq!(matches!(load(dir.path(), PROCESS), Loaded::Torn), is_torn);
+        }
+    }
+}

@@ -31,3 +31,18 @@ pub fn will_ask(folder: &Path, environment: &Environment) -> bool {
             .any(|dir| preferences.projects.get(dir).is_some_and(|project| project.has_trust_dialog_accepted))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_trusted_folder_and_those_inside_it_start_without_a_question() {
+        let (home, mut environment) = (tempfile::tempdir().unwrap(), Environment::default());
+        environment.set("HOME", Some(home.path().as_os_str()));
+        let projects = r#"{"/h": {"hasTrustDialogAccepted": false}, "/h/api": {"hasTrustDialogAccepted": true}}"#;
+        std::fs::write(home.path().join(".claude.json"), format!(r#"{{"projects": {projects}}}"#)).unwrap();
+        let asks = ["/h", "/h/web", "/h/api", "/h/api/src"].map(|folder| will_ask(Path::new(folder), &environment));
+        assert_eq!(asks, [true, true, false, false]);
+    }
+}

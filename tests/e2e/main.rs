@@ -4,9 +4,11 @@ mod alerts;
 mod commands;
 mod discovery;
 mod harmless;
+mod holding;
 mod importing;
 mod keeping;
 mod rearming;
+mod resuming;
 mod setup;
 mod stand_in;
 #[path = "../support/mod.rs"]
