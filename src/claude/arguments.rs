@@ -60,13 +60,13 @@ const NO_VALUE: &[&str] = &[
     "--verbose",
     "-c",
 ];
-/// Some of these can also stand alone.
+const OPTIONAL_VALUE: &[&str] = &["--debug", "--prompt-suggestions", "-d"];
+/// These take the next word, even one that starts with a dash.
 const ONE_VALUE: &[&str] = &[
     "--agent",
     "--agents",
     "--append-system-prompt",
     "--autocompact",
-    "--debug",
     "--debug-file",
     "--effort",
     "--fallback-model",
@@ -74,12 +74,10 @@ const ONE_VALUE: &[&str] = &[
     "--name",
     "--plugin-dir",
     "--plugin-url",
-    "--prompt-suggestions",
     "--remote-control-session-name-prefix",
     "--setting-sources",
     "--settings",
     "--system-prompt",
-    "-d",
     "-n",
 ];
 const MANY_VALUES: &[&str] = &[
@@ -180,8 +178,8 @@ impl Arguments {
                 _ if MANY_VALUES.contains(&flag) => usize::MAX,
                 _ => 1,
             };
-            let values: Vec<&String> =
-                std::iter::from_fn(|| words.next_if(|word| !word.starts_with('-'))).take(most).collect();
+            let is_value = |word: &&String| ONE_VALUE.contains(&flag) || !word.starts_with('-');
+            let values: Vec<&String> = std::iter::from_fn(|| words.next_if(is_value)).take(most).collect();
             let value = joined.or(values.first().map(|value| value.as_str()));
             parsed.picks_conversation |= PICKS_CONVERSATION.contains(&flag);
             match flag {
@@ -193,7 +191,9 @@ impl Arguments {
                 "--remote-control" | "--rc" => parsed.title = value.map(Into::into),
                 "--permission-mode" => parsed.mode = value.and_then(Mode::named),
                 _ if PICKS_CONVERSATION.contains(&flag) || ONLY_ONCE.contains(&flag) => {}
-                _ if values.is_empty() || ONE_VALUE.contains(&flag) || MANY_VALUES.contains(&flag) => {
+                _ if values.is_empty()
+                    || [OPTIONAL_VALUE, ONE_VALUE, MANY_VALUES].iter().any(|known| known.contains(&flag)) =>
+                {
                     parsed.lasting.extend([word].into_iter().chain(values).cloned());
                 }
                 // If this flag takes no value after all, that was the prompt. Joined, it is an error and not submitted again.
@@ -275,6 +275,7 @@ mod tests {
                 "--mcp-config a b --settings s --plugin-dir p --fallback-model m go --dangerously-skip-permissions",
                 "--mcp-config a b --settings s --plugin-dir p --fallback-model m --dangerously-skip-permissions",
             ),
+            ("--append-system-prompt -brief fix-it --debug --ide", "--append-system-prompt -brief --debug --ide"),
             ("--add-dir a b --ide go", "--add-dir a b --ide"),
             ("-c --fork-session -w tree --settings={} -- --model x", "--settings={}"),
             ("--session-id 1 --rc title --permission-mode plan --file a b --novel thing", "--novel=thing"),
