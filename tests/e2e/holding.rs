@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::net::TcpListener;
 
-use crate::stand_in::{REARM, SETTINGS, Stage};
-use crate::support::{Ran, eventually};
+use crate::stand_in::{LONG_ENOUGH, REARM, SETTINGS, Stage};
+use crate::support::{Ran, eventually, pause};
 
 #[test]
 fn a_captive_portal_counts_as_offline() {
@@ -45,6 +45,21 @@ fn a_process_that_is_not_a_terminal_session_gets_no_key_whatever_its_screen_show
     stage.failed("api");
     assert_eq!(stage.panekeep(&["once"]).code, Some(0));
     assert_eq!(["api", "print", "app"].map(|name| stage.received(name)), [REARM, "", ""]);
+}
+
+#[test]
+fn a_running_process_whose_terminal_another_job_has_gets_no_key() {
+    let stage = Stage::new();
+    let (command, size) = stage.player("api", "rearm");
+    // The frame is Claude Code's, but what reads the keys is not.
+    let foreground = command.replace("exec claude", "node");
+    let background = "(exec -a claude bash -c 'while [ -t 1 ]; do sleep 1; done') &";
+    stage.write("jobs", format!("set -m; {background} {foreground}"));
+    stage.new_session("api", size, "exec bash ../../jobs");
+    let _watcher = stage.watch("auto");
+    stage.await_reason("api", "not_foreground");
+    pause(LONG_ENOUGH);
+    assert_eq!(stage.received("api"), "");
 }
 
 #[test]
