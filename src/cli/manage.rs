@@ -10,6 +10,7 @@ use super::connection::Connection;
 use super::{act, attach, background, output, status};
 use crate::claude::trust;
 use crate::host::Environment;
+use crate::host::program::{ANSWER_TIME, output_within};
 use crate::report::printable;
 use crate::watcher::{Ask, Manage, NewSession, Response, Role};
 
@@ -52,9 +53,7 @@ pub async fn new(new: New, options: &Options) -> Result<bool> {
 /// Restarts each kept session that runs an older Claude Code than the one installed, one at a time.
 pub async fn restart_outdated(at_once: bool, options: &Options) -> Result<bool> {
     let program = options.settings()?.claude;
-    let printed = Command::new(&program)
-        .arg("--version")
-        .output()
+    let printed = output_within(Command::new(&program).arg("--version"), ANSWER_TIME)
         .with_context(|| format!("cannot run {}", program.display()))?;
     let installed = crate::claude::session_file::release(&String::from_utf8_lossy(&printed.stdout));
     ensure!(!installed.is_empty(), "`{} --version` gave no version", program.display());

@@ -97,10 +97,7 @@ impl Wording {
     /// `lost`: the conversation that it should have had, if it has another.
     pub fn of_launch(why: Why, resumes: bool, starts_over: bool, lost: Option<&str>, view: &SessionView) -> Self {
         if let Some(id) = lost {
-            return say(
-                "wrong_conversation",
-                format!("It came up in another conversation. `claude --resume {id}` opens the old one."),
-            );
+            return Self::of_lost_conversation(id, &view.name);
         }
         let what = match (resumes, starts_over) {
             (true, _) => "Resumed the same conversation",
@@ -111,6 +108,14 @@ impl Wording {
         say(
             if why == Why::Asked { "started" } else { "revived" },
             format!("{before}{what}. The link is {}.", view.link),
+        )
+    }
+
+    pub fn of_lost_conversation(id: &str, name: &str) -> Self {
+        let accept = format!("`panekeep start {}` settles for the new one", shell_word(name));
+        say(
+            "wrong_conversation",
+            format!("It came up in another conversation. `claude --resume {id}` opens the old one, and {accept}."),
         )
     }
 

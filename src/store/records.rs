@@ -25,6 +25,8 @@ const MAX_NAME_BYTES: usize = 28;
 pub struct Record {
     pub recipe: Recipe,
     pub conversation: Option<String>,
+    /// The one that a launch was to resume and did not. It stays until the owner's next `start`.
+    pub lost_conversation: Option<String>,
     /// So a missing transcript is a loss, and not a session that was never used.
     pub had_message: bool,
     /// The boot that `run` and the times in `life` belong to.
@@ -44,6 +46,7 @@ impl Record {
             recipe,
             had_message: conversation.is_some(),
             conversation,
+            lost_conversation: None,
             boot: boot.into(),
             run: None,
             life,

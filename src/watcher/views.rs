@@ -105,6 +105,9 @@ impl Watcher {
             let wording = Wording::of_keeping(kept.keeping, name, &kept.record, now);
             view.say(wording, Wording::action_of_keeping(kept.keeping), kept.keeping.needs_owner());
         }
+        if let Some(id) = kept.record.lost_conversation.as_ref().filter(|_| !view.needs_you) {
+            view.say(Wording::of_lost_conversation(id, name), "none", true);
+        }
         if let Some(error) = &kept.save_error {
             view.say(
                 Wording { code: "cannot_store", detail: format!("It may not come back as it is now: {error}.") },

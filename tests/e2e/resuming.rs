@@ -124,6 +124,12 @@ fn a_resume_that_lands_in_another_conversation_is_reported_with_the_way_back() {
     keeping.revive("api");
     let way_back = format!("another conversation. `claude --resume {CONVERSATION}`");
     assert!(eventually(|| keeping.journal().contains(&way_back)), "{}", keeping.journal());
+    assert!(
+        keeping.session("api")["needs_you"] == true
+            && keeping.read("home/pk/state/kept/api.json").contains(CONVERSATION)
+    );
+    keeping.succeeds(&["start", "api"]);
+    keeping.await_reason("api", "connected");
 }
 
 #[test]

@@ -141,6 +141,11 @@ impl Kept {
         if is_new || (has_moved && !record.had_message) {
             record.had_message = transcript::opening(&record.recipe.files, conversation) != Opening::Nothing;
         }
+        if let Some(wanted) =
+            self.launch.as_ref().and_then(|launch| launch.resumes.as_ref()).filter(|&id| id != conversation)
+        {
+            record.lost_conversation.get_or_insert_with(|| wanted.clone());
+        }
         record.conversation = Some(conversation.clone());
         record.recipe.first_arguments = None;
         if let Some(cwd) = &file.cwd {

@@ -64,6 +64,12 @@ pub struct NewSession {
     pub environment: Environment,
 }
 
+enum Change {
+    Start(Environment),
+    Stop,
+    Restart { at_once: bool },
+}
+
 pub struct Asker<'a> {
     pub responder: &'a Responder,
     pub sockets: &'a [PathBuf],
@@ -83,16 +89,9 @@ impl Watcher {
                 self.tell(asker, &name, Wording::of_adoption(), now);
                 Ok(())
             }
-            Manage::Start { name, environment } => self.order(&name, "started", asker, now, |kept| {
-                if kept.keeper.life.phase != Phase::Running {
-                    kept.environment = Some(environment);
-                }
-                kept.keeper.start();
-            }),
-            Manage::Stop { name } => self.order(&name, "stopped", asker, now, |kept| kept.keeper.stop()),
-            Manage::Restart { name, at_once } => {
-                self.order(&name, "restarted", asker, now, |kept| kept.keeper.restart(Why::Asked, at_once))
-            }
+            Manage::Start { name, environment } => self.order(&name, Change::Start(environment), asker, now),
+            Manage::Stop { name } => self.order(&name, Change::Stop, asker, now),
+            Manage::Restart { name, at_once } => self.order(&name, Change::Restart { at_once }, asker, now),
             Manage::Remove { name } => {
                 let name = self.kept_name(&name, asker)?;
                 self.remove(&name, asker, now)
@@ -101,6 +100,7 @@ impl Watcher {
                 let has_nothing = |kept: &Kept| {
                     matches!(kept.keeper.life.phase, Phase::Stopped(_) | Phase::Stuck(_))
                         && kept.record.resumable().is_none()
+                        && kept.record.lost_conversation.is_none()
                         // A disk that is not mounted has lost nothing.
                         && kept.record.recipe.files.is_dir()
                 };
@@ -176,14 +176,12 @@ impl Watcher {
         Ok(())
     }
 
-    fn order(
-        &mut self,
-        target: &str,
-        what: &'static str,
-        asker: &Asker,
-        now: Moment,
-        change: impl FnOnce(&mut Kept),
-    ) -> Result<()> {
+    fn order(&mut self, target: &str, change: Change, asker: &Asker, now: Moment) -> Result<()> {
+        let what = match change {
+            Change::Start(_) => "started",
+            Change::Stop => "stopped",
+            Change::Restart { .. } => "restarted",
+        };
         let name = self.kept_name(target, asker)?;
         ensure!(
             self.keep.sessions.contains_key(&name),
@@ -195,14 +193,26 @@ impl Watcher {
             return Ok(());
         }
         let kept = self.keep.sessions.get_mut(&name).context("the session has gone")?;
-        if what != "stopped" && kept.record.run.is_some() && kept.live_process(&self.keep.boot).is_none() {
+        if !matches!(change, Change::Stop) && kept.record.run.is_some() && kept.live_process(&self.keep.boot).is_none()
+        {
             // It has exited, and the verdict that is still to come must not overrule this.
             kept.keeper.restart(Why::Asked, true);
             kept.keeper.start();
         }
-        change(kept);
         // A session that waited for its own restart would never be idle.
-        let is_own_turn = what == "restarted" && host::ancestry(asker.pid).any(|process| kept.has_pid(process.id.pid));
+        let is_own_turn = matches!(change, Change::Restart { .. })
+            && host::ancestry(asker.pid).any(|process| kept.has_pid(process.id.pid));
+        match change {
+            Change::Start(environment) => {
+                if kept.keeper.life.phase != Phase::Running {
+                    kept.environment = Some(environment);
+                }
+                kept.record.lost_conversation = None;
+                kept.keeper.start();
+            }
+            Change::Stop => kept.keeper.stop(),
+            Change::Restart { at_once } => kept.keeper.restart(Why::Asked, at_once),
+        }
         kept.waiters.iter().for_each(|waiter| {
             _ = waiter.try_send(Response::Error(format!("a later command has had {name} {what} instead")))
         });
