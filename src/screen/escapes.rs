@@ -1,19 +1,14 @@
 //! Which control sequence means which operation.
 
-use vte::{Params, Perform};
+use vte::Params;
 
-use super::Style;
 use super::grid::Grid;
+use super::{Cell, Style};
 
 const TAB_WIDTH: usize = 8;
 
-impl Perform for Grid {
-    #[inline]
-    fn print(&mut self, ch: char) {
-        self.write(ch);
-    }
-
-    fn execute(&mut self, byte: u8) {
+impl Grid {
+    pub fn control(&mut self, byte: u8) {
         match byte {
             b'\r' => self.cursor.col = 0,
             b'\n' | 0x0b | 0x0c => self.line_feed(),
@@ -23,10 +18,9 @@ impl Perform for Grid {
         }
     }
 
-    fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], overflowed: bool, action: char) {
+    /// All but SGR.
+    pub fn csi(&mut self, params: &Params, intermediates: &[u8], action: char) {
         match (intermediates, action) {
-            _ if overflowed => {}
-            ([], 'm') => self.style.apply_sgr(params),
             ([], _) => self.plain_csi(params, action),
             ([b'?'], 'h' | 'l') => params.iter().for_each(|mode| self.set_private_mode(mode[0], action == 'h')),
             // `CSI > 4;2 m` and `CSI < u` set keyboard modes; they are not SGR or a cursor restore.
@@ -34,7 +28,7 @@ impl Perform for Grid {
         }
     }
 
-    fn esc_dispatch(&mut self, intermediates: &[u8], _overflowed: bool, byte: u8) {
+    pub fn escape(&mut self, intermediates: &[u8], byte: u8) {
         match (intermediates, byte) {
             ([], b'7') => self.save_cursor(),
             ([], b'8') => self.restore_cursor(),
@@ -53,9 +47,7 @@ impl Perform for Grid {
             _ => {}
         }
     }
-}
 
-impl Grid {
     fn plain_csi(&mut self, params: &Params, action: char) {
         let mut values = params.iter().map(|param| usize::from(param[0]));
         let first = values.next().unwrap_or(0);
@@ -85,13 +77,13 @@ impl Grid {
             'X' => self.row().erase(col..col + count),
             '@' => self.row().insert_blanks(col, count, cols),
             'P' => self.row().delete(col, count),
-            'L' => self.scroll_down(self.rows_from_cursor(), count),
-            'M' => self.scroll_up(self.rows_from_cursor(), count),
-            'S' => self.scroll_up(self.region.clone(), count),
-            'T' => self.scroll_down(self.region.clone(), count),
+            'L' => self.rows.scroll_down(self.rows_from_cursor(), count),
+            'M' => self.rows.scroll_up(self.rows_from_cursor(), count),
+            'S' => self.rows.scroll_up(self.region.clone(), count),
+            'T' => self.rows.scroll_down(self.region.clone(), count),
             'b' if col > 0 => {
-                let last = self.row().cell(col - 1).ch;
-                (0..count.min(cols - col)).for_each(|_| self.write(last));
+                let last = Cell { ch: self.row().cell(col - 1).ch, style: self.style };
+                (0..count.min(cols - col)).filter(|_| last.ch != Cell::SPACER).for_each(|_| self.write(last));
             }
             'r' => self.set_region(count - 1..values.next().filter(|&end| end > 0).unwrap_or(usize::MAX)),
             's' => self.save_cursor(),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthChar;
 
+use super::rows::Rows;
 use super::{Cell, Row, Size, Style};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,7 +17,7 @@ pub struct Position {
 pub(super) struct Grid {
     pub size: Size,
     /// Always `size.rows` long.
-    pub rows: Vec<Row>,
+    pub rows: Rows,
     pub cursor: Position,
     pub style: Style,
     /// The rows that scroll. Never empty.
@@ -27,14 +28,14 @@ pub(super) struct Grid {
     pub doubt: bool,
     saved_cursor: (Position, Style),
     /// The main screen, while the alternate one is shown.
-    main: Option<(Vec<Row>, Position)>,
+    main: Option<(Rows, Position)>,
 }
 
 impl Grid {
     pub fn new(size: Size) -> Self {
         Self {
             size,
-            rows: vec![Row::default(); size.rows],
+            rows: Rows::new(size.rows),
             cursor: Position::default(),
             style: Style::default(),
             region: 0..size.rows,
@@ -47,24 +48,32 @@ impl Grid {
         }
     }
 
+    #[inline]
     pub fn row(&mut self) -> &mut Row {
-        &mut self.rows[self.cursor.row]
+        self.rows.at(self.cursor.row)
     }
 
-    #[inline]
-    pub fn write(&mut self, ch: char) {
-        let width = ch.width().unwrap_or(0).min(2);
+    /// The same as writing each, for cells that take one column.
+    pub fn write_run(&mut self, run: &[Cell]) {
+        let (col, cols) = (self.cursor.col, self.size.cols);
+        if col + run.len() > cols || self.inserts {
+            return run.iter().for_each(|&cell| self.write(cell));
+        }
+        self.row().put(col, run, cols);
+        self.cursor.col = (col + run.len()).min(cols - usize::from(!self.wraps));
+    }
+
+    #[inline(never)]
+    pub fn write(&mut self, cell: Cell) {
+        let width = cell.ch.width().unwrap_or(0).min(2);
         if width == 0 || (self.cursor.col + width > self.size.cols && !self.wrap(width)) {
             return;
         }
-        let (col, cols, style) = (self.cursor.col, self.size.cols, self.style);
+        let (col, cols) = (self.cursor.col, self.size.cols);
         if self.inserts {
             self.row().insert_blanks(col, width, cols);
         }
-        self.row().put(col, Cell { ch, style });
-        if width == 2 {
-            self.row().put(col + 1, Cell { ch: Cell::SPACER, style });
-        }
+        self.row().put(col, &[cell, Cell { ch: Cell::SPACER, ..cell }][..width], cols);
         self.cursor.col = (col + width).min(cols - usize::from(!self.wraps));
     }
 
@@ -82,7 +91,7 @@ impl Grid {
 
     pub fn line_feed(&mut self) {
         if self.cursor.row + 1 == self.region.end {
-            self.scroll_up(self.region.clone(), 1);
+            self.rows.scroll_up(self.region.clone(), 1);
         } else {
             self.cursor.row = (self.cursor.row + 1).min(self.size.rows - 1);
         }
@@ -90,24 +99,10 @@ impl Grid {
 
     pub fn reverse_line_feed(&mut self) {
         if self.cursor.row == self.region.start {
-            self.scroll_down(self.region.clone(), 1);
+            self.rows.scroll_down(self.region.clone(), 1);
         } else {
             self.cursor.row = self.cursor.row.saturating_sub(1);
         }
-    }
-
-    pub fn scroll_up(&mut self, rows: Range<usize>, count: usize) {
-        let rows = &mut self.rows[rows];
-        let count = count.min(rows.len());
-        rows[..count].iter_mut().for_each(Row::clear);
-        rows.rotate_left(count);
-    }
-
-    pub fn scroll_down(&mut self, rows: Range<usize>, count: usize) {
-        let rows = &mut self.rows[rows];
-        let count = count.min(rows.len());
-        rows.rotate_right(count);
-        rows[..count].iter_mut().for_each(Row::clear);
     }
 
     /// The rows that inserting or deleting a line moves.
@@ -181,7 +176,7 @@ impl Grid {
 
     pub fn enter_alternate(&mut self) {
         if self.main.is_none() {
-            let blank = vec![Row::default(); self.size.rows];
+            let blank = Rows::new(self.size.rows);
             self.main = Some((std::mem::replace(&mut self.rows, blank), self.cursor));
         }
     }

@@ -4,7 +4,9 @@ pub mod cast;
 mod cell;
 mod escapes;
 mod grid;
+mod pen;
 mod row;
+mod rows;
 mod utf8;
 
 use anyhow::{Result, ensure};
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use cell::{Cell, Style};
 use grid::Grid;
 pub use grid::Position;
+use pen::Pen;
 pub use row::Row;
 
 /// About 32 MB of cells when every one is written.
@@ -75,8 +78,13 @@ impl Screen {
 
     /// Any split of the same bytes gives the same screen.
     pub fn feed(&mut self, bytes: &[u8]) {
-        // vte 0.15 can drop a byte after a character that is split between calls.
-        self.joiner.push(bytes, |whole| self.parser.advance(&mut self.grid, whole));
+        // vte 0.15 searches the rest of its input again after each invalid byte, and can drop a byte after a character
+        // that is split between calls.
+        let mut pen = Pen::new(&mut self.grid);
+        for piece in bytes.chunks(2048) {
+            self.joiner.push(piece, |whole| self.parser.advance(&mut pen, whole));
+        }
+        pen.flush();
     }
 
     pub fn size(&self) -> Size {

@@ -2,6 +2,9 @@ use std::ops::Range;
 
 use super::Cell;
 
+/// A row up to this wide gets all its memory at its first character.
+const USUAL_WIDTH: usize = 256;
+
 /// One line of the grid. Cells past the stored ones are blank, so a short line costs little.
 #[derive(Clone, Debug, Default)]
 pub struct Row {
@@ -45,21 +48,30 @@ impl Row {
         text.chars().enumerate().all(|(offset, ch)| self.cell(col + offset).ch == ch)
     }
 
-    #[inline]
-    pub(super) fn put(&mut self, col: usize, cell: Cell) {
+    /// `new` starts with no spacer.
+    #[inline(always)]
+    pub(super) fn put(&mut self, col: usize, new: &[Cell], width: usize) {
+        let end = col + new.len();
         if col >= self.cells.len() {
+            if self.cells.capacity() == 0 {
+                self.cells = Vec::with_capacity(width.min(USUAL_WIDTH));
+            }
             self.cells.resize(col, Cell::BLANK);
-            self.cells.push(cell);
-            return;
+            return self.cells.extend_from_slice(new);
         }
         // Overwriting either half of a wide character removes the other half.
-        if self.cells[col].ch == Cell::SPACER && cell.ch != Cell::SPACER && col > 0 {
+        if self.cells[col].ch == Cell::SPACER && col > 0 {
             self.cells[col - 1] = Cell::BLANK;
         }
-        self.cells[col] = cell;
-        if let Some(next) = self.cells.get_mut(col + 1).filter(|next| next.ch == Cell::SPACER) {
-            *next = Cell::BLANK;
+        match self.cells.get_mut(end) {
+            Some(next) if next.ch == Cell::SPACER => *next = Cell::BLANK,
+            Some(_) => {}
+            None => {
+                self.cells.truncate(col);
+                return self.cells.extend_from_slice(new);
+            }
         }
+        self.cells[col..end].copy_from_slice(new);
     }
 
     pub(super) fn clear(&mut self) {

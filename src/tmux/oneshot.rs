@@ -70,7 +70,7 @@ impl Client {
         if reply.is_done() {
             return Ok(Reply { complaint: message.lines().last().map(Into::into), ..reply });
         }
-        match message.lines().next().unwrap_or("tmux left without an answer") {
+        match message.lines().next().unwrap_or("the server gave no answer; panekeep needs tmux 3.2 or later") {
             line if line.starts_with("no server running") || line.starts_with("error connecting") => bail!(NoServer),
             line if line.starts_with("server exited") => bail!(HungUp(self.program.display().to_string())),
             _ if message.contains("usage: tmux") => bail!("panekeep needs tmux 3.2 or later"),

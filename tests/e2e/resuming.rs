@@ -8,15 +8,10 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::keeping::CONVERSATION;
-use crate::stand_in::Stage;
-use crate::support::{Ran, Running, corpus, eventually, kill, pause, tmux_program};
+use crate::stand_in::{PRELUDE, Stage};
+use crate::support::{Ran, Running, eventually, kill, pause, tmux_program};
 
 const OTHER: &str = "22222222-2222-4222-8222-222222222222";
-/// Notes how it was started, and describes itself with the conversation that it was given, or the one in `~/lands-in`.
-const PRELUDE: &str = r#"env >~/environment.$$; echo "$*" >>~/launches
-id=$(cat ~/lands-in 2>/dev/null || echo "$*" | grep -oE '[0-9a-f-]{36}')
-mkdir -p ~/.claude/sessions
-echo "{\"sessionId\": \"$id\", \"bridgeSessionId\": \"session_$$\"}" >~/.claude/sessions/$$.json"#;
 
 struct Keeping {
     // First, so that it has ended before the servers do.
@@ -37,10 +32,7 @@ impl Keeping {
     fn new(settings: &str) -> Self {
         let stage = Stage::new();
         stage.configure(&format!("claude = '~/claude'\nquick_death = 0\nrescan = '500ms'\n{settings}"));
-        let recording = std::fs::read_to_string(corpus().join("2.1.358/rearm.cast")).unwrap();
-        let first_frame: Vec<&str> = recording.lines().take_while(|line| !line.contains(r#","m","#)).collect();
-        stage.write("home/shown.cast", first_frame.join("\n"));
-        stage.script("home/claude", &format!("{PRELUDE}\nexec ~/../bin/claude ~/shown.cast ~/keys 5"));
+        stage.claude_with_files();
         let keeping = Self { watcher: stage.watch("auto"), stage };
         keeping.converse(CONVERSATION);
         keeping
@@ -121,7 +113,7 @@ fn a_resume_that_lands_in_another_conversation_is_reported_with_the_way_back() {
     let keeping = Keeping::new("");
     keeping.resume("api", CONVERSATION);
     keeping.write("home/lands-in", OTHER);
-    keeping.revive("api");
+    kill(keeping.pid("api"), Signal::KILL);
     let way_back = format!("another conversation. `claude --resume {CONVERSATION}`");
     assert!(eventually(|| keeping.journal().contains(&way_back)), "{}", keeping.journal());
     assert!(

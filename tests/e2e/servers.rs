@@ -132,7 +132,7 @@ fn a_tmux_that_cannot_be_used_is_named() {
     assert!(refused.code == Some(1) && refused.stdout.contains("needs tmux 3.2 or later"), "{}", refused.stdout);
     assert!(launches(&sandbox) == 0 && sandbox.panekeep(&["doctor"]).stdout.contains("Install tmux 3.2 or later"));
     for (server, client, complaint) in
-        [(&old, &old, "needs tmux 3.2"), (&old, &new, "needs 3.2"), (&new, &"tmux".into(), "newer tmux")]
+        [(&old, &old, "needs tmux 3.2"), (&old, &new, "3.2 or later"), (&new, &"tmux".into(), "newer tmux")]
     {
         let sandbox = Sandbox::new();
         sandbox.configure(&format!("tmux = '{client}'"));

@@ -15,6 +15,12 @@ pub const SETTINGS: &str = "wind_down = '1s'\nrescan = '500ms'\n";
 /// Longer than any wait that a watcher with these settings makes before it types.
 pub const LONG_ENOUGH: u64 = 4000;
 
+/// Notes how it was started, and describes itself with the conversation that it was given, or the one in `~/lands-in`.
+pub const PRELUDE: &str = r#"env >~/environment.$$; echo "$*" >>~/launches
+id=$(cat ~/lands-in 2>/dev/null || echo "$*" | grep -oE '[0-9a-f-]{36}')
+mkdir -p ~/.claude/sessions
+echo "{\"sessionId\": \"$id\", \"bridgeSessionId\": \"session_$$\"}" >~/.claude/sessions/$$.json"#;
+
 pub struct Stage(Sandbox);
 
 impl Stage {
@@ -57,6 +63,14 @@ impl Stage {
     pub fn impostor(&self, name: &str, size: (usize, usize), script: &str) {
         self.write(name, format!("{script}\nsleep 600; true"));
         self.new_session(name, size, &format!("exec bash -c 'exec -a claude bash ../../{name}'"));
+    }
+
+    /// Makes `~/claude`, which keeps a session file and shows an idle prompt with the link up.
+    pub fn claude_with_files(&self) {
+        let recording = std::fs::read_to_string(corpus().join("2.1.358/rearm.cast")).unwrap();
+        let first_frame: Vec<&str> = recording.lines().take_while(|line| !line.contains(r#","m","#)).collect();
+        self.write("home/shown.cast", first_frame.join("\n"));
+        self.script("home/claude", &format!("{PRELUDE}\nexec ~/../bin/claude ~/shown.cast ~/keys 5"));
     }
 
     pub fn received(&self, name: &str) -> String {

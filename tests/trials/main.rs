@@ -1,0 +1,12 @@
+//! Long trials of the real binary, for Linux. They run only when asked for.
+#![cfg(target_os = "linux")]
+
+mod interruptions;
+mod soak;
+#[path = "../e2e/stand_in.rs"]
+#[allow(dead_code)]
+mod stand_in;
+#[path = "../support/mod.rs"]
+mod support;
+#[path = "../support/usage.rs"]
+mod usage;
