@@ -3,20 +3,33 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, eventually, pause, tmux_program};
+use crate::support::{PANEKEEP, Sandbox, eventually, pause, tmux_program};
 
 pub const NEWEST: &str = "2.1.358";
 
 pub struct Lab(Sandbox);
 
-fn program() -> PathBuf {
-    let beside_us = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/lab/lab");
-    let program = std::env::var_os("TEST_LAB").map_or(beside_us, PathBuf::from);
-    assert!(program.is_file(), "the live suite needs the lab; set TEST_LAB to its `lab` program");
-    program
+/// Built here, because `cargo test --test live` builds no example.
+fn program() -> &'static Path {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(program) = std::env::var_os("TEST_LAB") {
+            return program.into();
+        }
+        let mut cargo = Command::new(env!("CARGO"));
+        // Build scripts watch the variables that cargo gives a test, and would run again.
+        let given = std::env::vars_os().map(|(name, _)| name).filter(|name| {
+            ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+        });
+        given.for_each(|name| _ = cargo.env_remove(name));
+        cargo.args(["build", "--quiet", "--example", "lab"]).args((!cfg!(debug_assertions)).then_some("--release"));
+        assert!(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
+        Path::new(PANEKEEP).with_file_name("examples/lab")
+    });
+    &PROGRAM
 }
 
 impl Lab {
@@ -24,7 +37,8 @@ impl Lab {
         let mut sandbox = Sandbox::empty();
         sandbox.launcher = vec![program().into(), sandbox.path("").into(), "run".into()];
         let lab = Self(sandbox);
-        lab.order(&["up", "--claude", version, "--tmux", tmux_program().to_str().unwrap()]);
+        let owner = std::process::id().to_string();
+        lab.order(&["up", "--claude", version, "--tmux", tmux_program().to_str().unwrap(), "--owner", &owner]);
         lab.configure("");
         lab
     }

@@ -1,6 +1,8 @@
 //! Real Claude Code, judged by what the stand-in service received. Run only when asked for:
 //! `cargo test --test live -- --ignored --test-threads=1 --skip corpus --skip timing`
 
+#![cfg(target_os = "linux")]
+
 mod corpus;
 mod driving;
 mod keeping;

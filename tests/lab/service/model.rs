@@ -1,0 +1,146 @@
+//! The model, whose reply is scripted by the prompt.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::reply::{self, Events, Reply};
+use super::{Service, new_id, since_epoch};
+use crate::faults::ModelFault;
+
+const SUGGESTION: &str = "run the tests";
+/// With wide characters and markup, to exercise the emulator.
+const PROSE: &str = "A quick brown hare outruns the `watchdog`, 途中で一休み, and naps. ";
+const PIECE_GAP: Duration = Duration::from_millis(50);
+const PING_GAP: Duration = Duration::from_millis(500);
+const LIMIT_LASTS: Duration = Duration::from_secs(120);
+
+enum Script {
+    Say(String),
+    Think(Duration),
+    Stream(Duration),
+    Hang,
+    Tool { name: String, input: String },
+}
+
+impl Script {
+    fn of(prompt: &str) -> Self {
+        let (verb, rest) = prompt.split_once(' ').unwrap_or((prompt, ""));
+        let seconds = rest.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        match (verb, seconds, rest.split_once(' ')) {
+            ("say", ..) => Self::Say(rest.replace(r"\n", "\n")),
+            ("think", Some(time), _) => Self::Think(time),
+            ("stream", Some(time), _) => Self::Stream(time),
+            ("hang", ..) => Self::Hang,
+            ("run", ..) => Self::Tool { name: "Bash".into(), input: json!({ "command": rest }).to_string() },
+            ("tool", _, Some((name, input))) => Self::Tool { name: name.into(), input: input.into() },
+            _ => Self::Say("Done.".into()),
+        }
+    }
+}
+
+pub async fn answer(service: &Service, request: Value) -> Reply {
+    let prompt = last_prompt(&request);
+    // Claude Code also asks for titles and suggestions, which nobody submitted.
+    let is_turn = request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+        && !prompt.as_ref().is_some_and(|text| text.starts_with("[SUGGESTION"));
+    if is_turn {
+        let fields = json!({ "text": prompt, "messages": request["messages"].as_array().map(Vec::len) });
+        service.record(if prompt.is_some() { "prompt" } else { "continued" }, fields);
+    }
+    let script = if is_turn { Script::of(&prompt.unwrap_or_default()) } else { Script::Say(SUGGESTION.into()) };
+    match (ModelFault::load(&service.folder), request["stream"] == true, script) {
+        (ModelFault::Limit, ..) => usage_limit(),
+        (ModelFault::Status(401), ..) => reply::error(401, "authentication_error"),
+        (ModelFault::Status(status), ..) => reply::error(status, "api_error"),
+        (ModelFault::Up, true, script) => {
+            let (events, reply) = reply::stream();
+            events.send("message_start", json!({ "message": message(&request, json!([]), None) }));
+            tokio::spawn(perform(script, events));
+            reply
+        }
+        // A stalled stream is retried without streaming.
+        (ModelFault::Up, false, Script::Hang) => std::future::pending().await,
+        (ModelFault::Up, false, _) => {
+            reply::ok(message(&request, json!([{ "type": "text", "text": "ok" }]), Some("end_turn")))
+        }
+    }
+}
+
+async fn perform(script: Script, events: Events) {
+    let open = |block: Value| events.send("content_block_start", json!({ "index": 0, "content_block": block }));
+    let add = |delta: Value| events.send("content_block_delta", json!({ "index": 0, "delta": delta }));
+    let open_text = || open(json!({ "type": "text", "text": "" }));
+    let say = |text: &str| add(json!({ "type": "text_delta", "text": text }));
+    let started = Instant::now();
+    match &script {
+        Script::Say(text) => {
+            open_text();
+            say(text);
+        }
+        Script::Think(time) => {
+            while started.elapsed() < *time && events.is_open_after(PING_GAP).await {
+                events.send("ping", json!({}));
+            }
+            open_text();
+            say("Done.");
+        }
+        Script::Stream(time) => {
+            open_text();
+            let mut endings = ["", "\n", "\n\n"].iter().cycle();
+            while started.elapsed() < *time && events.is_open_after(PIECE_GAP).await {
+                say(&format!("{PROSE}{}", endings.next().unwrap_or(&"")));
+            }
+        }
+        Script::Hang => while events.is_open_after(PING_GAP).await {},
+        Script::Tool { name, input } => {
+            open(json!({ "type": "tool_use", "id": new_id("toolu"), "name": name, "input": {} }));
+            add(json!({ "type": "input_json_delta", "partial_json": input }));
+        }
+    }
+    let reason = if matches!(script, Script::Tool { .. }) { "tool_use" } else { "end_turn" };
+    events.send("content_block_stop", json!({ "index": 0 }));
+    events.send("message_delta", json!({ "delta": { "stop_reason": reason }, "usage": { "output_tokens": 12 } }));
+    events.send("message_stop", json!({}));
+}
+
+fn usage_limit() -> Reply {
+    let mut reply = reply::error(429, "rate_limit_error");
+    let headers = reply.headers_mut();
+    headers.insert("anthropic-ratelimit-unified-status", "rejected".try_into().expect("ASCII"));
+    headers.insert("anthropic-ratelimit-unified-representative-claim", "five_hour".try_into().expect("ASCII"));
+    headers.insert("anthropic-ratelimit-unified-reset", (since_epoch() + LIMIT_LASTS).as_secs().into());
+    reply
+}
+
+fn message(request: &Value, content: Value, stop_reason: Option<&str>) -> Value {
+    json!({
+        "type": "message",
+        "id": new_id("msg"),
+        "role": "assistant",
+        "model": request["model"],
+        "content": content,
+        "stop_reason": stop_reason,
+        "usage": { "input_tokens": 100, "output_tokens": 1 },
+    })
+}
+
+/// `None` when a turn is only going on, as after a tool call.
+fn last_prompt(request: &Value) -> Option<String> {
+    let content = &request["messages"].as_array()?.iter().rfind(|message| message["role"] == "user")?["content"];
+    let texts: Vec<&Value> = match content.as_array() {
+        Some(blocks) => {
+            blocks.iter().rev().take_while(|block| block["type"] != "tool_result").map(|block| &block["text"]).collect()
+        }
+        None => vec![content],
+    };
+    texts.into_iter().filter_map(Value::as_str).map(without_reminders).find(|text| !text.is_empty())
+}
+
+fn without_reminders(text: &str) -> String {
+    let mut parts = text.split("<system-reminder>");
+    let before = parts.next().unwrap_or_default();
+    let after: String =
+        parts.map(|part| part.split_once("</system-reminder>").map_or(part, |(_, rest)| rest)).collect();
+    format!("{before}{after}").trim().into()
+}
