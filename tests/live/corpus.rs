@@ -1,12 +1,11 @@
-//! Records `corpus/` afresh: `cargo test --test live corpus -- --ignored --test-threads=1`
+//! Records `corpus/` afresh: `cargo test --test live corpus -- --ignored`
 
 use std::fs;
 
 use rustix::process::Signal;
 
 use crate::lab::{Lab, NEWEST};
-use crate::layouts::drop_links;
-use crate::scenes::{BLOCKED_ON_SCREEN, IDLE, IDLE_ODDLY, Scene};
+use crate::scenes::{BLOCKED_ON_SCREEN, IDLE, IDLE_ODDLY, Scene, droppable, prepare};
 use crate::support::{Running, corpus, eventually, pause};
 
 const SIZE: (usize, usize) = (100, 30);
@@ -46,8 +45,9 @@ fn record_scenes(version: &str, scenes: &[Scene]) {
         lab.start("probe", SIZE, "");
         scenes.iter().for_each(|scene| scene.start(lab));
         let recordings: Vec<Running> = scenes.iter().map(|scene| recorder.start(scene.name, scene.name)).collect();
-        scenes.iter().for_each(|scene| scene.prepare(lab));
-        drop_links(lab, "probe");
+        prepare(lab, scenes);
+        lab.drop_links(&droppable(scenes));
+        lab.drop_links(&["probe"]);
         lab.await_connections("probe", 2);
         pause(3000);
         recordings.into_iter().for_each(|recording| assert!(recording.end(Signal::INT).success(), "{}", lab.log()));
@@ -62,7 +62,7 @@ fn record_link(version: &str) {
         lab.start("api", (80, 24), "");
         for (name, count) in [("first-rearm", 2), ("rearm", 3)] {
             recorder.during("api", name, || {
-                drop_links(lab, "api");
+                lab.drop_links(&["api"]);
                 lab.await_connections("api", count);
             });
         }

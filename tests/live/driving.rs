@@ -7,7 +7,7 @@ use crate::support::{PANEKEEP, eventually, pause};
 #[test]
 #[ignore = "needs the lab"]
 fn only_a_frozen_turn_is_restarted() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.configure("frozen_after = 10");
     let turns = [
         ("stream", "stream 300"),
@@ -31,7 +31,7 @@ fn only_a_frozen_turn_is_restarted() {
 #[test]
 #[ignore = "needs the lab"]
 fn send_delivers_once_when_idle_and_approves_nothing() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.succeeds(&["new", "api", "--mode", "default", "--", "--allowedTools", &format!("Bash({PANEKEEP}:*)")]);
     let long = format!("say {}", "a line of it\n".repeat(40)).trim().to_owned();
     let texts = ["think 3", "say #{pid} $(x); 'é' 日本 ✅ \\", "say mail @me", &long];

@@ -5,8 +5,9 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::lab::{Lab, NEWEST};
+use crate::lab::Lab;
 use crate::on_both_feeds;
+use crate::scenes::await_rest;
 use crate::support::{PANEKEEP, eventually, kill, pause};
 
 on_both_feeds!([ignore = "needs the lab"] adopted_sessions_come_back_only_from_accidents);
@@ -19,9 +20,19 @@ pub fn await_screen(lab: &Lab, name: &str, text: &str) {
 pub fn converse(lab: &Lab, name: &str, word: &str) {
     lab.succeeds(&["send", name, &format!("say {word}")]);
     await_screen(lab, name, &format!("● {word}"));
-    assert!(eventually(|| lab.session(name)["activity"] == "idle"));
-    // The transcript is written a moment later.
-    pause(500);
+    await_saved(lab, name, word);
+}
+
+/// The transcript is written a moment after the turn ends.
+fn await_saved(lab: &Lab, name: &str, reply: &str) {
+    await_rest(lab, name);
+    let is_saved = || {
+        let file = format!("{}.jsonl", lab.session(name)["conversation"].as_str().unwrap_or_default());
+        let projects = fs::read_dir(lab.path("home/.claude/projects")).into_iter().flatten().flatten();
+        let mut transcripts = projects.filter_map(|project| fs::read_to_string(project.path().join(&file)).ok());
+        transcripts.any(|transcript| transcript.contains(&format!(r#""text":"{reply}""#)))
+    };
+    assert!(eventually(is_saved), "{name}'s transcript never held {reply:?}");
 }
 
 /// Does the damage, and returns the session once it is back in the same conversation with its link.
@@ -60,7 +71,7 @@ fn stop_watcher(lab: &Lab, signal: Signal) {
 #[test]
 #[ignore = "needs the lab"]
 fn every_kind_of_death_brings_back_the_same_conversation() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.configure("quick_death = 0");
     fs::write(lab.path("home/.bash_profile"), lab.read("home/.bash_profile") + "echo noise; export FROM_PROFILE=1\n")
         .unwrap();
@@ -77,6 +88,7 @@ fn every_kind_of_death_brings_back_the_same_conversation() {
         (Some("control"), Some("My API!"))
     );
     await_screen(&lab, "my-api", "● first");
+    await_saved(&lab, "my-api", "first");
     lab.tmux_of("my-api", &["send-keys", "-t", "=my-api:", "BTab"]);
     await_screen(&lab, "my-api", "manual mode on");
 
@@ -125,34 +137,15 @@ fn every_kind_of_death_brings_back_the_same_conversation() {
 #[test]
 #[ignore = "needs the lab"]
 fn what_the_owner_ends_stays_ended() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     for name in ["exit", "keys", "closed", "off", "unused"] {
         lab.succeeds(&["new", name]);
     }
     lab.succeeds(&["new", "always", "--restart", "always"]);
     ["exit", "off", "always"].iter().for_each(|name| converse(&lab, name, "hi"));
     let conversation = lab.session("exit")["conversation"].clone();
-    lab.tmux_of(
-        "exit",
-        &[
-            "send-keys",
-            "-t",
-            "=exit:",
-            "/exit",
-            ";",
-            "run-shell",
-            "sleep 0.5",
-            ";",
-            "send-keys",
-            "-t",
-            "=exit:",
-            "Enter",
-        ],
-    );
-    lab.tmux_of(
-        "keys",
-        &["send-keys", "-t", "=keys:", "C-c", ";", "run-shell", "sleep 0.3", ";", "send-keys", "-t", "=keys:", "C-c"],
-    );
+    lab.kept_pane("exit").submit("/exit");
+    lab.kept_pane("keys").quit_with("C-c");
     lab.tmux_of("closed", &["kill-pane", "-t", "=closed:"]);
     ["exit", "keys", "closed"].iter().for_each(|name| lab.await_reason(name, "stopped"));
     survives(&lab, "always", |_| _ = lab.panekeep(&["send", "always", "/exit"]));
@@ -176,7 +169,7 @@ fn what_the_owner_ends_stays_ended() {
 }
 
 fn adopted_sessions_come_back_only_from_accidents(feed: &str) {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     let _watcher = lab.watch(feed);
     let (accidents, meant) = (["killed", "signalled", "itself"], ["exit", "keys", "closed"]);
     for name in accidents.iter().chain(&meant).chain(&["unkept"]) {
@@ -199,9 +192,7 @@ fn adopted_sessions_come_back_only_from_accidents(feed: &str) {
         assert_eq!(lab.pid(name), pid);
     }
     lab.submit("exit", "/exit");
-    lab.keys("keys", &["C-d"]);
-    pause(300);
-    lab.keys("keys", &["C-d"]);
+    lab.pane("keys").quit_with("C-d");
     lab.tmux(&["kill-pane", "-t", "=closed:"]);
     kill(lab.pid("unkept"), Signal::KILL);
     let session = survives(&lab, "killed", |pid| kill(pid, Signal::KILL));
@@ -216,7 +207,7 @@ fn adopted_sessions_come_back_only_from_accidents(feed: &str) {
 #[test]
 #[ignore = "needs the lab"]
 fn trouble_needs_the_owner_and_loses_nothing() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     let fails = |arguments: &[&str]| {
         assert_eq!(lab.panekeep_inside(&[], arguments).code, Some(1), "{arguments:?}\n{}", lab.journal())
     };
@@ -263,7 +254,7 @@ fn trouble_needs_the_owner_and_loses_nothing() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_launch_waits_for_the_network_and_for_a_twin() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.succeeds(&["new", "api"]);
     converse(&lab, "api", "hi");
     survives(&lab, "api", |pid| {
@@ -292,7 +283,7 @@ fn a_launch_waits_for_the_network_and_for_a_twin() {
 #[test]
 #[ignore = "needs the lab"]
 fn sessions_outside_tmux_are_listed_and_kept() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.configure("keep = 'all'");
     let _watcher = lab.watch("auto");
     // `script` gives it a terminal that is not tmux's.
@@ -305,7 +296,7 @@ fn sessions_outside_tmux_are_listed_and_kept() {
     assert!(eventually(|| lab.session("bare")["kept"] == true
         && lab.prompts() == ["say hi"]
         && lab.session("bare")["activity"] == "idle"));
-    pause(1000);
+    await_saved(&lab, "bare", "hi");
     assert!(survives(&lab, "bare", |pid| kill(pid, Signal::KILL))["pane"].is_string());
 
     assert!(lab.launch("claude").args(["--bg", "--name", "behind", "say hello"]).status().unwrap().success());
@@ -329,7 +320,7 @@ fn sessions_outside_tmux_are_listed_and_kept() {
 #[test]
 #[ignore = "needs the lab"]
 fn what_happens_behind_the_watchers_back_is_neither_lost_nor_doubled() {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.succeeds(&["new", "api"]);
     converse(&lab, "api", "old");
     assert!(lab.succeeds(&["new", "again", "--", "--continue"]).contains("Another process"));
@@ -352,7 +343,7 @@ fn what_happens_behind_the_watchers_back_is_neither_lost_nor_doubled() {
     await_screen(&lab, "api", "● new");
 
     lab.panekeep_inside(&[], &["new", "declined", "/usr"]);
-    pause(500);
-    lab.tmux_of("declined", &["send-keys", "-t", "=declined:", "Enter"]);
+    await_screen(&lab, "declined", "No, exit");
+    lab.kept_pane("declined").press("Enter");
     lab.await_reason("declined", "stopped");
 }

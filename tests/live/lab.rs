@@ -5,37 +5,44 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use panekeep::claude::TESTED_RELEASES;
 use serde_json::Value;
 
-use crate::support::{PANEKEEP, Sandbox, eventually, pause, tmux_program};
+use crate::support::{PANEKEEP, Sandbox, eventually, tmux_program};
 
-pub const NEWEST: &str = "2.1.358";
+pub const NEWEST: &str = TESTED_RELEASES[TESTED_RELEASES.len() - 1];
+
+/// `TEST_CLAUDE` picks another release.
+pub fn release() -> String {
+    std::env::var("TEST_CLAUDE").unwrap_or_else(|_| NEWEST.into())
+}
 
 pub struct Lab(Sandbox);
 
-/// Built here, because `cargo test --test live` builds no example.
-fn program() -> &'static Path {
-    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-        if let Some(program) = std::env::var_os("TEST_LAB") {
-            return program.into();
-        }
-        let mut cargo = Command::new(env!("CARGO"));
+/// Built here, because `cargo test --test live` builds no example. Run without cargo, it takes them as they are.
+pub fn example(name: &str) -> PathBuf {
+    static BUILT: LazyLock<bool> = LazyLock::new(|| {
+        let Some(mut cargo) = std::env::var_os("CARGO").map(Command::new) else { return true };
         // Build scripts watch the variables that cargo gives a test, and would run again.
         let given = std::env::vars_os().map(|(name, _)| name).filter(|name| {
             ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
         });
         given.for_each(|name| _ = cargo.env_remove(name));
-        cargo.args(["build", "--quiet", "--example", "lab"]).args((!cfg!(debug_assertions)).then_some("--release"));
-        assert!(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
-        Path::new(PANEKEEP).with_file_name("examples/lab")
+        cargo.args(["build", "--quiet", "--examples"]).args((!cfg!(debug_assertions)).then_some("--release"));
+        cargo.status().unwrap().success()
     });
-    &PROGRAM
+    assert!(*BUILT, "the examples do not build");
+    Path::new(PANEKEEP).with_file_name("examples").join(name)
 }
 
 impl Lab {
+    pub fn new() -> Self {
+        Self::up(&release())
+    }
+
     pub fn up(version: &str) -> Self {
         let mut sandbox = Sandbox::empty();
-        sandbox.launcher = vec![program().into(), sandbox.path("").into(), "run".into()];
+        sandbox.launcher = vec![example("lab").into(), sandbox.path("").into(), "run".into()];
         let lab = Self(sandbox);
         let owner = std::process::id().to_string();
         lab.order(&["up", "--claude", version, "--tmux", tmux_program().to_str().unwrap(), "--owner", &owner]);
@@ -44,23 +51,32 @@ impl Lab {
     }
 
     pub fn order(&self, arguments: &[&str]) {
-        assert!(Command::new(program()).arg(self.path("")).args(arguments).status().unwrap().success());
+        assert!(Command::new(example("lab")).arg(self.path("")).args(arguments).status().unwrap().success());
     }
 
     /// Starts a session whose remote title is its name, and waits for its link.
     pub fn start(&self, name: &str, size: (usize, usize), arguments: &str) {
         self.new_session(name, size, &format!("exec claude --remote-control {name} {arguments}"));
         self.await_connections(name, 1);
+        self.pane(name).await_start();
     }
 
-    pub fn type_in(&self, name: &str, text: &str) {
-        self.keys(name, &["-l", text]);
-        pause(400);
-    }
-
-    pub fn submit(&self, name: &str, text: &str) {
-        self.type_in(name, text);
-        self.keys(name, &["Enter"]);
+    /// Makes each of these links fail for good, and restores its service as soon as it has.
+    pub fn drop_links(&self, titles: &[&str]) {
+        let refusals = |title: &str| {
+            let refused = self.events_of(title, "refused");
+            refused.iter().filter(|event| event["action"] == "worker/events/stream").count()
+        };
+        let mut standing: Vec<(&str, usize)> = titles.iter().map(|&title| (title, refusals(title))).collect();
+        titles.iter().for_each(|title| self.order(&["link", "404", "--title", title]));
+        let have_failed = eventually(|| {
+            // One refusal of its event stream ends a link.
+            for (title, _) in standing.extract_if(.., |(title, before)| refusals(title) > *before) {
+                self.order(&["link", "up", "--title", title]);
+            }
+            standing.is_empty()
+        });
+        assert!(have_failed, "these links did not fail: {standing:?}\n{}", self.screen(standing[0].0));
     }
 
     /// Answers every link's requests with this status until `has_failed`.
@@ -73,6 +89,7 @@ impl Lab {
     pub fn events(&self, kind: &str) -> Vec<Value> {
         let text = self.read("events.jsonl");
         text.lines()
+            .filter(|line| line.contains(kind))
             .filter_map(|line| serde_json::from_str::<Value>(line).ok())
             .filter(|event| event["event"] == kind)
             .collect()
@@ -89,12 +106,16 @@ impl Lab {
         prompts
     }
 
-    /// When the service saw each connection of the first remote session with this title.
-    pub fn connections(&self, title: &str) -> Vec<f64> {
+    /// Those of the first remote session with this title.
+    pub fn events_of(&self, title: &str, kind: &str) -> Vec<Value> {
         let created = self.events("created");
         let Some(session) = created.iter().find(|event| event["title"] == title) else { return Vec::new() };
-        let connected = self.events("connected").into_iter().filter(|event| event["session"] == session["session"]);
-        connected.map(|event| event["at"].as_f64().unwrap()).collect()
+        self.events(kind).into_iter().filter(|event| event["session"] == session["session"]).collect()
+    }
+
+    /// When the service saw each connection.
+    pub fn connections(&self, title: &str) -> Vec<f64> {
+        self.events_of(title, "connected").iter().map(|event| event["at"].as_f64().unwrap()).collect()
     }
 
     #[track_caller]
@@ -124,6 +145,6 @@ impl Deref for Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        _ = Command::new(program()).arg(self.path("")).arg("down").status();
+        _ = Command::new(example("lab")).arg(self.path("")).arg("down").status();
     }
 }

@@ -1,24 +1,27 @@
 //! Every idle layout is re-armed, and every blocked one is left alone.
 
-use crate::lab::{Lab, NEWEST};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::lab::Lab;
 use crate::on_both_feeds;
-use crate::scenes::{BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE, IDLE, IDLE_ODDLY, Scene};
+use crate::scenes::{BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE, IDLE, IDLE_ODDLY, Scene, droppable, prepare};
 use crate::support::{eventually, pause, target};
 
 on_both_feeds!([ignore = "needs the lab"] idle_layouts_come_back, blocked_layouts_are_untouched);
 
-pub fn set_up(lab: &Lab, scenes: &[Scene]) {
+fn set_up(lab: &Lab, scenes: &[Scene]) {
     scenes.iter().for_each(|scene| scene.start(lab));
-    scenes.iter().for_each(|scene| scene.prepare(lab));
+    prepare(lab, scenes);
 }
 
-/// Drops every link, and restores the service once all that can notice have given up.
-pub fn drop_links(lab: &Lab, probe: &str) {
-    let mut failed_at = None;
-    lab.fail_links("404", || {
-        failed_at = failed_at.or((lab.session(probe)["link"] == "failed").then(std::time::Instant::now));
-        failed_at.is_some_and(|at| at.elapsed().as_secs() >= 4)
-    });
+/// tmux can report a pane dead before its process is missed, or after. In the second case the session is dropped.
+fn await_reason_of(lab: &Lab, scene: &Scene) {
+    let has_reason = || match lab.session(scene.name)["reason"].as_str() {
+        Some(reason) => reason == scene.reason,
+        None => ["", "dead_pane"].contains(&scene.reason),
+    };
+    assert!(eventually(has_reason), "{}: {:#}\n{}", scene.name, lab.session(scene.name), lab.screen(scene.name));
 }
 
 fn assert_no_stray_prompt(lab: &Lab, scenes: &[Scene]) {
@@ -28,11 +31,11 @@ fn assert_no_stray_prompt(lab: &Lab, scenes: &[Scene]) {
 }
 
 fn idle_layouts_come_back(feed: &str) {
-    let (lab, scenes) = (Lab::up(NEWEST), [IDLE, IDLE_ODDLY].concat());
+    let (lab, scenes) = (Lab::new(), [IDLE, IDLE_ODDLY].concat());
     let _watcher = lab.watch(feed);
     set_up(&lab, &scenes);
     lab.tmux(&["set-buffer", "the user's"]);
-    drop_links(&lab, "plain");
+    lab.drop_links(&droppable(&scenes));
 
     scenes.iter().for_each(|scene| lab.await_connections(scene.name, 2));
     for Scene { name, .. } in &scenes {
@@ -49,26 +52,35 @@ fn idle_layouts_come_back(feed: &str) {
 }
 
 fn blocked_layouts_are_untouched(feed: &str) {
-    let (lab, scenes) = (Lab::up(NEWEST), [BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE].concat());
+    let (lab, scenes) = (Lab::new(), [BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE].concat());
     let _watcher = lab.watch(feed);
     lab.start("person", (100, 30), "");
     lab.start("unblocked", (100, 30), "");
     set_up(&lab, &scenes);
     lab.attach_person("person");
-    drop_links(&lab, "unblocked");
+    let server = lab.format("person", "#{pid}");
 
-    // By the time that this one is back, each of the others has had its chance.
-    assert!(eventually(|| {
-        lab.person_presses_a_key();
-        !lab.journalled("unblocked", "recovered").is_empty()
-    }));
-    pause(3000);
+    std::thread::scope(|scope| {
+        // The person stops when the sender is dropped, even by a panic.
+        let (_typing, stop) = mpsc::channel::<()>();
+        let lab = &lab;
+        scope.spawn(move || {
+            while stop.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
+                lab.person_presses_a_key();
+            }
+        });
+        lab.drop_links(&[droppable(&scenes), vec!["person"]].concat());
+        // It fails last, so by the time that it is back, each of the others has had its chance.
+        lab.drop_links(&["unblocked"]);
+        assert!(eventually(|| !lab.journalled("unblocked", "recovered").is_empty()), "{}", lab.log());
+        pause(3000);
+        scenes.iter().for_each(|scene| await_reason_of(lab, scene));
+        lab.await_reason("person", "person_typing");
+    });
     for scene in &scenes {
-        let session = lab.session(scene.name);
-        assert_eq!(session["reason"].as_str().unwrap_or(""), scene.reason, "{session:#}\n{}", lab.screen(scene.name));
         assert_eq!(lab.connections(scene.name).len(), usize::from(scene.has_link()), "{}", scene.name);
     }
-    assert_eq!(lab.session("person")["reason"], "person_typing");
+    assert_eq!((lab.format("dead-pane", "#{pane_dead}"), lab.format("dead-pane", "#{pid}")), ("1".into(), server));
     let log = lab.log();
     assert!(log.lines().filter(|line| line.contains(" Sent")).all(|line| line.contains("unblocked:")), "{log}");
     assert!(!lab.path("home/proj/approved").exists());

@@ -8,8 +8,12 @@ mod driving;
 mod keeping;
 mod lab;
 mod layouts;
+mod pane;
+mod person;
+mod races;
 mod reasons;
 mod scenes;
 #[path = "../support/mod.rs"]
 mod support;
 mod timing;
+mod unknown;

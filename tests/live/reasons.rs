@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
-use crate::lab::{Lab, NEWEST};
-use crate::layouts::drop_links;
+use crate::lab::Lab;
 use crate::on_both_feeds;
+use crate::scenes::await_rest;
 use crate::support::{eventually, pause};
 
 on_both_feeds!(
@@ -23,7 +23,7 @@ fn await_recoveries(lab: &Lab, name: &str, count: usize) {
 }
 
 fn a_takeover_waits_for_the_owner(feed: &str) {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.start("api", SIZE, "");
     let _watcher = lab.watch(feed);
     lab.fail_links("409", || lab.session("api")["link"] == "failed");
@@ -42,7 +42,7 @@ fn a_takeover_waits_for_the_owner(feed: &str) {
 }
 
 fn a_stuck_link_is_cycled(feed: &str) {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     // The lab's proxy answers the reachability check.
     lab.configure("stuck_after = '4s'\ncooldown = '3s'");
     lab.start("api", SIZE, "");
@@ -55,7 +55,7 @@ fn a_stuck_link_is_cycled(feed: &str) {
 }
 
 fn the_screen_alone_is_enough(feed: &str) {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     // A file in the folder's place leaves Claude Code nowhere to describe itself.
     lab.write("home/.claude/sessions", "");
     let layouts =
@@ -63,7 +63,7 @@ fn the_screen_alone_is_enough(feed: &str) {
     layouts.iter().for_each(|&(name, size, arguments)| lab.start(name, size, arguments));
     let _watcher = lab.watch(feed);
     assert!(lab.session("wide")["conversation"].is_null());
-    drop_links(&lab, "wide");
+    lab.drop_links(&layouts.map(|(name, ..)| name));
     layouts.iter().for_each(|(name, ..)| lab.await_connections(name, 2));
     await_recoveries(&lab, "wide", 1);
     lab.await_reason("narrow", "link_unknown");
@@ -76,12 +76,12 @@ fn older_releases_come_back(feed: &str) {
         lab.configure("cooldown = 1");
         lab.start("api", SIZE, "");
         let watcher = lab.watch(feed);
-        drop_links(&lab, "api");
+        lab.drop_links(&["api"]);
         await_recoveries(&lab, "api", 1);
 
         // With no watcher to see it, 2.1.220's notice vanishes, and nothing says that it was not a takeover.
         assert!(watcher.end(Signal::TERM).success());
-        drop_links(&lab, "api");
+        lab.drop_links(&["api"]);
         assert!(eventually(|| lab.session("api")["url"].is_null()));
         let _watcher = lab.watch(feed);
         if version == "2.1.220" {
@@ -94,15 +94,16 @@ fn older_releases_come_back(feed: &str) {
 }
 
 fn the_files_can_mislead(feed: &str) {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.configure("lost_after = 1");
     ["cleared", "parked", "declined"].iter().for_each(|name| lab.start(name, SIZE, ""));
     // The agents view moves a session to another process, and its own file then says that the link has gone.
     lab.submit("parked", "say hi");
     lab.await_text("parked", "● hi");
-    lab.keys("parked", &["Left"]);
+    await_rest(&lab, "parked");
+    lab.pane("parked").press("Left");
     lab.await_text("parked", "describe a task");
-    lab.keys("parked", &["Enter"]);
+    lab.pane("parked").press("Enter");
     lab.await_text("parked", "● hi");
     lab.submit("parked", "stream 2");
     // The owner turns the link off, and then thinks better of turning it on again.
@@ -113,10 +114,7 @@ fn the_files_can_mislead(feed: &str) {
         ("Never mind", &["Down", "Enter"]),
     ] {
         lab.await_text("declined", shown);
-        for key in keys {
-            pause(400);
-            lab.keys("declined", &[key]);
-        }
+        keys.iter().for_each(|key| lab.pane("declined").press(key));
     }
     let _watcher = lab.watch(feed);
     pause(6000);
@@ -124,7 +122,8 @@ fn the_files_can_mislead(feed: &str) {
     assert_eq!(lab.session("declined")["reason"], "turned_off");
 
     // A `/clear` during the wind-down writes the same entry as a Disconnect.
-    drop_links(&lab, "cleared");
+    lab.drop_links(&["cleared"]);
+    assert!(eventually(|| lab.session("cleared")["link"] == "failed"));
     lab.submit("cleared", "/clear");
     await_recoveries(&lab, "cleared", 1);
     assert_eq!(lab.prompts(), ["say hi", "stream 2"]);

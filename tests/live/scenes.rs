@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use crate::lab::Lab;
-use crate::support::{kill, pause, target};
+use crate::support::{eventually, kill, target};
 
 const STATUS_LINE: &str = r#"--settings '{"statusLine":{"type":"command","command":"date","refreshInterval":1}}'"#;
 const POINTED_STATUS_LINE: &str = r#"--settings '{"statusLine":{"type":"command","command":"echo ❯ main · ◯ 0%"}}'"#;
@@ -25,7 +25,8 @@ pub enum Step {
     Tmux(&'static [&'static str]),
     Model(&'static str),
     Kill(Signal),
-    Wait(u64),
+    /// Until the turn has ended.
+    Rest,
 }
 use Step::*;
 
@@ -49,7 +50,7 @@ const fn idle(name: &'static str, arguments: &'static str, steps: &'static [Step
     scene(name, arguments, steps, "connected")
 }
 
-const TWO_TURNS: &[Step] = &[Submit("say one"), Await("● one"), Submit("say two"), Await("❯\u{a0}run the tests")];
+const TWO_TURNS: &[Step] = &[Submit("say one"), Await("● one"), Rest, Submit("say two"), Await("❯\u{a0}run the tests")];
 const UNDER_A_SHELL: &str = "bash --norc -ic '{}; exec bash --norc'";
 
 pub const IDLE: &[Scene] = &[
@@ -61,8 +62,8 @@ pub const IDLE: &[Scene] = &[
     Scene { size: (38, 30), ..idle("narrow", "", &[]) },
     Scene { size: (60, 12), ..idle("small", "", &[]) },
     Scene { size: (120, 40), ..idle("fullscreen", FULLSCREEN, &[]) },
-    idle("fullscreen-long", FULLSCREEN, &[Submit("stream 2"), Wait(3000)]),
-    Scene { size: (200, 50), ..idle("quotes", "", &[Submit(QUOTES), Wait(1000)]) },
+    idle("fullscreen-long", FULLSCREEN, &[Submit("stream 2"), Await("hare"), Rest]),
+    Scene { size: (200, 50), ..idle("quotes", "", &[Submit(QUOTES), Await("● Remote"), Rest]) },
     idle("pointer-in-status-line", POINTED_STATUS_LINE, &[]),
     idle("stash", "", &[Type("for later"), Key("C-s"), Await("tashed")]),
     idle("named", "--name my-work", &[]),
@@ -72,7 +73,7 @@ pub const IDLE: &[Scene] = &[
 
 /// These need a service that refuses the model, or change the pane in ways that a recording cannot hold.
 pub const IDLE_ODDLY: &[Scene] = &[
-    idle("usage-limit", "", &[Model("limit"), Submit("say hi"), Await("limit"), Model("up")]),
+    idle("usage-limit", "", &[Model("limit"), Submit("say hi"), Await(" limit"), Model("up")]),
     idle("own-pipe", "", &[Tmux(&["pipe-pane", "cat >../own-pipe.log"])]),
     idle("resized", "", &[Tmux(&["resize-window", "-x", "70", "-y", "20"])]),
     idle(
@@ -90,13 +91,13 @@ pub const BLOCKED_ON_SCREEN: &[Scene] = &[
     scene("spaces", "", &[Type("  ")], "draft"),
     scene("one-letter", "", &[Type("y"), Key("Left")], "draft"),
     scene("own-command", "", &[Type("/remote-control")], "draft"),
-    scene("recalled", "", &[Submit("say one"), Await("● one"), Wait(500), Key("Up")], "draft"),
+    scene("recalled", "", &[Submit("say one"), Await("● one"), Rest, Key("Up")], "draft"),
     scene("shell-mode", "", &[Type("!")], "shell_mode"),
     scene("history-search", "", &[Key("C-r"), Await("search prompts")], "focus_elsewhere"),
     scene(
         "footer-focus",
         "--allowedTools Bash",
-        &[Submit(BACKGROUND_SHELL), Await("1 shell"), Wait(1000), Key("Down"), Await("to view")],
+        &[Submit(BACKGROUND_SHELL), Await("1 shell"), Await("● Done."), Rest, Key("Down"), Await("to view")],
         "focus_elsewhere",
     ),
     scene("thinking", STATUS_LINE, &[Submit("think 900")], "busy"),
@@ -105,7 +106,7 @@ pub const BLOCKED_ON_SCREEN: &[Scene] = &[
     scene(
         "agent-selected",
         ASKS,
-        &[Submit(BACKGROUND_AGENT), Await("◯"), Wait(1000), Key("Down"), Key("Down"), Key("Down")],
+        &[Submit(BACKGROUND_AGENT), Await("◯"), Await("● Done."), Key("Down"), Key("Down"), Key("Down")],
         "background_agent",
     ),
     scene("permission", ASKS, &[Submit("run touch approved"), Await("Do you want")], "dialog"),
@@ -116,7 +117,7 @@ pub const BLOCKED_ON_SCREEN: &[Scene] = &[
     scene(
         "scrolled-back",
         FULLSCREEN,
-        &[Submit("stream 2"), Wait(3500), Key("PageUp"), Await("Jump to bottom")],
+        &[Submit("stream 2"), Await("hare"), Rest, Key("PageUp"), Await("Jump to bottom")],
         "scrolled_back",
     ),
     scene(
@@ -131,7 +132,7 @@ pub const BLOCKED_ON_SCREEN: &[Scene] = &[
     // With no process, there is no session to give a reason for.
     Scene {
         command: UNDER_A_SHELL,
-        ..scene("exited", "", &[Submit("say one"), Await("● one"), Submit("/exit"), Await("bash-")], "")
+        ..scene("exited", "", &[Submit("say one"), Await("● one"), Rest, Submit("/exit"), Await("bash-")], "")
     },
     Scene { command: UNDER_A_SHELL, ..scene("killed", "", &[Kill(Signal::KILL)], "") },
 ];
@@ -150,31 +151,43 @@ impl Scene {
         self.command.contains("{}")
     }
 
+    /// Whether its link is still up once it is prepared, in a process that is running.
+    pub fn can_drop(&self) -> bool {
+        let ends_link = |step: &Step| matches!(step, Kill(_) | Submit("/exit") | Key("C-z") | Await("disconnected."));
+        self.has_link() && !self.steps.iter().any(ends_link)
+    }
+
+    /// A fault of the model's reaches every session in the lab.
+    fn needs_the_lab_alone(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Model(_)))
+    }
+
     pub fn start(&self, lab: &Lab) {
         let claude = format!("claude --remote-control {} {}", self.name, self.arguments);
         lab.new_session(self.name, self.size, &self.command.replace("{}", &claude));
         if self.has_link() {
             lab.await_connections(self.name, 1);
+            lab.pane(self.name).await_start();
         } else {
             lab.await_text(self.name, "❯");
         }
     }
 
-    pub fn prepare(&self, lab: &Lab) {
-        let name = self.name;
+    fn prepare(&self, lab: &Lab) {
+        let (name, pane) = (self.name, lab.pane(self.name));
         for step in self.steps {
             match *step {
-                Submit(text) => lab.submit(name, text),
-                Type(text) => lab.type_in(name, text),
-                Key(key) => {
-                    lab.keys(name, &[key]);
-                    pause(400);
-                }
+                Submit(text) => pane.submit(text),
+                Type(text) => pane.send(&["-l", text]),
+                Key(key) => pane.press(key),
+                Rest => await_rest(lab, name),
                 Await(text) => lab.await_text(name, text),
                 Tmux(command) => _ = lab.tmux(&[&[command[0], "-t", &target(name)], &command[1..]].concat()),
                 Model(state) => lab.order(&["model", state]),
-                Kill(signal) => kill(lab.session(name)["pid"].as_u64().unwrap(), signal),
-                Wait(millis) => pause(millis),
+                Kill(signal) => {
+                    assert!(eventually(|| lab.session(name)["pid"].is_u64()), "{name} was never found:\n{}", lab.log());
+                    kill(lab.pid(name), signal);
+                }
             }
         }
     }
@@ -184,4 +197,19 @@ impl Scene {
         let own = self.steps.iter().filter_map(|step| if let Submit(text) = step { Some(*text) } else { None });
         own.chain(["think 900"])
     }
+}
+
+pub fn prepare(lab: &Lab, scenes: &[Scene]) {
+    let (alone, together): (Vec<&Scene>, _) = scenes.iter().partition(|scene| scene.needs_the_lab_alone());
+    for batch in together.chunks(6).chain(alone.chunks(1)) {
+        std::thread::scope(|scope| batch.iter().for_each(|scene| _ = scope.spawn(|| scene.prepare(lab))));
+    }
+}
+
+pub fn droppable(scenes: &[Scene]) -> Vec<&'static str> {
+    scenes.iter().filter(|scene| scene.can_drop()).map(|scene| scene.name).collect()
+}
+
+pub fn await_rest(lab: &Lab, name: &str) {
+    assert!(eventually(|| lab.session(name)["activity"] == "idle"), "{:#}\n{}", lab.session(name), lab.log());
 }

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::Signal;
 
 use crate::keeping::converse;
-use crate::lab::{Lab, NEWEST};
-use crate::layouts::drop_links;
+use crate::lab::Lab;
 use crate::on_both_feeds;
 use crate::support::{kill, pause};
 
@@ -22,7 +21,7 @@ fn one_session(feed: &str) {
 }
 
 fn measure(feed: &str, sessions: usize) {
-    let lab = Lab::up(NEWEST);
+    let lab = Lab::new();
     lab.configure("cooldown = 1");
     let names: Vec<String> = (0..sessions).map(|number| format!("s{number}")).collect();
     names.iter().for_each(|name| lab.start(name, (120, 40), ""));
@@ -31,7 +30,7 @@ fn measure(feed: &str, sessions: usize) {
     let watcher = lab.watch(feed);
     println!("{feed}, {sessions}: status with a watcher takes {:.1?}", median_status_time(&lab));
     for (round, label) in ["first use", "later"].iter().enumerate() {
-        drop_links(&lab, "s0");
+        lab.drop_links(&names.iter().map(String::as_str).collect::<Vec<_>>());
         names.iter().for_each(|name| lab.await_connections(name, round + 2));
         let slowest = |time: &dyn Fn(&str) -> f64| {
             names.iter().map(|name| time(name) - lab.journalled(name, "wind_down")[round]).fold(0.0, f64::max)
@@ -63,7 +62,7 @@ fn median_status_time(lab: &Lab) -> Duration {
 #[test]
 #[ignore = "a benchmark"]
 fn revival() {
-    let (lab, mut times) = (Lab::up(NEWEST), Vec::new());
+    let (lab, mut times) = (Lab::new(), Vec::new());
     lab.configure("quick_death = 0");
     let started = Instant::now();
     lab.succeeds(&["new", "api"]);

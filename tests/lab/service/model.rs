@@ -40,7 +40,8 @@ impl Script {
 }
 
 pub async fn answer(service: &Service, request: Value) -> Reply {
-    let prompt = last_prompt(&request);
+    let texts = last_texts(&request);
+    let prompt = texts.iter().map(|text| without_reminders(text)).find(|text| !text.is_empty());
     // Claude Code also asks for titles and suggestions, which nobody submitted.
     let is_turn = request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
         && !prompt.as_ref().is_some_and(|text| text.starts_with("[SUGGESTION"));
@@ -48,7 +49,10 @@ pub async fn answer(service: &Service, request: Value) -> Reply {
         let fields = json!({ "text": prompt, "messages": request["messages"].as_array().map(Vec::len) });
         service.record(if prompt.is_some() { "prompt" } else { "continued" }, fields);
     }
-    let script = if is_turn { Script::of(&prompt.unwrap_or_default()) } else { Script::Say(SUGGESTION.into()) };
+    let script = match is_turn {
+        true => Script::of(task_script(&texts).or(prompt.as_deref()).unwrap_or_default()),
+        false => Script::Say(SUGGESTION.into()),
+    };
     match (ModelFault::load(&service.folder), request["stream"] == true, script) {
         (ModelFault::Limit, ..) => usage_limit(),
         (ModelFault::Status(401), ..) => reply::error(401, "authentication_error"),
@@ -125,16 +129,23 @@ fn message(request: &Value, content: Value, stop_reason: Option<&str>) -> Value 
     })
 }
 
-/// `None` when a turn is only going on, as after a tool call.
-fn last_prompt(request: &Value) -> Option<String> {
-    let content = &request["messages"].as_array()?.iter().rfind(|message| message["role"] == "user")?["content"];
-    let texts: Vec<&Value> = match content.as_array() {
-        Some(blocks) => {
-            blocks.iter().rev().take_while(|block| block["type"] != "tool_result").map(|block| &block["text"]).collect()
+/// What the last message says after any tool result, from the end backwards.
+fn last_texts(request: &Value) -> Vec<&str> {
+    let last = request["messages"].as_array().and_then(|all| all.iter().rfind(|message| message["role"] == "user"));
+    match last.map(|message| &message["content"]) {
+        Some(Value::String(text)) => vec![text],
+        Some(Value::Array(blocks)) => {
+            let blocks = blocks.iter().rev().take_while(|block| block["type"] != "tool_result");
+            blocks.filter_map(|block| block["text"].as_str()).collect()
         }
-        None => vec![content],
-    };
-    texts.into_iter().filter_map(Value::as_str).map(without_reminders).find(|text| !text.is_empty())
+        _ => Vec::new(),
+    }
+}
+
+/// A background task's description comes back when it ends, and `[[SCRIPT]]` in it scripts that turn.
+fn task_script<'a>(texts: &[&'a str]) -> Option<&'a str> {
+    let notification = texts.first()?.split_once("<task-notification>")?.1;
+    Some(notification.split_once("[[")?.1.split_once("]]")?.0)
 }
 
 fn without_reminders(text: &str) -> String {
