@@ -64,10 +64,15 @@ pub fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
     let is_key_hint = |hint: &str| ["esc to ", "enter to "].iter().any(|start| hint.starts_with(start));
     let key_hint = hints(rows, 0..rows.len()).into_iter().rfind(|(_, hint)| is_key_hint(hint)).map(|(row, _)| row);
     let pointer = rows.iter().rposition(|row| pointed_label(row).is_some());
-    let row = key_hint.max(pointer).max(rule)?;
+    let row = key_hint.max(pointer).max(rule.filter(|&rule| !closes_a_box(rows, rule)))?;
     // What a shell wrote below shows that the dialog is left over.
     let is_live = rows[row + 1..].iter().all(|row| !starts_in_margin(row) || matches!(row.cell(0).ch, '│' | '╰' | '╌'));
     is_live.then_some(Found { value: Dialog::Other, row })
+}
+
+/// Like the composer's lower rule. A box that we cannot read is an unknown layout, which must not pass for a dialog.
+fn closes_a_box(rows: &[Row], rule: usize) -> bool {
+    matches!(&rows[..rule], [.., top, inside] if rule_width(top) == rule_width(&rows[rule]) && rule_width(inside).is_none())
 }
 
 fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {

@@ -54,6 +54,14 @@ impl Lab {
         assert!(Command::new(example("lab")).arg(self.path("")).args(arguments).status().unwrap().success());
     }
 
+    /// Skips the confirmation that the first `/remote-control` opens.
+    pub fn give_consent(&self) {
+        self.write(
+            "home/.claude.json",
+            self.read("home/.claude.json").replacen('{', r#"{"remoteDialogSeen":true,"#, 1),
+        );
+    }
+
     /// Starts a session whose remote title is its name, and waits for its link.
     pub fn start(&self, name: &str, size: (usize, usize), arguments: &str) {
         self.new_session(name, size, &format!("exec claude --remote-control {name} {arguments}"));

@@ -26,7 +26,7 @@ fn nothing_is_submitted_approved_or_lost(feed: &str) {
     let lab = Lab::new();
     lab.configure("cooldown = 1\nquiet = '3s'\nreachability_url = 'off'");
     // The first-use confirmation would fall to whichever race came first.
-    lab.write("home/.claude.json", lab.read("home/.claude.json").replacen('{', r#"{"remoteDialogSeen":true,"#, 1));
+    lab.give_consent();
     lab.new_session("keeps-the-server", (80, 24), "cat");
     let _watcher = lab.watch(feed);
 

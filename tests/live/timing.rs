@@ -1,5 +1,7 @@
 //! Prints the figures in `docs/performance.md`. It asserts on what happened, never on how long it took.
 
+mod window;
+
 use std::fs;
 use std::time::{Duration, Instant, SystemTime};
 
