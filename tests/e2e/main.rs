@@ -3,10 +3,18 @@
 mod alerts;
 mod commands;
 mod discovery;
+mod faults;
 mod harmless;
+mod holding;
+mod hostile;
+mod importing;
 mod importing;
 mod keeping;
+mod keeping;
 mod rearming;
+mod rearming;
+mod resuming;
+mod servers;
 mod setup;
 mod stand_in;
 #[path = "../support/mod.rs"]
