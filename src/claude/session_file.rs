@@ -81,7 +81,11 @@ pub fn pid_of(path: &Path) -> Option<u32> {
 /// The live processes that have a file in the folder.
 pub fn owners(config_dir: &Path) -> impl Iterator<Item = ProcessId> + use<> {
     let files = std::fs::read_dir(folder(config_dir)).into_iter().flatten().flatten();
-    files.filter_map(|file| Some(host::process(pid_of(&file.path())?)?.id))
+    files.filter_map(|file| {
+        let process = host::process(pid_of(&file.path())?)?.id;
+        let json = File::open(file.path()).ok().and_then(|file| read_json(&file));
+        (!json.is_some_and(|json| is_left_over(&json, process))).then_some(process)
+    })
 }
 
 /// Each of them with its file.
@@ -92,23 +96,31 @@ pub fn all(config_dir: &Path) -> impl Iterator<Item = (ProcessId, SessionFile)> 
 
 pub fn load(config_dir: &Path, process: ProcessId) -> Loaded {
     let Ok(file) = File::open(folder(config_dir).join(format!("{}.json", process.pid))) else { return Loaded::Missing };
-    let mut bytes = Vec::new();
-    let json = (&file).take(MAX_BYTES).read_to_end(&mut bytes).ok().and_then(|_| serde_json::from_slice(&bytes).ok());
     let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
-    match json {
+    match read_json(&file) {
         Some(json) => parse(&json, process).map_or(Loaded::Missing, Loaded::File),
         None if age().is_none_or(|age| age < REWRITE_TIME) => Loaded::Torn,
         None => Loaded::Missing,
     }
 }
 
+fn read_json(file: &File) -> Option<Value> {
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    serde_json::from_slice(&bytes).ok()
+}
+
+/// A crash leaves the file behind, and pids are reused.
+fn is_left_over(json: &Value, process: ProcessId) -> bool {
+    let start = json.get("procStart").and_then(|start| start.as_u64().or_else(|| start.as_str()?.parse().ok()));
+    start.is_some_and(|start| !process.may_have_started_at(start))
+}
+
 fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
     let text = |key: &str| json.get(key).and_then(Value::as_str);
-    // A crash leaves the file behind, and pids are reused.
-    let start = json.get("procStart").and_then(|start| start.as_u64().or_else(|| start.as_str()?.parse().ok()));
     // Once the session has moved to the background, this file stands still while the pane goes on showing it.
     let is_parked = text("parkedJobId").is_some();
-    if !json.is_object() || is_parked || start.is_some_and(|start| !process.may_have_started_at(start)) {
+    if !json.is_object() || is_parked || is_left_over(json, process) {
         return None;
     }
     Some(SessionFile {
@@ -182,6 +194,21 @@ mod tests {
 
     fn read(json: Value) -> SessionFile {
         parse(&json, PROCESS).unwrap()
+    }
+
+    /// Or the watcher would follow a stranger to its tmux server. Only Linux can compare the start times.
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_reused_pid_does_not_own_the_file_of_a_dead_session() {
+        let (dir, us) = (tempfile::tempdir().unwrap(), host::process(std::process::id()).unwrap().id);
+        std::fs::create_dir(folder(dir.path())).unwrap();
+        let owners_with = |contents: String| {
+            std::fs::write(folder(dir.path()).join(format!("{}.json", us.pid)), contents).unwrap();
+            owners(dir.path()).collect::<Vec<_>>()
+        };
+        assert_eq!(owners_with(format!(r#"{{"procStart":"{}"}}"#, us.start - 1)), []);
+        assert_eq!(owners_with(format!(r#"{{"procStart":"{}"}}"#, us.start)), [us]);
+        assert_eq!(owners_with(r#"{"procSt"#.into()), [us]);
     }
 
     #[test]
