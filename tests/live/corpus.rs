@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use panekeep::claude::TESTED_RELEASES;
 use rustix::process::Signal;
 
 use crate::lab::{Lab, NEWEST};
@@ -120,6 +121,7 @@ fn newest() {
 #[test]
 #[ignore = "rewrites corpus/"]
 fn older() {
-    record_release("2.1.290", &[]);
-    record_release("2.1.220", &["ghost", "small"]);
+    for version in TESTED_RELEASES.into_iter().filter(|&version| version != NEWEST) {
+        record_release(version, if version == "2.1.220" { &["ghost", "small"] } else { &[] });
+    }
 }

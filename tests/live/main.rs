@@ -1,5 +1,5 @@
 //! Real Claude Code, judged by what the stand-in service received. Run only when asked for:
-//! `cargo test --test live -- --ignored --test-threads=1 --skip corpus --skip timing`
+//! `cargo test --test live -- --ignored --test-threads=3 --skip corpus --skip timing`
 
 #![cfg(target_os = "linux")]
 

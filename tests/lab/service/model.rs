@@ -41,7 +41,11 @@ impl Script {
 
 pub async fn answer(service: &Service, request: Value) -> Reply {
     let texts = last_texts(&request);
-    let prompt = texts.iter().map(|text| without_reminders(text)).find(|text| !text.is_empty());
+    let task = task_script(&texts);
+    // The record of an earlier slash command travels with whatever starts the next turn.
+    let is_record = |text: &str| ["<local-command-", "<command-name>"].iter().any(|tag| text.starts_with(tag));
+    let mut said = texts.iter().filter(|text| task.is_none() || !is_record(text)).map(|text| without_reminders(text));
+    let prompt = said.find(|text| !text.is_empty());
     // Claude Code also asks for titles and suggestions, which nobody submitted.
     let is_turn = request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
         && !prompt.as_ref().is_some_and(|text| text.starts_with("[SUGGESTION"));
@@ -50,7 +54,7 @@ pub async fn answer(service: &Service, request: Value) -> Reply {
         service.record(if prompt.is_some() { "prompt" } else { "continued" }, fields);
     }
     let script = match is_turn {
-        true => Script::of(task_script(&texts).or(prompt.as_deref()).unwrap_or_default()),
+        true => Script::of(task.or(prompt.as_deref()).unwrap_or_default()),
         false => Script::Say(SUGGESTION.into()),
     };
     match (ModelFault::load(&service.folder), request["stream"] == true, script) {
