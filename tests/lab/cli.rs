@@ -1,7 +1,7 @@
 //! The lab's commands.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -90,6 +90,10 @@ fn up(folder: &Folder, release: &str, tmux: &Path, owner: Option<i32>) -> Result
 
 fn run_inside(folder: &Folder, words: &[String]) -> Result<()> {
     Namespace::of(folder)?.enter()?;
+    // Linux shares the processors out by session. Left in the tests' one, a watcher starves beside thirty panes.
+    if !std::io::stdin().is_terminal() {
+        _ = setsid();
+    }
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).env_clear().envs(folder.environment()).current_dir(folder.path("home/proj"));
     Err(command.exec()).with_context(|| format!("cannot run {}", words[0]))
