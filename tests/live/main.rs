@@ -1,13 +1,19 @@
 //! Real Claude Code, judged by what the stand-in service received. Run only when asked for:
-//! `cargo test --test live -- --ignored --test-threads=1 --skip corpus --skip timing`
+//! `cargo test --test live -- --ignored --test-threads=3 --skip corpus --skip timing`
+
+#![cfg(target_os = "linux")]
 
 mod corpus;
 mod driving;
 mod keeping;
 mod lab;
 mod layouts;
+mod pane;
+mod person;
+mod races;
 mod reasons;
 mod scenes;
 #[path = "../support/mod.rs"]
 mod support;
 mod timing;
+mod unknown;
