@@ -50,6 +50,15 @@ impl Budget {
         }
     }
 
+    /// A recovery can be held up for hours after it is charged. The cooldown runs from its last Enter, and if it has
+    /// outlasted its outage it is the first attempt of the next.
+    pub fn prolong(&mut self, remedy: Remedy, now: Moment) {
+        if self.attempts == 0 {
+            self.charge(remedy, now);
+        }
+        self.last_attempt = Some(now);
+    }
+
     pub fn charge(&mut self, remedy: Remedy, now: Moment) {
         self.persists |= remedy == Remedy::Rearm { persists: true };
         self.tried_unknown_cause |= remedy == Remedy::RearmOnce;

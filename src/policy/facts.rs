@@ -29,6 +29,8 @@ pub struct Facts {
     /// Changes with the transcript and the child processes. Kept up only while a request is stalled.
     pub progress_hash: u64,
     pub network: Network,
+    /// Where the wall clock's zero falls. It moves when that clock is set, and with it the times of keys and entries.
+    pub epoch: Moment,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -77,6 +77,8 @@ pub(super) struct Gate<'a> {
     pub facts: &'a Facts,
     pub now: Moment,
     pub quiet: Duration,
+    /// A person's, allowing for steps of the wall clock.
+    pub last_key: Option<Moment>,
     /// When the conversation on screen last changed.
     pub moved_at: Moment,
 }
@@ -184,7 +186,7 @@ impl Gate<'_> {
 
     /// Checked last, so that a hold which will outlast this one is the one reported.
     fn nobody_is_typing(&self, keys: Keys) -> Result<Permit, Hold> {
-        match self.facts.pane.last_key.map(|at| at + self.quiet) {
+        match self.last_key.map(|at| at + self.quiet) {
             Some(until) if self.now < until => Err(Hold::PersonTyping { until }),
             _ => Ok(Permit { keys, text: keys.text() }),
         }

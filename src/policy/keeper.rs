@@ -47,6 +47,12 @@ pub struct Life {
     paused_until: Option<Moment>,
     quick_deaths: u32,
     frozen_restarts: Vec<Moment>,
+    /// Of the process that runs, if a keeper launched it.
+    #[serde(default)]
+    launched_at: Option<Moment>,
+    /// The end of the backoff after a death, or of the wait after a reboot.
+    #[serde(default)]
+    rests_until: Moment,
 }
 
 /// What stopped a launch.
@@ -119,10 +125,11 @@ pub struct Keeper {
     not_before: Moment,
     is_launching: bool,
     blocked_by: Option<Obstacle>,
-    launched_at: Option<Moment>,
     is_starting: bool,
     signalled_at: Option<Moment>,
     restart_wanted: Option<Why>,
+    /// An earlier watcher began this restart, on a look that may be hours old.
+    is_restart_inherited: bool,
 }
 
 impl Life {
@@ -134,6 +141,8 @@ impl Life {
             paused_until: None,
             quick_deaths: 0,
             frozen_restarts: Vec::new(),
+            launched_at: None,
+            rests_until: Moment::ZERO,
         }
     }
 
@@ -141,17 +150,18 @@ impl Life {
     pub fn forget_times(&mut self) {
         self.is_paused &= self.paused_until.take().is_none();
         self.frozen_restarts.clear();
+        (self.launched_at, self.rests_until) = (None, Moment::ZERO);
     }
 }
 
 impl Keeper {
     pub fn new(life: Life) -> Self {
         Self {
+            is_restart_inherited: matches!(life.phase, Phase::Ending { comes_back: true, .. }),
             life,
             not_before: Moment::ZERO,
             is_launching: false,
             blocked_by: None,
-            launched_at: None,
             is_starting: false,
             signalled_at: None,
             restart_wanted: None,
@@ -169,21 +179,26 @@ impl Keeper {
     pub fn start(&mut self) {
         self.life.phase = match self.life.phase {
             Phase::Running => return,
+            phase if self.is_restart_inherited => phase,
             Phase::Ending { .. } => Phase::Ending { why: Why::Asked, comes_back: true },
             _ => Phase::Due(Why::Asked),
         };
-        (self.life.quick_deaths, self.not_before) = (0, Moment::ZERO);
+        (self.life.quick_deaths, self.life.rests_until, self.not_before) = (0, Moment::ZERO, Moment::ZERO);
         self.pause(false, None);
     }
 
     pub fn stop(&mut self) {
         self.restart_wanted = None;
+        self.own_the_ending();
         let has_process = self.is_launching || matches!(self.life.phase, Phase::Running | Phase::Ending { .. });
         self.life.phase =
             if has_process { Phase::Ending { why: Why::Asked, comes_back: false } } else { Phase::Stopped(Why::Asked) };
     }
 
     pub fn restart(&mut self, why: Why, at_once: bool) {
+        if at_once {
+            self.own_the_ending();
+        }
         match self.life.phase {
             Phase::Running if at_once => self.life.phase = Phase::Ending { why, comes_back: true },
             Phase::Running => {
@@ -191,8 +206,17 @@ impl Keeper {
                 self.life.is_paused &= why != Why::Asked;
                 self.restart_wanted = Some(why);
             }
-            _ if why == Why::Asked => self.start(),
+            _ if why == Why::Asked => {
+                self.start();
+                self.restart_wanted = self.is_restart_inherited.then_some(why);
+            }
             _ => {}
+        }
+    }
+
+    fn own_the_ending(&mut self) {
+        if std::mem::take(&mut self.is_restart_inherited) {
+            self.signalled_at = None;
         }
     }
 
@@ -201,15 +225,20 @@ impl Keeper {
         self.restart_wanted = None;
     }
 
-    /// It runs, though not by a launch of this keeper's.
+    /// It runs, though not by a launch of this keeper's. A `stop` that came during that launch still stands.
     pub fn adopt(&mut self) {
-        (self.life.phase, self.blocked_by) = (Phase::Running, None);
+        self.blocked_by = None;
+        if !matches!(self.life.phase, Phase::Ending { comes_back: false, .. }) {
+            self.own_the_ending();
+            self.life.phase = Phase::Running;
+        }
     }
 
     /// `lived_until` is when it ended, which was at least the settling time ago.
     pub fn handle_death(&mut self, why: Why, lived_until: Moment, now: Moment, rules: &Rules) {
-        let was_quick = self.launched_at.take().is_some_and(|at| lived_until < at + rules.quick_death);
+        let was_quick = self.life.launched_at.take().is_some_and(|at| lived_until < at + rules.quick_death);
         (self.is_starting, self.signalled_at, self.restart_wanted) = (false, None, None);
+        self.own_the_ending();
         let life = &mut self.life;
         life.quick_deaths = if was_quick || why == Why::LaunchFailed { life.quick_deaths + 1 } else { 0 };
         life.phase = match life.phase {
@@ -222,7 +251,7 @@ impl Keeper {
             _ => Phase::Due(why),
         };
         let backoff = Duration::from_secs(1 << life.quick_deaths.saturating_sub(1).min(8));
-        self.not_before = match why {
+        life.rests_until = match why {
             Why::Reboot => now + rules.login_grace,
             _ if life.quick_deaths == 0 => now,
             _ => lived_until + backoff,
@@ -233,7 +262,9 @@ impl Keeper {
         (self.is_launching, self.blocked_by) = (false, result.err());
         match (result, self.life.phase) {
             (Ok(()), Phase::Ending { .. }) => {}
-            (Ok(()), _) => (self.life.phase, self.launched_at, self.is_starting) = (Phase::Running, Some(now), true),
+            (Ok(()), _) => {
+                (self.life.phase, self.life.launched_at, self.is_starting) = (Phase::Running, Some(now), true)
+            }
             (Err(Obstacle::Failed), _) | (Err(_), Phase::Ending { .. }) => {
                 self.handle_death(Why::LaunchFailed, now, now, rules)
             }
@@ -257,6 +288,16 @@ impl Keeper {
             (Phase::Due(why), _) => self.when_due(why, network, turn_at, now),
             (Phase::Running | Phase::Ending { .. }, None) => rule(Keeping::Exited),
             (Phase::Running, Some(vitals)) => self.when_running(vitals, now),
+            (Phase::Ending { why, .. }, Some(vitals)) if self.is_restart_inherited => {
+                // If it outlasts the grace it was never signalled, and may be in use again.
+                let until = *self.signalled_at.get_or_insert(now) + GRACE;
+                if now < until {
+                    return Ruling { wake_at: Some(until), ..rule(Keeping::Ending) };
+                }
+                self.adopt();
+                self.restart_wanted = self.restart_wanted.or(Some(why).filter(|&why| why == Why::Asked));
+                self.when_running(vitals, now)
+            }
             (Phase::Ending { .. }, Some(_)) => {
                 let order = match self.signalled_at {
                     None => Some(Order::Terminate),
@@ -269,7 +310,8 @@ impl Keeper {
     }
 
     fn when_due(&mut self, why: Why, network: &Network, turn_at: Moment, now: Moment) -> Ruling {
-        let until = if why == Why::Asked { self.not_before } else { self.not_before.max(turn_at) };
+        let not_before = self.not_before.max(self.life.rests_until);
+        let until = if why == Why::Asked { not_before } else { not_before.max(turn_at) };
         let blocked = self
             .blocked_by
             .filter(|by| matches!(by, Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown))
@@ -291,7 +333,7 @@ impl Keeper {
     }
 
     fn when_running(&mut self, vitals: Vitals, now: Moment) -> Ruling {
-        let gives_up_at = self.launched_at.map_or(now, |at| at + START_PATIENCE);
+        let gives_up_at = self.life.launched_at.map_or(now, |at| at + START_PATIENCE);
         if self.is_starting && vitals.has_dialog && !vitals.has_started {
             return rule(Keeping::StartupDialog);
         }

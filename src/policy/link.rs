@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Facts, Moment, Rules};
 use crate::claude::session_file::Bridge;
-use crate::claude::{Cause, Indicator, LinkEvent, PanelKind};
+use crate::claude::{Cause, Choice, Indicator, LinkEvent, PanelKind};
 
 /// Without the session file to mark the end of the wind-down, aim this far past it.
 const WIND_DOWN_MARGIN: Duration = Duration::from_millis(150);
 /// A bridge that is still set this long after the wind-down is not going to clear.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
+/// When its event is lost, a change in the session file is found only by a rescan.
+const FILE_LAG: Duration = Duration::from_secs(30);
 /// A Disconnect later than this after our Enter is not ours.
 const DISCONNECT_WINDOW: Duration = Duration::from_secs(10);
 
@@ -46,6 +48,12 @@ pub(super) struct Tracker {
     pub link: Link,
     /// When we pressed Enter on Disconnect. Stored before the key is sent.
     pub own_disconnect: Option<Moment>,
+    /// When tmux confirmed that key, on the wall clock that dates the transcript.
+    #[serde(default)]
+    pub disconnect_sent: Option<Duration>,
+    /// When the footer last showed a failure that no transcript records.
+    #[serde(skip)]
+    notice_seen_at: Option<Moment>,
 }
 
 impl Link {
@@ -65,12 +73,30 @@ impl Link {
 }
 
 impl Tracker {
-    pub fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
+    /// For a watcher's first look: forgets a failure that the link has come back from, or may have where no transcript
+    /// would tell. A takeover or the owner's Disconnect can have followed unseen.
+    pub fn take_over(&mut self, facts: &Facts, last_key: Option<Moment>, has_submitted: bool) {
+        let down_since = match self.link {
+            Link::Failed { since, .. } | Link::Lost { since } => Some(since),
+            Link::Cycled if !self.is_turned_off(facts) => self.own_disconnect,
+            _ => return,
+        };
+        let has_been_back = matches!((self.link, facts.entry), (Link::Failed { .. }, Some((LinkEvent::Connected, _))));
+        let is_outdated = if facts.records_failures { has_been_back } else { has_submitted || last_key > down_since };
+        if is_outdated {
+            *self = Self::default();
+        }
+    }
+
+    pub fn observe(&mut self, facts: &Facts, last_key: Option<Moment>, now: Moment, rules: &Rules) {
+        if facts.reading.notice.is_some() && !facts.records_failures {
+            self.notice_seen_at = Some(now);
+        }
         let was_cycled = self.link == Link::Cycled;
-        self.link = self.next(facts, now, rules);
+        self.link = self.next(facts, last_key, now, rules);
         let never_came = self.link.is_up() && self.own_disconnect.is_some_and(|at| now > at + DISCONNECT_WINDOW);
         if self.link != Link::Cycled && (was_cycled || never_came) {
-            self.own_disconnect = None;
+            (self.own_disconnect, self.disconnect_sent) = (None, None);
         }
     }
 
@@ -79,7 +105,7 @@ impl Tracker {
         *self = Self::default();
     }
 
-    fn next(&self, facts: &Facts, now: Moment, rules: &Rules) -> Link {
+    fn next(&self, facts: &Facts, last_key: Option<Moment>, now: Moment, rules: &Rules) -> Link {
         match (facts.reading.indicator(), self.link) {
             (Some(Indicator::Active), _) => return Link::Active,
             (Some(Indicator::Connecting), _) => return Link::Connecting,
@@ -87,8 +113,12 @@ impl Tracker {
             (Some(Indicator::Reconnecting), _) => return Link::Reconnecting { since: now },
             (Some(Indicator::Failed) | None, _) => {}
         }
+        // Only a healthy link has that row, which is the one sign of a return while the panel covers the indicator.
+        if facts.reading.panel().is_some_and(|panel| panel.focus == Choice::QrCode) {
+            return Link::Active;
+        }
         if self.is_turned_off(facts) {
-            return if self.is_own_disconnect(facts, now) { Link::Cycled } else { Link::TurnedOff };
+            return if self.is_own_disconnect(facts, last_key, now) { Link::Cycled } else { Link::TurnedOff };
         }
         if shows_failure(facts) {
             return self.failed(facts, now);
@@ -120,9 +150,10 @@ impl Tracker {
                 if entry == Some(LinkEvent::Connected) || (entry.is_some() && self.link.is_up()) =>
             {
                 // A notice that we missed may have told of a takeover, so that is not the same as no notice.
-                let failed_by = now - rules.wind_down - RELEASE_PATIENCE;
-                let has_seen_all =
-                    facts.records_failures || facts.footer_watched_since.is_some_and(|since| since <= failed_by);
+                let failed_by = now - rules.wind_down - RELEASE_PATIENCE - FILE_LAG;
+                let is_footer_clear = facts.footer_watched_since.is_some_and(|since| since <= failed_by)
+                    && self.notice_seen_at.is_none_or(|at| at <= failed_by);
+                let has_seen_all = facts.records_failures || is_footer_clear;
                 if has_seen_all { Link::Lost { since: now } } else { self.failed(facts, now) }
             }
             (Some(Bridge::Unstated), Link::Unknown | Link::NeverOn) => Link::NeverOn,
@@ -154,11 +185,18 @@ impl Tracker {
         Link::Failed { cause: stated_cause(facts).unwrap_or(known), since, released }
     }
 
-    fn is_own_disconnect(&self, facts: &Facts, now: Moment) -> bool {
+    /// Ours if the transcript dates it to a key that we know was sent, or else if no person can have done it.
+    fn is_own_disconnect(&self, facts: &Facts, last_key: Option<Moment>, now: Moment) -> bool {
         let Some(pressed_at) = self.own_disconnect else { return false };
-        match facts.entry {
-            Some((LinkEvent::TurnedOff, Some(at))) => at <= pressed_at + DISCONNECT_WINDOW,
-            _ => self.link == Link::Cycled || now <= pressed_at + DISCONNECT_WINDOW,
+        let is_alone = last_key.is_none_or(|key| key <= pressed_at);
+        match (facts.entry, self.disconnect_sent) {
+            (Some((LinkEvent::TurnedOff, Some(at))), Some(sent))
+                if at.since(facts.epoch).abs_diff(sent) <= DISCONNECT_WINDOW =>
+            {
+                true
+            }
+            (Some((LinkEvent::TurnedOff, Some(at))), _) => is_alone && at <= pressed_at + DISCONNECT_WINDOW,
+            _ => is_alone && (self.link == Link::Cycled || now <= pressed_at + DISCONNECT_WINDOW),
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
-use super::recovery::{KEY_GAP, LANDED, PANEL_WARM_UP, REACTION, SETTLE};
+use super::recovery::{KEY_GAP, LANDED, PANEL_WARM_UP, REACTION};
 use super::{Hold, Moment, Permit};
 use crate::claude::{Choice, Composer, Keys, PanelKind};
 
@@ -142,19 +142,16 @@ impl Message {
             Step::Waiting => Next::Press(gate.paste_text(text)),
             Step::Pasted if is_ours => self.wait(KEY_GAP * 2, gate).unwrap_or_else(|| {
                 let submit = gate.submit_text(text).ok().filter(|_| !has_expired);
-                match submit.map_or_else(|| gate.erase_text(text, false), Ok) {
-                    Err(_) if has_expired => Next::Finish(Fate::Interrupted),
-                    permit => Next::Press(permit),
-                }
+                Next::Press(submit.map_or_else(|| gate.erase_text(text, false), Ok))
             }),
             Step::Pasted => self.wait_or(if is_empty { REACTION } else { LANDED }, Fate::Interrupted, gate),
             Step::Erasing { .. } if is_empty => {
                 self.step = Step::Waiting;
                 Next::Wait(gate.now)
             }
-            // In vim's normal mode, Backspace has only moved the cursor.
+            // In vim's normal mode, Backspace has only moved the cursor. A slow Claude Code looks the same for a while.
             Step::Erasing { forwards: false } if is_ours => {
-                self.wait(SETTLE, gate).unwrap_or_else(|| Next::Press(gate.erase_text(text, true)))
+                self.wait(LANDED, gate).unwrap_or_else(|| Next::Press(gate.erase_text(text, true)))
             }
             Step::Submitted if !is_ours => Next::Finish(Fate::Delivered),
             Step::Erasing { .. } | Step::Submitted => self.wait_or(REACTION, Fate::Interrupted, gate),

@@ -15,6 +15,7 @@ mod reason;
 mod recovery;
 mod session;
 mod time;
+mod wall_clock;
 
 pub use death::{Evidence, Home, Why};
 pub use facts::{Facts, PaneFacts, Rules};

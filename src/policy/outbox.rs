@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::gate::Gate;
 use super::message::{Message, Next};
-use super::{Act, Content, Decision, Delivery, Moment, Rules};
+use super::{Act, Content, Decision, Delivery, Fate, Moment, Rules};
 
 const BACKOFF: Duration = Duration::from_millis(500);
 
@@ -45,7 +45,11 @@ impl Outbox {
     /// Adds the next step of the first message to a decision that has no act.
     pub fn decide(&mut self, gate: &Gate, decision: &mut Decision) {
         let Some(message) = self.queue.front_mut().filter(|_| self.in_flight.is_none()) else { return };
-        match message.next(gate) {
+        let next = match message.next(gate) {
+            Next::Press(Err(_)) if gate.now >= message.expires_at() => Next::Finish(Fate::Interrupted),
+            next => next,
+        };
+        match next {
             Next::Wait(until) => decision.wake_by(Some(until)),
             Next::Finish(fate) => {
                 decision.fate = self.queue.pop_front().map(|message| (message.id, fate));

@@ -38,7 +38,7 @@ pub enum Reason {
     },
     /// Typing would not help, or would override someone.
     Owner(Cause),
-    /// A person opened the first-use confirmation, and the link did not come up.
+    /// A person closed the first-use confirmation, and the link did not come up.
     Declined,
     /// A recovery failed with something of its own still on screen.
     Stranded,

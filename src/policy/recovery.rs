@@ -8,21 +8,24 @@ use super::gate::Gate;
 use super::link::is_witnessed_down;
 use super::{Hold, Link, Moment, Permit, Rules};
 use crate::claude::session_file::Bridge;
-use crate::claude::{Choice, Composer, Keys, Panel, PanelKind};
+use crate::claude::{Choice, Composer, Keys, Panel, PanelKind, Reading};
 
 /// Enter in the same read as the end of a paste is absorbed.
 pub(super) const KEY_GAP: Duration = Duration::from_millis(30);
 /// A confirmation ignores Enter for its first 150 ms.
 pub(super) const PANEL_WARM_UP: Duration = Duration::from_millis(160);
 /// Long enough for a frame to be drawn whole, and for a panel to open.
-pub(super) const SETTLE: Duration = Duration::from_millis(500);
+const SETTLE: Duration = Duration::from_millis(500);
 /// After this, a key that has changed nothing was ignored, or never sent.
 pub(super) const LANDED: Duration = Duration::from_secs(2);
 pub(super) const REACTION: Duration = Duration::from_secs(10);
+/// Well inside a wind-down, during which the command only opens a panel.
+const BLIND: Duration = Duration::from_secs(5);
 const CONNECTION: Duration = Duration::from_secs(60);
 /// A watcher that has been away this long cannot know whose a panel is.
 const FORGOTTEN: Duration = Duration::from_secs(120);
 const MAX_PASTES: u8 = 3;
+const MAX_ERASURES: u8 = 4;
 const MAX_PANEL_KEYS: u8 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +77,9 @@ pub(super) struct Recovery {
     last_key_at: Moment,
     pastes: u8,
     panel_keys: u8,
+    /// Of the text that was last pasted.
+    #[serde(default)]
+    erasures: u8,
     /// The panel as it stood at our last key. Not stored, as a later watcher cannot know that the key was sent.
     #[serde(skip)]
     pressed_in: Option<Panel>,
@@ -106,6 +112,7 @@ impl Recovery {
             last_key_at: now - KEY_GAP,
             pastes: 0,
             panel_keys: 0,
+            erasures: 0,
             pressed_in: None,
             panel_seen_at: None,
         }
@@ -124,17 +131,33 @@ impl Recovery {
         self.step == Step::Disconnected
     }
 
+    /// Its last key was Enter in a panel, other than on Disconnect.
+    pub fn has_chosen(&self) -> bool {
+        matches!(self.step, Step::Enabled | Step::Dismissed { .. })
+    }
+
+    /// Once the composer is back, the next panel may be a person's.
+    pub fn observe(&mut self, reading: &Reading) {
+        self.panel_seen_at.take_if(|_| reading.composer.is_some());
+    }
+
     pub fn next(&mut self, at: &Situation) -> Next {
         let reading = &at.gate.facts.reading;
-        if reading.composer.is_some() {
-            self.panel_seen_at = None;
-        }
         if let Some(wait) = self.wait(KEY_GAP, at) {
             return wait;
         }
         match (self.step, reading.panel().filter(|panel| panel.kind != PanelKind::Resume)) {
             (Step::Ready, _) => self.when_ready(at),
             (Step::Pasted { echoed }, _) => self.read_back(echoed, at),
+            // Our text or our panel may still be there, out of sight. The gate says why.
+            (_, None) if !reading.is_readable() => {
+                self.wait(REACTION, at).unwrap_or_else(|| Next::Press(at.gate.erase()))
+            }
+            (Step::Submitted | Step::Erasing { .. }, None)
+                if reading.composer() == Some(Composer::Unfocused { empty: false }) =>
+            {
+                self.wait(SETTLE, at).unwrap_or_else(|| Next::Press(at.gate.erase()))
+            }
             (Step::Erasing { forwards }, _) => self.after_erasing(forwards, at),
             (_, Some(panel)) => self.in_panel(panel, at),
             // Between two frames, or under a dialog that is not ours.
@@ -166,10 +189,13 @@ impl Recovery {
         self.panel_keys += u8::from(self.pressed_in.is_some());
         self.step = match (keys, self.pressed_in.map(|panel| panel.focus)) {
             (Keys::Command, _) => {
-                self.pastes += 1;
+                (self.pastes, self.erasures) = (self.pastes + 1, 0);
                 Step::Pasted { echoed: false }
             }
-            (Keys::Backspaces | Keys::Deletes, _) => Step::Erasing { forwards: keys == Keys::Deletes },
+            (Keys::Backspaces | Keys::Deletes, _) => {
+                self.erasures += 1;
+                Step::Erasing { forwards: keys == Keys::Deletes }
+            }
             (Keys::Enter, None) => {
                 self.goal = at.wanted.unwrap_or(self.goal);
                 Step::Submitted
@@ -179,6 +205,11 @@ impl Recovery {
             (Keys::Enter, Some(_)) => Step::Dismissed { had_bridge: matches!(facts.bridge, Some(Bridge::Set(_))) },
             _ => Step::Navigating,
         };
+    }
+
+    /// tmux has not said whether the last key was sent, which leaves us where a later watcher would be.
+    pub fn doubt_last_key(&mut self) {
+        self.pressed_in = None;
     }
 
     fn when_ready(&self, at: &Situation) -> Next {
@@ -193,7 +224,9 @@ impl Recovery {
         match at.gate.facts.reading.composer() {
             Some(Composer::Command { .. }) => {
                 self.step = Step::Pasted { echoed: true };
-                let submit = at.wanted.and_then(|_| at.gate.submit().ok());
+                // Our text covers the footer. Once a wind-down could have passed unseen, uncover it before going on.
+                let is_blind = !at.gate.facts.records_failures && at.gate.now > self.last_key_at + BLIND;
+                let submit = at.wanted.filter(|_| !is_blind).and_then(|_| at.gate.submit().ok());
                 Next::Press(submit.map_or_else(|| at.gate.erase(), Ok))
             }
             Some(Composer::Empty) if !echoed => self.wait(REACTION, at).unwrap_or_else(|| self.restart(at)),
@@ -211,8 +244,14 @@ impl Recovery {
     fn after_erasing(&mut self, forwards: bool, at: &Situation) -> Next {
         match at.gate.facts.reading.composer() {
             Some(Composer::Empty) => self.restart(at),
+            // The dialog that made us erase takes the composer's place once that is empty.
+            None => Next::Press(at.gate.erase()),
             // In vim's normal mode, Backspace has only moved the cursor.
             Some(Composer::Command { cursor_at_end: false }) if !forwards => Next::Press(at.gate.erase()),
+            // The keys may never have been sent, and text that is left behind blocks every later recovery.
+            Some(Composer::Command { .. }) if self.erasures < MAX_ERASURES => {
+                self.wait(REACTION, at).unwrap_or_else(|| Next::Press(at.gate.erase()))
+            }
             _ => self.wait_or_fail(at),
         }
     }
@@ -223,7 +262,7 @@ impl Recovery {
             let (facts, age) = (at.gate.facts, at.gate.now.since(self.last_key_at));
             let is_too_soon_for_a_person =
                 self.step == Step::Submitted && at.wanted.is_some() && panel.kind == PanelKind::Consent && age < LANDED;
-            let person_has_typed = facts.pane.last_key.is_some_and(|key| key > self.last_key_at);
+            let person_has_typed = at.gate.last_key.is_some_and(|key| key > self.last_key_at);
             if age > FORGOTTEN || (person_has_typed && !is_too_soon_for_a_person) {
                 return Next::Finish(Outcome::Abandoned);
             }

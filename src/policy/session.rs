@@ -10,6 +10,7 @@ use super::gate::Gate;
 use super::link::Tracker;
 use super::outbox::Outbox;
 use super::recovery::{Next, Recovery, Situation};
+use super::wall_clock::WallClock;
 use super::{Content, Facts, Fate, Goal, Hold, Link, Moment, Outcome, Permit, Reason, Rules, Vitals};
 use crate::claude::{Cause, Composer, Keys, PanelKind, Remedy};
 
@@ -27,6 +28,8 @@ pub struct Memory {
     pause: Option<Pause>,
     is_declined: bool,
     is_stranded: bool,
+    #[serde(default)]
+    wall_clock: WallClock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,9 +88,9 @@ impl Decision {
 }
 
 impl Memory {
-    /// The pause and the budget belong to the pane. The rest ends with the process.
+    /// The pause, the budget and the clock belong to the pane. The rest ends with the process.
     pub fn for_new_process(self) -> Self {
-        Self { budget: self.budget, pause: self.pause, ..Self::default() }
+        Self { budget: self.budget, pause: self.pause, wall_clock: self.wall_clock, ..Self::default() }
     }
 }
 
@@ -167,6 +170,13 @@ impl Session {
         let Some(before) = self.in_flight.take() else { return };
         if delivery != Delivery::Withheld {
             self.withheld_in_a_row = 0;
+            match &mut self.memory.recovery {
+                Some(recovery) if delivery == Delivery::Unknown => recovery.doubt_last_key(),
+                Some(recovery) if recovery.is_disconnecting() => {
+                    self.memory.tracker.disconnect_sent = self.memory.wall_clock.time(now)
+                }
+                _ => {}
+            }
         } else if let Some(recovery) = &mut self.memory.recovery {
             if recovery.is_disconnecting() {
                 self.memory.tracker.own_disconnect = None;
@@ -237,15 +247,24 @@ impl Session {
     }
 
     fn gate<'a>(&self, facts: &'a Facts, now: Moment, rules: &Rules) -> Gate<'a> {
-        Gate { facts, now, quiet: rules.quiet, moved_at: self.moved_at }
+        let last_key = self.memory.wall_clock.last_key(facts, now);
+        Gate { facts, now, quiet: rules.quiet, last_key, moved_at: self.moved_at }
     }
 
     fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
         let memory = &mut self.memory;
-        memory.tracker.observe(facts, now, rules);
-        let is_asking_a_person = memory.recovery.is_none_or(|recovery| recovery.is_at_rest())
-            && facts.reading.panel().is_some_and(|panel| panel.kind == PanelKind::Consent);
-        memory.is_declined = !memory.tracker.link.is_up() && (memory.is_declined || is_asking_a_person);
+        memory.wall_clock.observe(facts, now);
+        let last_key = memory.wall_clock.last_key(facts, now);
+        let is_first_look = self.conversation_hash.is_none();
+        if is_first_look {
+            memory.tracker.take_over(facts, last_key, memory.recovery.is_some_and(|recovery| recovery.is_charged));
+        }
+        memory.tracker.observe(facts, last_key, now, rules);
+        // Whoever opened the confirmation, a person has declined it if it closes with no answer of ours.
+        let is_asking = facts.reading.panel().is_some_and(|panel| panel.kind == PanelKind::Consent);
+        let is_answered = self.in_flight.is_none() && memory.recovery.is_some_and(|recovery| recovery.has_chosen());
+        memory.is_declined = !memory.tracker.link.is_up() && !is_answered && (memory.is_declined || is_asking);
+        memory.recovery.iter_mut().chain(&mut self.in_flight).for_each(|recovery| recovery.observe(&facts.reading));
         memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
         memory.pause.take_if(|pause| pause.until.is_some_and(|until| now >= until));
@@ -313,11 +332,14 @@ impl Session {
         let now = situation.gate.now;
         if keys == Keys::Enter {
             self.charge(&mut recovery, now);
+            if self.insisted_at.is_none() {
+                self.memory.budget.prolong(self.remedy(), now);
+            }
         }
         self.in_flight = Some(recovery);
         recovery.press(keys, situation);
         if recovery.is_disconnecting() {
-            self.memory.tracker.own_disconnect = Some(now);
+            (self.memory.tracker.own_disconnect, self.memory.tracker.disconnect_sent) = (Some(now), None);
         }
         self.memory.recovery = Some(recovery);
     }

@@ -205,6 +205,7 @@ impl Watched {
             has_twin: self.witnesses.has_twin,
             progress_hash: self.witnesses.progress_hash,
             network,
+            epoch: clock::moment_of(std::time::UNIX_EPOCH),
         }
     }
 
