@@ -1,8 +1,9 @@
-//! The policy against a model of Claude Code, on a clock that jumps.
+//! The policy against a model of all that surrounds it, on a clock that jumps.
 
+mod faults;
+mod gate;
 mod keeping;
+mod model;
 mod rules;
-mod sequences;
-#[path = "../support/mod.rs"]
-mod support;
-mod world;
+mod simulation;
+mod stored;

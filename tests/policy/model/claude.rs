@@ -1,0 +1,253 @@
+//! Claude Code in its pane, as it really is, and what keys do to it.
+
+use panekeep::claude::{Cause, Choice, Keys, LinkEvent, PanelKind};
+
+use super::world::{Event, World};
+use super::{Ms, SECOND};
+
+pub const WIND_DOWN: Ms = 10 * SECOND;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Actor {
+    Person,
+    Panekeep,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Link {
+    #[default]
+    NeverOn,
+    Connecting,
+    Up,
+    Reconnecting,
+    Failed(Cause),
+    /// Gone, with no notice.
+    Lost,
+    Off(Actor),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Text {
+    #[default]
+    Empty,
+    Draft,
+    Command(Actor),
+    /// What `send` pasted.
+    Message,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    Turn,
+    /// A turn with no spinner.
+    Streaming,
+    /// A turn that gets no answer.
+    Stalled,
+    Agent,
+    BackgroundShell,
+    Permission,
+    Menu,
+    ShellMode,
+    FocusElsewhere,
+    Stash,
+    ScrolledBack,
+    TooSmall,
+    Unreadable,
+    CopyMode,
+    InputOff,
+    Suspended,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Panel {
+    pub kind: PanelKind,
+    pub focus: Choice,
+    /// A person's if they both wrote the command and pressed Enter.
+    pub owner: Actor,
+    pub opened_on: Link,
+    /// A person has moved its focus.
+    pub is_touched: bool,
+}
+
+/// What differs between releases, layouts and people, and lasts from one process to the next.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    pub has_files: bool,
+    /// Otherwise a failure shows only in the footer, for a while.
+    pub records_failures: bool,
+    pub shows_indicator: bool,
+    pub needs_consent: bool,
+    pub is_vim_normal: bool,
+}
+
+#[derive(Default)]
+pub struct Claude {
+    /// Stands for its pid and start time.
+    pub id: u32,
+    pub is_alive: bool,
+    pub link: Link,
+    pub link_since: Ms,
+    pub text: Text,
+    pub is_cursor_at_start: bool,
+    pub panel: Option<Panel>,
+    /// Each with when it began.
+    pub obstacles: Vec<(Obstacle, Ms)>,
+    /// The last word on the link that is still on screen.
+    pub line: Option<LinkEvent>,
+    /// The last in the transcript, with its time on the wall clock.
+    pub entry: Option<(LinkEvent, Ms)>,
+    pub turns: u64,
+    /// Keys that tmux has written, and that it has yet to read.
+    pub unread: Vec<Keys>,
+}
+
+impl Claude {
+    pub fn has(&self, obstacle: Obstacle) -> bool {
+        self.obstacles.iter().any(|&(present, _)| present == obstacle)
+    }
+
+    pub fn has_any(&self, obstacles: &[Obstacle]) -> bool {
+        obstacles.iter().any(|&obstacle| self.has(obstacle))
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.has_any(&[Obstacle::Turn, Obstacle::Streaming, Obstacle::Stalled])
+    }
+
+    pub fn has_link(&self) -> bool {
+        matches!(self.link, Link::Connecting | Link::Up | Link::Reconnecting)
+    }
+
+    pub fn is_winding_down(&self, now: Ms) -> bool {
+        matches!(self.link, Link::Failed(_)) && now < self.link_since + WIND_DOWN
+    }
+
+    /// A permission dialog waits above a composer that has text, and replaces one that has none.
+    pub fn shows_composer(&self) -> bool {
+        self.panel.is_none()
+            && !self.has(Obstacle::Menu)
+            && !(self.has(Obstacle::Permission) && self.text == Text::Empty)
+    }
+}
+
+impl World {
+    pub fn set_link(&mut self, link: Link) {
+        self.note(format_args!("the link is {link:?}"));
+        let event = match link {
+            Link::Failed(cause) if self.traits.records_failures => Some(LinkEvent::Failed(cause)),
+            Link::Off(_) => Some(LinkEvent::TurnedOff),
+            Link::Up | Link::Connecting => Some(LinkEvent::Connected),
+            _ => None,
+        };
+        (self.claude.link, self.claude.link_since) = (link, self.now);
+        self.claude.entry = event.map(|event| (event, self.wall())).or(self.claude.entry);
+        self.claude.line = event.filter(|&event| event != LinkEvent::Connected).or(self.claude.line);
+        let settles_in = match link {
+            Link::Failed(_) => Some(WIND_DOWN),
+            Link::Connecting => Some(self.lag(&[300, 5 * SECOND])),
+            _ => None,
+        };
+        self.reschedule(Event::LinkSettles, settles_in.map(|span| self.now + span));
+        let is_watched = self.watcher.is_running && (self.traits.has_files || self.traits.shows_indicator);
+        self.ledger.see_link(link, self.now, is_watched);
+        self.changed();
+    }
+
+    pub(super) fn settle_link(&mut self) {
+        if self.claude.link == Link::Connecting {
+            let failure = if self.is_online { self.refusal } else { Some(Cause::Network) };
+            self.set_link(failure.map_or(Link::Up, Link::Failed));
+        }
+        self.changed();
+    }
+
+    pub(super) fn read_keys(&mut self) {
+        for keys in std::mem::take(&mut self.claude.unread) {
+            self.judge_effect(keys);
+            self.react(keys, Actor::Panekeep);
+        }
+    }
+
+    pub(super) fn react(&mut self, keys: Keys, by: Actor) {
+        let claude = &mut self.claude;
+        match (keys, claude.panel, claude.text) {
+            (Keys::Enter, Some(panel), _) => self.choose(panel, by),
+            (_, Some(panel), _) => {
+                let focus = match panel.focus {
+                    Choice::Enable => Choice::NeverMind,
+                    Choice::NeverMind => Choice::Enable,
+                    Choice::Continue if panel.opened_on == Link::Up => Choice::QrCode,
+                    Choice::Continue | Choice::QrCode => Choice::Disconnect,
+                    _ => Choice::Continue,
+                };
+                claude.panel = Some(Panel { focus, is_touched: panel.is_touched || by == Actor::Person, ..panel });
+            }
+            (Keys::Command, ..) => (claude.text, claude.is_cursor_at_start) = (Text::Command(by), false),
+            (Keys::Text, ..) => (claude.text, claude.is_cursor_at_start) = (Text::Message, false),
+            (Keys::Backspaces, ..) if self.traits.is_vim_normal => claude.is_cursor_at_start = true,
+            (Keys::Backspaces | Keys::Deletes, ..) => claude.text = Text::Empty,
+            (Keys::Enter, None, Text::Command(owner)) => {
+                self.run_command(if by == Actor::Panekeep { by } else { owner }, by)
+            }
+            (Keys::Enter, None, Text::Draft | Text::Message) => {
+                claude.text = Text::Empty;
+                self.obstruct(Obstacle::Turn, 20 * SECOND);
+            }
+            _ => {}
+        }
+        self.changed();
+    }
+
+    fn run_command(&mut self, owner: Actor, by: Actor) {
+        self.claude.text = Text::Empty;
+        let (kind, focus) = match self.claude.link {
+            _ if self.claude.has_link() => (PanelKind::Status, Choice::Continue),
+            _ if self.claude.is_winding_down(self.now) => (PanelKind::NotConnected, Choice::Continue),
+            _ if self.traits.needs_consent => (PanelKind::Consent, Choice::Enable),
+            _ => return self.connect(by),
+        };
+        self.claude.panel = Some(Panel { kind, focus, owner, opened_on: self.claude.link, is_touched: false });
+        self.ledger.see_panel_open(kind);
+        self.ledger.process.is_panel_in_doubt |= self.claude.has(Obstacle::Permission);
+    }
+
+    pub(super) fn choose(&mut self, panel: Panel, by: Actor) {
+        self.claude.panel = None;
+        self.ledger.see_panel_close(panel, by);
+        match panel.focus {
+            Choice::Enable => {
+                self.traits.needs_consent = false;
+                self.connect(by);
+            }
+            Choice::Disconnect => self.set_link(Link::Off(by)),
+            _ => self.claude.line = Some(LinkEvent::Commanded),
+        }
+        self.changed();
+    }
+
+    fn connect(&mut self, by: Actor) {
+        self.judge_connection(by);
+        self.claude.line = Some(LinkEvent::Commanded);
+        self.set_link(Link::Connecting);
+    }
+
+    pub fn obstruct(&mut self, obstacle: Obstacle, span: Ms) {
+        if !self.claude.has(obstacle) {
+            self.claude.obstacles.push((obstacle, self.now));
+            self.schedule(Event::Clears(obstacle), span);
+            self.claude.turns += u64::from(self.claude.is_in_turn());
+            self.changed();
+        }
+    }
+
+    pub fn clear(&mut self, obstacle: Obstacle) {
+        self.note(format_args!("{obstacle:?} ends"));
+        self.claude.obstacles.retain(|&(present, _)| present != obstacle);
+        self.claude.turns += u64::from(obstacle == Obstacle::Stalled);
+        if obstacle == Obstacle::Unreadable {
+            (self.ledger.process.is_panel_in_doubt, self.ledger.process.is_link_in_doubt) = (true, true);
+        }
+        self.reschedule(Event::Clears(obstacle), None);
+        self.changed();
+    }
+}
