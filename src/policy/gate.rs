@@ -226,3 +226,20 @@ fn composer_is(reading: &Reading, wanted: Composer) -> Result<(), Hold> {
 fn refuse_if(condition: bool, hold: Hold) -> Result<(), Hold> {
     if condition { Err(hold) } else { Ok(()) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::claude::Found;
+
+    /// Their callers check the same, so no test from outside can reach these.
+    #[test]
+    fn a_permit_needs_its_text_or_its_panel_on_screen_whoever_asks() {
+        let reading = Reading { composer: Some(Found { value: Composer::Draft, row: 0 }), ..Reading::default() };
+        let facts = &Facts { reading, is_foreground: true, ..Facts::default() };
+        let gate = Gate { facts, now: Moment::ZERO, quiet: Duration::ZERO, last_key: None, moved_at: Moment::ZERO };
+        assert_eq!(gate.submit_text("ours"), Err(Hold::Draft));
+        assert_eq!(gate.erase_text("ours", false), Err(Hold::Draft));
+        assert_eq!(gate.panel_key(true), Err(Hold::Dialog));
+    }
+}

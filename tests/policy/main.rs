@@ -1,5 +1,6 @@
 //! The policy against a model of all that surrounds it, on a clock that jumps.
 
+mod budget;
 mod faults;
 mod gate;
 mod keeping;
