@@ -111,14 +111,16 @@ impl World {
         match happening {
             Happening::Link(link) if is_alive && matches!(self.claude.link, Link::Up | Link::Reconnecting) => {
                 // With no files and no screen, a failure has no witness at all.
-                if link != self.claude.link && (self.traits.has_files || !self.claude.has(Obstacle::Unreadable)) {
+                let has_witness = self.traits.has_files || !self.claude.has(Obstacle::Unreadable);
+                if link != self.claude.link && has_witness {
                     self.set_link(link);
                 }
             }
             Happening::Refuse(cause) => self.refusal = cause,
             Happening::Obstruct(obstacle, span) if is_alive => self.try_to_obstruct(obstacle, span),
             Happening::ScrollAway if is_alive && self.now > self.claude.link_since + 5 * SECOND => {
-                if !self.claude.has_any(&[Obstacle::ScrolledBack, Obstacle::Unreadable]) {
+                let has_been_shown = !self.claude.has_any(&[Obstacle::ScrolledBack, Obstacle::Unreadable]);
+                if has_been_shown {
                     (self.claude.line, self.claude.turns) = (None, self.claude.turns + 1);
                     self.changed();
                 }
