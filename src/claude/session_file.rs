@@ -78,14 +78,14 @@ pub fn pid_of(path: &Path) -> Option<u32> {
     path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()
 }
 
-/// The live processes that have a file in the folder.
+/// Those that have a file in the folder, dead or alive.
+pub fn pids(config_dir: &Path) -> impl Iterator<Item = u32> + use<> {
+    std::fs::read_dir(folder(config_dir)).into_iter().flatten().flatten().filter_map(|file| pid_of(&file.path()))
+}
+
+/// The live processes that have those pids. Only [`load`] can say whether a file is that process's.
 pub fn owners(config_dir: &Path) -> impl Iterator<Item = ProcessId> + use<> {
-    let files = std::fs::read_dir(folder(config_dir)).into_iter().flatten().flatten();
-    files.filter_map(|file| {
-        let process = host::process(pid_of(&file.path())?)?.id;
-        let json = File::open(file.path()).ok().and_then(|file| read_json(&file));
-        (!json.is_some_and(|json| is_left_over(&json, process))).then_some(process)
-    })
+    pids(config_dir).filter_map(|pid| Some(host::process(pid)?.id))
 }
 
 /// Each of them with its file.
@@ -196,7 +196,7 @@ mod tests {
         parse(&json, PROCESS).unwrap()
     }
 
-    /// Or the watcher would follow a stranger to its tmux server. Only Linux can compare the start times.
+    /// Only Linux can compare the start times.
     #[test]
     #[cfg(target_os = "linux")]
     fn a_reused_pid_does_not_own_the_file_of_a_dead_session() {
@@ -204,11 +204,10 @@ mod tests {
         std::fs::create_dir(folder(dir.path())).unwrap();
         let owners_with = |contents: String| {
             std::fs::write(folder(dir.path()).join(format!("{}.json", us.pid)), contents).unwrap();
-            owners(dir.path()).collect::<Vec<_>>()
+            all(dir.path()).map(|(id, _)| id).collect::<Vec<_>>()
         };
         assert_eq!(owners_with(format!(r#"{{"procStart":"{}"}}"#, us.start - 1)), []);
         assert_eq!(owners_with(format!(r#"{{"procStart":"{}"}}"#, us.start)), [us]);
-        assert_eq!(owners_with(r#"{"procSt"#.into()), [us]);
     }
 
     #[test]

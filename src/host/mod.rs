@@ -9,7 +9,7 @@ pub mod program;
 
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -74,6 +74,18 @@ impl ProcessId {
 pub fn file_identity(path: &std::path::Path) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
     path.metadata().ok().map(|file| format!("{:x}-{:x}", file.ino(), file.mtime()))
+}
+
+/// Each pane takes one, and each server of ours four. macOS starts with 256.
+pub fn raise_descriptor_limit() {
+    const ENOUGH: u64 = 4096;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < ENOUGH) {
+        _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(limit.maximum.map_or(ENOUGH, |most| most.min(ENOUGH))), ..limit },
+        );
+    }
 }
 
 /// The process, its parent, and so on up.

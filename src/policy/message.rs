@@ -81,6 +81,9 @@ pub(super) struct Message {
     last_key_at: Moment,
     /// Pastes of text, or keys in a menu.
     presses: usize,
+    /// The focus in the question on resuming, as it is now and as it was at our last key.
+    focus: Option<Choice>,
+    pressed_on: Option<Choice>,
 }
 
 pub(super) enum Next {
@@ -91,7 +94,16 @@ pub(super) enum Next {
 
 impl Message {
     pub fn new(id: u64, content: Content, expires_at: Moment, now: Moment) -> Self {
-        Self { id, content, expires_at, step: Step::Waiting, last_key_at: now, presses: 0 }
+        Self {
+            id,
+            content,
+            expires_at,
+            step: Step::Waiting,
+            last_key_at: now,
+            presses: 0,
+            focus: None,
+            pressed_on: None,
+        }
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -121,14 +133,17 @@ impl Message {
             },
             Content::Resume { from_summary } => {
                 let wanted = if from_summary { Choice::Summary } else { Choice::FullSession };
-                match gate.facts.reading.panel().filter(|panel| panel.kind == PanelKind::Resume) {
+                self.focus =
+                    gate.facts.reading.panel().filter(|panel| panel.kind == PanelKind::Resume).map(|panel| panel.focus);
+                match self.focus {
                     None => Next::Finish(Fate::Delivered),
-                    Some(_) if self.step == Step::Submitted || self.presses > 6 => {
+                    // With an arrow still on its way, Enter could land on the summary.
+                    Some(_) if self.step == Step::Submitted || self.presses > 6 || self.focus == self.pressed_on => {
                         self.wait_or(REACTION, Fate::Interrupted, gate)
                     }
-                    Some(panel) => self
+                    Some(focus) => self
                         .wait(PANEL_WARM_UP + MENU_GAP, gate)
-                        .unwrap_or_else(|| Next::Press(gate.panel_key(panel.focus == wanted))),
+                        .unwrap_or_else(|| Next::Press(gate.panel_key(focus == wanted))),
                 }
             }
         }
@@ -159,7 +174,7 @@ impl Message {
     }
 
     pub fn press(&mut self, keys: Keys, now: Moment) {
-        self.last_key_at = now;
+        (self.last_key_at, self.pressed_on) = (now, self.focus);
         match (&self.content, keys) {
             (Content::Text(_), Keys::Backspaces | Keys::Deletes) => {
                 self.step = Step::Erasing { forwards: keys == Keys::Deletes }

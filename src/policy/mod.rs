@@ -11,6 +11,7 @@ mod link;
 mod message;
 mod network;
 mod outbox;
+mod pace;
 mod reason;
 mod recovery;
 mod session;
@@ -25,6 +26,7 @@ pub use keeper::{Keeper, Keeping, Life, Obstacle, Order, Phase, Ruling, Trouble,
 pub use link::Link;
 pub use message::{Content, Fate};
 pub use network::Network;
+pub use pace::Pace;
 pub use reason::Reason;
 pub use recovery::{Goal, Outcome};
 pub use session::{Act, Decision, Delivery, Memory, Session};

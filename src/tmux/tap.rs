@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixDatagram as StdDatagram;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -17,7 +19,7 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
     recvmsg, sendmsg,
 };
-use tokio::io::Interest;
+use tokio::io::{AsyncRead, Interest, ReadBuf};
 use tokio::net::{UnixDatagram, UnixStream};
 
 use super::oneshot::DEADLINE;
@@ -130,20 +132,17 @@ impl Taps {
 
     pub fn poll_next(&mut self, context: &mut Context) -> Poll<Heard> {
         while let Poll::Ready(Ok(())) = self.poll_accept(context) {}
-        let later = self.pipes.range(self.last_read..).skip_while(|(pane, _)| **pane == self.last_read);
-        for (&pane, pipe) in later.chain(self.pipes.range(..=self.last_read)) {
-            while pipe.poll_read_ready(context).is_ready() {
-                let heard = match pipe.try_read(&mut self.buffer) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
-                    Ok(0) | Err(_) => {
-                        self.pipes.remove(&pane);
-                        self.closed_on_us.insert(pane, Instant::now());
-                        Heard::Ended(pane)
-                    }
-                    Ok(len) => Heard::Output(pane, self.buffer[..len].into()),
-                };
+        for turn in [(Excluded(self.last_read), Unbounded), (Unbounded, Included(self.last_read))] {
+            for (&pane, pipe) in self.pipes.range_mut(turn) {
+                let mut read = ReadBuf::new(&mut self.buffer);
+                let Poll::Ready(result) = Pin::new(pipe).poll_read(context, &mut read) else { continue };
                 self.last_read = pane;
-                return Poll::Ready(heard);
+                if result.is_ok() && !read.filled().is_empty() {
+                    return Poll::Ready(Heard::Output(pane, read.filled().into()));
+                }
+                self.pipes.remove(&pane);
+                self.closed_on_us.insert(pane, Instant::now());
+                return Poll::Ready(Heard::Ended(pane));
             }
         }
         Poll::Pending

@@ -6,11 +6,15 @@ use std::path::{Path, PathBuf};
 use super::event_loop::{Role, Watcher};
 use super::file_events::FileEvents;
 use super::servers::{ServerKey, Slot};
-use crate::claude::{process, session_file};
-use crate::host::Environment;
+use crate::claude::process::{self, Claude};
+use crate::claude::session_file;
+use crate::host::{self, Environment};
 use crate::policy::Moment;
 use crate::store::Settings;
-use crate::tmux::{self, discover};
+use crate::tmux::{self, Feed, discover};
+
+/// tmux is asked at least this often, counted in rescans.
+const RESCANS_PER_SCAN: u32 = 20;
 
 pub struct Discovery {
     /// Where a Claude Code that we started would keep its files.
@@ -37,10 +41,41 @@ impl Watcher {
         self.keep.needs_tending = true;
         self.notice_sign_in(now);
         self.discovery.sought.clear();
-        self.scan_everything();
+        let known = self.find_servers();
+        for key in known {
+            let Some(slot) = self.servers.get_mut(&key) else { continue };
+            // Asking tmux costs more than all else that an idle watcher does, and a pane cannot come or go unless a
+            // child of the server does.
+            let children = slot.listing.iter().flat_map(|(listing, _)| host::children(listing.server.pid)).collect();
+            let has_same_panes =
+                std::mem::replace(&mut slot.children, children) == slot.children && !slot.children.is_empty();
+            let is_recent = now < slot.listed_at + self.settings.rescan * RESCANS_PER_SCAN;
+            if has_same_panes && is_recent && slot.error.is_none() && self.role == Role::Watch {
+                self.review_panes(key, now);
+            } else {
+                slot.server.send(tmux::Request::Scan);
+            }
+        }
+    }
+
+    /// A tap carries no word of a session that was renamed or a pane that was moved.
+    pub fn refresh_names(&mut self, now: Moment) {
+        for slot in self.servers.values_mut().filter(|slot| matches!(slot.listing, Some((_, Feed::Tap)))) {
+            if now >= slot.listed_at + self.settings.rescan
+                && slot.error.is_none()
+                && !std::mem::replace(&mut slot.is_scanning, true)
+            {
+                slot.server.send(tmux::Request::Scan);
+            }
+        }
     }
 
     pub fn scan_everything(&mut self) {
+        self.find_servers().iter().for_each(|key| self.servers[key].server.send(tmux::Request::Scan));
+    }
+
+    /// Starts on the servers that are new, and returns those that are not.
+    fn find_servers(&mut self) -> Vec<ServerKey> {
         // First, so that nothing can appear between the scan and the watch.
         self.watch_folders();
         let mut sockets = self.sockets();
@@ -49,8 +84,9 @@ impl Watcher {
             // A server that we found through a session stays, and so does one whose socket file was deleted under it.
             !slot.server.has_crashed() && (sockets.remove(&slot.socket) || (finds_all && slot.listing.is_some()))
         });
-        self.servers.values().for_each(|slot| slot.server.send(tmux::Request::Scan));
+        let known = self.servers.keys().copied().collect();
         sockets.into_iter().for_each(|socket| self.scan_socket(socket));
+        known
     }
 
     pub fn scan_socket(&mut self, socket: PathBuf) {
@@ -135,8 +171,11 @@ impl Watcher {
             let watched: BTreeSet<u32> = self.all_panes().map(|(.., pane)| pane.claude.id.pid).collect();
             let config_dirs = self.config_dirs();
             let others =
-                config_dirs.iter().flat_map(|dir| session_file::owners(dir)).filter(|id| !watched.contains(&id.pid));
-            sockets.extend(others.filter_map(|id| discover::from_variable(Environment::of(id.pid)?.get("TMUX")?)));
+                config_dirs.iter().flat_map(|dir| session_file::pids(dir)).filter(|pid| !watched.contains(pid));
+            // A file outlives a crash, and its pid may since have passed to a process that is no concern of ours.
+            let sessions = others
+                .filter(|&pid| host::process(pid).and_then(|process| Claude::assume(process.id)?.file()).is_some());
+            sockets.extend(sessions.filter_map(|pid| discover::from_variable(Environment::of(pid)?.get("TMUX")?)));
             sockets.retain(|socket| discover::identity(socket).is_some());
         }
         // Kept sessions are looked after wherever they are.

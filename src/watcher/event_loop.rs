@@ -23,6 +23,8 @@ use crate::tmux;
 
 /// With no stream, only a rescan shows a change on screen.
 const LOOKING_RESCAN: Duration = Duration::from_secs(2);
+/// Waking costs more than handling what woke us, so output that keeps coming is left this long to pile up.
+const GATHER: Duration = Duration::from_millis(8);
 /// A client that has this many responses unread is dropped, so that it cannot slow the watcher or grow it.
 const CLIENT_BACKLOG: usize = 4096;
 
@@ -106,6 +108,7 @@ impl Handle {
         let settings = Settings::load(&paths, &flags)?;
         let lock = role.holds_lock().then(|| Lock::take(&paths)).transpose()?;
         if role != Role::Look {
+            crate::host::raise_descriptor_limit();
             paths.create_state_folder()?;
             paths.sweep_meeting_points();
         }
@@ -165,7 +168,7 @@ pub(super) fn submit(inbox: &Inbox, request: Request) -> mpsc::Receiver<Response
 
 impl Watcher {
     async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
-        let (mut batch, mut stop_by) = (Vec::new(), None);
+        let (mut batch, mut stop_by, mut output_at, mut is_streaming) = (Vec::new(), None, Moment::ZERO, false);
         loop {
             self.handle_deadlines(clock::now());
             self.store();
@@ -177,10 +180,19 @@ impl Watcher {
             }) {
                 break;
             }
+            if is_streaming && !self.is_typing() {
+                // First let the answers out. Then the whole thread sleeps, or each write by tmux would still wake it.
+                tokio::task::yield_now().await;
+                if inputs.is_empty() {
+                    std::thread::sleep(GATHER);
+                }
+            }
             let deadline = self.next_deadline().min(stop_by.unwrap_or(self.rescan_at));
             _ = tokio::time::timeout(deadline.since(clock::now()), inputs.recv_many(&mut batch, 256)).await;
             let now = clock::now();
             self.notice_sleep(now);
+            let has_output = batch.iter().any(|input| matches!(input, Input::Tmux(_, tmux::Event::Output(..))));
+            is_streaming = has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
             for input in batch.drain(..) {
                 self.keep.needs_tending |= !matches!(input, Input::Tmux(..) | Input::File(_) | Input::Request(..));
                 match input {
@@ -231,11 +243,23 @@ impl Watcher {
             self.rescan_at = now + if self.role == Role::Look { period.min(LOOKING_RESCAN) } else { period };
             self.rescan(now);
         }
+        self.fire_pane_timers(now);
+        self.tend_all(now);
+        self.schedule_network_check(now);
+        self.raise_alerts(now);
+        // From the loop itself, so that a loop which hangs is restarted.
+        if let Some((at, period)) = self.watchdog.as_mut().filter(|(at, _)| now >= *at) {
+            *at = now + *period;
+            _ = sd_notify::notify(&[NotifyState::Watchdog]);
+        }
+    }
+
+    pub fn fire_pane_timers(&mut self, now: Moment) {
         let is_due = |timer: &mut Option<Moment>| timer.take_if(|at| now >= *at).is_some();
         let mut undecided = Vec::new();
         for (&key, slot) in &mut self.servers {
             for (&id, pane) in &mut slot.panes {
-                let has_changed = is_due(&mut pane.timers.read) && pane.read_screen(now);
+                let has_changed = pane.timers.read.due().is_some_and(|at| now >= at) && pane.read_screen(now);
                 let is_woken = is_due(&mut pane.timers.decide);
                 if is_woken {
                     pane.reload_files();
@@ -253,14 +277,6 @@ impl Watcher {
         }
         for at in undecided {
             self.decide(at, None, now);
-        }
-        self.tend_all(now);
-        self.schedule_network_check(now);
-        self.raise_alerts(now);
-        // From the loop itself, so that a loop which hangs is restarted.
-        if let Some((at, period)) = self.watchdog.as_mut().filter(|(at, _)| now >= *at) {
-            *at = now + *period;
-            _ = sd_notify::notify(&[NotifyState::Watchdog]);
         }
     }
 

@@ -69,10 +69,14 @@ pub enum Response {
 
 impl Watcher {
     pub(super) fn handle_request(&mut self, request: Request, responder: Responder) {
-        // The pane that someone names may be newer than our last scan.
-        if !matches!(request.ask, Ask::Status | Ask::Settle | Ask::Decisions) && self.role == Role::Watch {
-            self.scan_everything();
-            self.servers.values_mut().for_each(|slot| slot.is_scanning |= slot.error.is_none());
+        match request.ask {
+            _ if self.role != Role::Watch => {}
+            Ask::Status | Ask::Settle | Ask::Decisions => self.refresh_names(clock::now()),
+            // The pane that someone names may be newer than our last scan.
+            _ => {
+                self.scan_everything();
+                self.servers.values_mut().for_each(|slot| slot.is_scanning |= slot.error.is_none());
+            }
         }
         self.clients.queue.push((request, responder));
     }
@@ -94,6 +98,8 @@ impl Watcher {
         if self.clients.queue.is_empty() {
             return;
         }
+        self.servers.values_mut().flat_map(|slot| slot.panes.values_mut()).for_each(|pane| pane.timers.read.hasten());
+        self.fire_pane_timers(clock::now());
         let is_first_look = self.all_panes().any(|(.., pane)| pane.is_looking && !pane.has_screen());
         if is_first_look || self.servers.values().any(|slot| slot.is_scanning) {
             return;

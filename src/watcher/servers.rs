@@ -18,6 +18,9 @@ pub struct Slot {
     pub server: Server,
     /// The last list of panes. It is kept while the server does not answer.
     pub listing: Option<(Listing, Feed)>,
+    pub listed_at: Moment,
+    /// The server's child processes at the last rescan.
+    pub children: Vec<u32>,
     pub error: Option<String>,
     /// Requests wait until the scan that was asked for has been answered.
     pub is_scanning: bool,
@@ -70,6 +73,8 @@ impl Watcher {
                 socket,
                 server,
                 listing: None,
+                listed_at: Moment::ZERO,
+                children: Vec::new(),
                 error: None,
                 is_scanning: true,
                 is_closing: false,
@@ -100,6 +105,11 @@ impl Watcher {
             Event::StreamEnded(id) => _ = self.watched((server, id)).map(Watched::lose_stream),
             Event::Seen { pane: seen, seed, is_streamed, checkpoint } => {
                 let at = (server, seen.id);
+                let listing = self.servers.get_mut(&server).and_then(|slot| slot.listing.as_mut());
+                listing
+                    .and_then(|(listing, _)| listing.panes.get_mut(&seen.id))
+                    .into_iter()
+                    .for_each(|listed| listed.clone_from(&seen));
                 let Some(pane) = self.watched(at) else { return };
                 (pane.pane, pane.is_streamed, pane.is_looking) = (seen, is_streamed, false);
                 pane.seed(Some(&seed), now);
@@ -138,8 +148,16 @@ impl Watcher {
             self.memories.forget_dead_servers();
         }
         self.memories.forget_unless(listing.server, |id| listing.panes.contains_key(&id));
+        (slot.listing, slot.listed_at, slot.error, slot.is_scanning) = (Some((listing, feed)), now, None, false);
+        self.review_panes(key, now);
+    }
+
+    /// Finds which of a server's panes run Claude Code now.
+    pub fn review_panes(&mut self, key: ServerKey, now: Moment) {
+        let Some(slot) = self.servers.get_mut(&key) else { return };
+        let Some((listing, _)) = &slot.listing else { return };
         let mut known = std::mem::take(&mut slot.panes);
-        let mut stale = Vec::new();
+        let (mut stale, mut has_changed) = (Vec::new(), false);
         for pane in listing.panes.values().filter(|_| self.role != Role::Record) {
             known.get_mut(&pane.id).into_iter().for_each(Watched::check_process);
             let old = known.get(&pane.id);
@@ -158,15 +176,17 @@ impl Watcher {
             if !watched.is_streamed || (watched.pane.size, &watched.pane.place) != (pane.size, &pane.place) {
                 stale.push(pane.id);
             }
+            has_changed |= !is_same || (&watched.pane.session, &watched.pane.place) != (&pane.session, &pane.place);
             watched.pane = pane.clone();
             slot.panes.insert(pane.id, watched);
         }
-        (slot.listing, slot.error, slot.is_scanning) = (Some((listing, feed)), None, false);
         let ids: Vec<PaneId> = slot.panes.keys().copied().collect();
         known.values().for_each(|pane| self.note_departure(pane));
         self.follow(key);
-        self.name_sessions();
-        self.watch_folders();
+        if has_changed || !known.is_empty() {
+            self.name_sessions();
+            self.watch_folders();
+        }
         for id in ids {
             let Some(Slot { server, panes, .. }) = self.servers.get_mut(&key) else { return };
             let Some(pane) = panes.get_mut(&id) else { continue };
@@ -198,7 +218,11 @@ impl Watcher {
                 tracing::info!("the server at {} has gone", slot.socket.display());
             }
             slot.error = None;
-            return std::mem::take(&mut slot.panes).values().for_each(|pane| self.note_departure(pane));
+            let departed = std::mem::take(&mut slot.panes);
+            departed.values().for_each(|pane| self.note_departure(pane));
+            return if !departed.is_empty() {
+                self.name_sessions()
+            };
         }
         if self.role == Role::Watch && !slot.is_closing && slot.error.as_ref() != Some(&error) {
             tracing::warn!("{}: {error}", slot.socket.display());

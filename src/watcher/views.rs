@@ -1,13 +1,16 @@
 //! Puts panes, kept sessions and sessions outside tmux into one snapshot.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::clock;
 use super::event_loop::{Role, Watcher};
 use super::keep::Kept;
 use super::servers::PaneKey;
+use super::watched::Watched;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Driver, SessionFile};
+use crate::host;
 use crate::policy::{Keeping, Moment};
 use crate::report::{Activity, ServerView, SessionView, Snapshot, WatcherView, Wording, printable};
 
@@ -44,8 +47,7 @@ impl Watcher {
 
     /// Every session that is in a pane, or kept.
     pub fn watched_views(&self, now: Moment) -> Vec<SessionView> {
-        let is_kept = |at: PaneKey| self.keep.sessions.values().any(|kept| kept.at == Some(at));
-        let unkept = self.all_panes().filter(|&(at, _, pane)| pane.kept.is_none() || !is_kept(at));
+        let unkept = self.all_panes().filter(|&(at, _, pane)| self.keeper_of(at, pane).is_none());
         let kept =
             self.keep.sessions.keys().chain(self.keep.damaged.keys()).filter_map(|name| self.kept_view(name, now));
         unkept.filter_map(|(at, ..)| self.pane_view(at, now)).chain(kept).collect()
@@ -53,9 +55,11 @@ impl Watcher {
 
     pub fn view(&self, at: PaneKey, now: Moment) -> Option<SessionView> {
         let pane = self.servers.get(&at.0)?.panes.get(&at.1)?;
-        let name =
-            pane.kept.as_ref().filter(|&name| self.keep.sessions.get(name).is_some_and(|kept| kept.at == Some(at)));
-        name.map_or_else(|| self.pane_view(at, now), |name| self.kept_view(name, now))
+        self.keeper_of(at, pane).map_or_else(|| self.pane_view(at, now), |name| self.kept_view(name, now))
+    }
+
+    fn keeper_of<'a>(&self, at: PaneKey, pane: &'a Watched) -> Option<&'a str> {
+        pane.kept.as_deref().filter(|&name| self.keep.sessions.get(name).is_some_and(|kept| kept.at == Some(at)))
     }
 
     fn pane_view(&self, (server, pane): PaneKey, now: Moment) -> Option<SessionView> {
@@ -144,12 +148,11 @@ impl Watcher {
     /// Sessions that only Claude Code's files tell us of, each with a name that no other session has.
     pub fn outside_sessions(&self) -> Vec<(String, Claude, SessionFile)> {
         let mut sessions: Vec<(String, Claude, SessionFile)> = Vec::new();
+        let kept = self.keep.sessions.values().flat_map(Kept::pids);
+        let known: BTreeSet<u32> = self.all_panes().map(|(.., pane)| pane.claude.id.pid).chain(kept).collect();
         for config_dir in self.config_dirs().into_iter().filter(|_| self.finds_all()) {
-            let is_known = |pid| {
-                self.all_panes().any(|(.., pane)| pane.claude.id.pid == pid)
-                    || self.keep.sessions.values().any(|kept| kept.has_pid(pid))
-            };
-            for id in session_file::owners(&config_dir).filter(|id| !is_known(id.pid)) {
+            let others = session_file::pids(&config_dir).filter(|pid| !known.contains(pid));
+            for id in others.filter_map(|pid| Some(host::process(pid)?.id)) {
                 let claude = Claude { id, config_dir: config_dir.clone() };
                 let Some(file) = claude.file().filter(|file| file.driver != Driver::Program) else { continue };
                 let name = printable(file.name.as_deref().unwrap_or("claude"));

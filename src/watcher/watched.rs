@@ -10,13 +10,11 @@ use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
 use crate::claude::{Indicator, Parting, Reading, Work};
 use crate::host;
-use crate::policy::{Decision, Facts, Hold, Link, Memory, Moment, Network, PaneFacts, Reason, Rules, Session};
+use crate::policy::{Decision, Facts, Hold, Link, Memory, Moment, Network, Pace, PaneFacts, Reason, Rules, Session};
 use crate::report::{Activity, HoldView, LinkState, SessionView, Wording};
 use crate::screen::Screen;
 use crate::tmux::{Pane, Seed};
 
-/// Output is read this long after it starts, by when a frame is usually whole.
-const READ_DELAY: Duration = Duration::from_millis(15);
 /// Doubts about the emulator are settled no more often than this.
 const RESEED_EVERY: Duration = Duration::from_secs(2);
 const TORN_POLL: Duration = Duration::from_millis(500);
@@ -50,7 +48,7 @@ pub struct Watched {
 
 #[derive(Default)]
 pub struct Timers {
-    pub read: Option<Moment>,
+    pub read: Pace,
     pub decide: Option<Moment>,
     pub look: Option<Moment>,
     pub scan: Option<Moment>,
@@ -58,7 +56,7 @@ pub struct Timers {
 
 impl Timers {
     pub fn next(&self) -> Option<Moment> {
-        [self.read, self.decide, self.look, self.scan].into_iter().flatten().min()
+        [self.read.due(), self.decide, self.look, self.scan].into_iter().flatten().min()
     }
 }
 
@@ -124,7 +122,7 @@ impl Watched {
                 screen
             });
             pane.set_reading(pane.screen.as_ref().map(Reading::of).unwrap_or_default(), now);
-            (pane.seeded_at, pane.timers.read, pane.timers.look) = (now, None, None);
+            (pane.seeded_at, pane.timers.read, pane.timers.look) = (now, Pace::default(), None);
             pane.check_process();
             pane.consult_files();
         });
@@ -132,9 +130,8 @@ impl Watched {
 
     pub fn feed(&mut self, bytes: &[u8], now: Moment) {
         if self.guarded(|pane| pane.screen.as_mut().map(|screen| screen.feed(bytes))).flatten().is_some() {
-            // A recovery is waiting for this very frame, and looks afresh before any key anyway.
-            let is_awaited = matches!(self.reason, Reason::Recovering(_));
-            self.timers.read.get_or_insert(now + if is_awaited { READ_DELAY / 5 } else { READ_DELAY });
+            let is_awaited = matches!(self.reason, Reason::Recovering(_)) || self.policy.has_messages();
+            self.timers.read.handle_output(is_awaited, now);
         }
     }
 
@@ -150,6 +147,7 @@ impl Watched {
 
     /// Whether the reading has changed.
     pub fn read_screen(&mut self, now: Moment) -> bool {
+        self.timers.read.handle_read(now);
         self.guarded(|pane| pane.update_reading(now)).unwrap_or_default()
     }
 

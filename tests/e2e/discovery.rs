@@ -58,6 +58,34 @@ fn a_resize_is_followed(feed: &str) {
 }
 
 #[test]
+fn a_tapped_server_is_seldom_asked_while_nothing_changes_and_status_is_still_current() {
+    let stage = Stage::new();
+    stage.play("api", "turned-off");
+    let (command, size) = stage.player("later", "rearm");
+    stage.new_session("later", size, &format!("read -r go; {command}"));
+    let _watcher = stage.watch("tap");
+    stage.await_reason("api", "turned_off");
+    stage.tmux(&["set-hook", "-g", "after-list-panes", "set -ag @asked x"]);
+    // Twelve rescans.
+    pause(6000);
+    assert!(stage.format("api", "#{@asked}").len() <= 4);
+    stage.keys("later", &["Enter"]);
+    stage.await_keys("later", REARM);
+    stage.tmux(&["rename-session", "-t", "=api", "renamed"]);
+    pause(600);
+    assert_eq!(stage.session("renamed")["reason"], "turned_off");
+}
+
+/// A crash leaves the file behind, and its pid can pass to a process with another home.
+#[test]
+fn a_dead_sessions_file_leads_to_no_strangers_server() {
+    let (stage, stranger) = (Stage::new(), Stage::new());
+    stranger.failed("theirs");
+    stage.write(&format!("home/.claude/sessions/{}.json", stranger.format("theirs", "#{pane_pid}")), "{}");
+    assert_eq!(stage.status()["servers"], json!([]));
+}
+
+#[test]
 fn every_server_is_watched_unless_socket_narrows() {
     let stage = Stage::new();
     stage.failed("api");

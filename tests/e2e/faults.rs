@@ -199,6 +199,7 @@ fn a_full_disk_puts_a_revival_off_and_tears_nothing() {
     sandbox.await_reason("api", "cannot_store");
     pause(LONG_ENOUGH);
     assert!(launches(&sandbox) == 1 && sandbox.read("home/pk/state/kept/api.json").contains(CONVERSATION));
+    assert!(sandbox.panekeep(&["stop", "api"]).stderr.contains("cannot write"));
     limit(None);
     assert!(eventually(|| launches(&sandbox) == 2), "{}", sandbox.journal());
     assert_eq!(sandbox.read("home/launches").matches(CONVERSATION).count(), 2);

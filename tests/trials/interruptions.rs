@@ -6,14 +6,14 @@ use std::fs::File;
 use rustix::process::Signal;
 
 use crate::on_both_feeds;
-use crate::stand_in::{REARM, Stage};
+use crate::stand_in::{PASTE, REARM, Stage};
 use crate::support::{PANEKEEP, Running, eventually, kill, pause};
 
 on_both_feeds!([ignore = "needs strace"] a_rearm_is_finished_once);
 
 const CONVERSATION: &str = "11111111-1111-4111-8111-111111111111";
 /// Writing to a file, tmux or a socket; putting a file in place; flushing it; and starting a program.
-const STEPS: [&str; 4] = ["write", "/^rename", "/^f(data)?sync", "/^(clone|vfork)"];
+const STEPS: [&str; 6] = ["write", "/^rename", "fdatasync", "fsync", "clone", "clone3"];
 /// Longer than a decision stays good for.
 const STOP_MILLIS: u64 = 2200;
 
@@ -71,9 +71,14 @@ fn a_rearm_is_finished_once(feed: &str) {
         let stage = Stage::new();
         stage.configure("wind_down = 0\nrescan = '1h'");
         stage.failed("api");
+        // With a file that says idle, the watcher need not wait for the screen to stand still.
+        let file = format!("home/.claude/sessions/{}.json", stage.format("api", "#{pane_pid}"));
+        stage.write(&file, r#"{"status": "idle", "bridgeSessionId": null}"#);
         let (was_in_time, _watcher) = interrupt(&stage, feed, at, || stage.journal().contains("recovered"));
         let is_back = eventually(|| stage.session("api")["reason"] == "connected");
-        assert!(is_back && stage.received("api") == REARM, "{at:?}: {:?}\n{}", stage.received("api"), stage.log());
+        // A command whose Enter may have been sent is erased, never submitted a second time.
+        let keys = stage.received("api").replace(&format!("{PASTE}{}", "\x7f".repeat(15)), "");
+        assert!(is_back && keys == REARM, "{at:?}: {:?}\n{}", stage.received("api"), stage.log());
         assert!(eventually(|| stage.tmux(&["list-buffers"]).is_empty()), "{at:?}");
         was_in_time
     });

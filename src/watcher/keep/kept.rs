@@ -8,7 +8,7 @@ use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
 use crate::claude::transcript::{self, Opening};
 use crate::claude::{LinkEvent, Parting};
 use crate::host::{Environment, ProcessId};
-use crate::policy::{Hold, Keeper, Keeping, Link, Moment, Vitals, Why};
+use crate::policy::{Hold, Keeper, Keeping, Link, Moment, Phase, Vitals, Why};
 use crate::store::Record;
 use crate::watcher::clients::Responder;
 use crate::watcher::servers::PaneKey;
@@ -89,6 +89,10 @@ impl Kept {
         let mut kept = Self { saved: Some(record.clone()), ..Self::new(record, None) };
         if kept.record.boot != boot {
             kept.keeper.life.forget_times();
+            // Only a process that is yet to have its inquest needs the old boot. Later times belong to this one.
+            if !matches!(kept.record.life.phase, Phase::Running | Phase::Ending { .. }) {
+                kept.record.boot = boot.into();
+            }
         }
         kept
     }
@@ -102,13 +106,12 @@ impl Kept {
             .filter(|process| self.record.boot == boot && process.look_up().is_some())
     }
 
+    pub fn pids(&self) -> impl Iterator<Item = u32> {
+        self.record.run.iter().map(|run| run.process.pid).chain(self.claude.iter().map(|claude| claude.id.pid))
+    }
+
     pub fn has_pid(&self, pid: u32) -> bool {
-        self.record
-            .run
-            .iter()
-            .map(|run| run.process)
-            .chain(self.claude.iter().map(|claude| claude.id))
-            .any(|id| id.pid == pid)
+        self.pids().any(|own| own == pid)
     }
 
     /// Brings the record up to date with the running session, so that a revival continues from here.

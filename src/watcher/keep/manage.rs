@@ -193,6 +193,8 @@ impl Watcher {
             return Ok(());
         }
         let kept = self.keep.sessions.get_mut(&name).context("the session has gone")?;
+        // An order that the next watcher knew nothing of would be undone.
+        self.keep.records.save(&name, &kept.record)?;
         if !matches!(change, Change::Stop) && kept.record.run.is_some() && kept.live_process(&self.keep.boot).is_none()
         {
             // It has exited, and the verdict that is still to come must not overrule this.
