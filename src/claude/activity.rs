@@ -21,7 +21,11 @@ pub fn read(rows: &[Row], layout: &Layout, hints: &[(usize, String)]) -> Option<
     let is_interrupt_hint = |hint: &str| matches!(hint, "esc to interrupt" | "ctrl+c to interrupt");
     let prompt = layout.input().start;
     let has_queue = rows[prompt].has_at(2, "Press up to edit queued");
-    let agent = || layout.footer().find(|&row| rows[row].trimmed().trim_start_matches("❯ ").starts_with("◯ "));
+    let agent = || {
+        layout
+            .footer()
+            .find(|&row| rows[row].has('◯') && rows[row].trimmed().trim_start_matches("❯ ").starts_with("◯ "))
+    };
     // A custom status line removes the hints, so the spinner is the main witness.
     spinner(&rows[..layout.top_rule])
         .or_else(|| hints.iter().find(|(_, hint)| is_interrupt_hint(hint)).map(|&(row, _)| turn(row)))
@@ -32,7 +36,7 @@ pub fn read(rows: &[Row], layout: &Layout, hints: &[(usize, String)]) -> Option<
 fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
     let mut followed_by_reply = false;
     for (row, line) in conversation.iter().enumerate().rev().filter(|(_, line)| starts_in_margin(line)) {
-        let text = || line.chars_from(2).collect::<String>();
+        let text = || line.text_in(2..usize::MAX);
         let value = match line.cell(0).ch {
             '●' | '⏺' if followed_by_reply || is_survey(conversation.get(row + 1)) => continue,
             // A running tool, or the spinner with reduced motion.
@@ -46,7 +50,7 @@ fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
                 text if text.starts_with("Waiting for API") => Work::Stalled,
                 // This line stays in the conversation after the agent has reported.
                 text if text.starts_with("Waiting for") => (!followed_by_reply).then_some(Work::BackgroundAgent)?,
-                text if text.to_lowercase().contains("retry") => Work::Retrying,
+                text if text.to_ascii_lowercase().contains("retry") => Work::Retrying,
                 text if text.contains('…') || text.contains("...") => Work::Turn,
                 _ => return None,
             },
@@ -59,13 +63,14 @@ fn spinner(conversation: &[Row]) -> Option<Found<Work>> {
 
 /// `Reading 7 files… (3s)`.
 fn is_in_progress(text: &str) -> bool {
-    let label = text.split(" (").next().unwrap_or_default().strip_suffix('…');
+    let label = text[..memchr::memmem::find(text.as_bytes(), b" (").unwrap_or(text.len())].strip_suffix('…');
     label.and_then(|label| label.split(' ').next()).is_some_and(|verb| verb.ends_with("ing"))
 }
 
 /// The request for a rating has a reply's bullet, and can come in the middle of a turn.
 fn is_survey(next_row: Option<&Row>) -> bool {
-    next_row.is_some_and(|row| row.text().ends_with("0: Dismiss"))
+    const CHOICE: &str = "0: Dismiss";
+    next_row.is_some_and(|row| row.has_at(row.end().saturating_sub(CHOICE.len()), CHOICE))
 }
 
 /// `Baked for 8m 42s`.

@@ -130,7 +130,8 @@ impl Mode {
 
     /// From a hint in the footer, such as `⏸ plan mode on (shift+tab to cycle)`.
     pub(super) fn of_hint(hint: &str) -> Option<Self> {
-        let (_, label) = hint.split_once("⏵⏵ ").or_else(|| hint.split_once("⏸ "))?;
+        let (_, after) = hint.split_once('⏵').or_else(|| hint.split_once('⏸'))?;
+        let label = after.trim_start_matches('⏵').strip_prefix(' ')?;
         let labels = [
             ("manual mode on", Self::Default),
             ("accept edits on", Self::AcceptEdits),

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::layout::{Layout, is_selected_agent};
 use super::{COMMAND, Found};
-use crate::screen::{Cell, Position, Screen};
+use crate::screen::{Position, Screen};
 
 /// Where text starts, after the prompt glyph and its space.
 const TEXT_COL: usize = 2;
@@ -44,16 +44,14 @@ pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Foun
     let cursor_is_at =
         |offset: usize| cursor.is_none_or(|at| at == Position { col: TEXT_COL + offset, row: input.start });
 
-    let written: Vec<(usize, Cell)> = text(input.start).filter(|(_, cell)| !cell.is_blank()).collect();
-    let wrapped: Vec<Cell> =
-        input.clone().skip(1).flat_map(text).map(|(_, cell)| cell).filter(|cell| !cell.is_blank()).collect();
-    let cells = || written.iter().map(|&(_, cell)| cell).chain(wrapped.iter().copied());
+    let cells = || input.clone().flat_map(text).map(|(_, cell)| cell).filter(|cell| !cell.is_blank());
+    let written = cells().count();
     // The cursor is drawn on a ghost's first letter, which is then not dim. Other boxes have a plain space after `❯`.
     let is_ghost = prompt.cell(1).ch == '\u{a0}'
         && cells().any(|cell| cell.style.is_dim())
         && cells().enumerate().all(|(index, cell)| cell.style.is_dim() || (index == 0 && cell.style.is_inverse()));
-    let empty = cursor_is_at(0) && (is_ghost || (written.is_empty() && input.len() == 1));
-    let is_command = input.len() == 1 && written.len() == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
+    let empty = cursor_is_at(0) && (is_ghost || (written == 0 && input.len() == 1));
+    let is_command = input.len() == 1 && written == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
 
     let cursor_is_elsewhere = cursor.is_none() && screen.cursor().is_some();
     let is_for_others = is_ghost && OTHER_PLACEHOLDERS.iter().any(|start| prompt.has_at(TEXT_COL, start));

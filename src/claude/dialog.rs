@@ -62,7 +62,7 @@ pub fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
         return Some(panel);
     }
     let is_key_hint = |hint: &str| ["esc to ", "enter to "].iter().any(|start| hint.starts_with(start));
-    let key_hint = hints(rows, 0..rows.len()).into_iter().rfind(|(_, hint)| is_key_hint(hint)).map(|(row, _)| row);
+    let key_hint = (0..rows.len()).rfind(|&row| hints(rows, row..row + 1).iter().any(|(_, hint)| is_key_hint(hint)));
     let pointer = rows.iter().rposition(|row| pointed_label(row).is_some());
     let row = key_hint.max(pointer).max(rule.filter(|&rule| !closes_a_box(rows, rule)))?;
     // What a shell wrote below shows that the dialog is left over.

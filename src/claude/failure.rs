@@ -1,5 +1,8 @@
 //! Why a link failed. The notice's text is matched here and dropped.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 /// Ordered by weight: of two witnesses, the later variant is believed.
@@ -95,7 +98,7 @@ const PHRASES: &[(Cause, &[&str])] = &[
 impl Cause {
     /// `None` unless the text is a failure notice.
     pub fn of_notice(text: &str) -> Option<Self> {
-        let text = squeeze(text);
+        let text = squeeze(Some(text.trim_start()).filter(|text| text.starts_with(['R', 'r']))?);
         let opens_with =
             |heading: &str| text.strip_prefix("remotecontrol").is_some_and(|rest| rest.starts_with(heading));
         // The owner's Disconnect prints the bare sentence, with a full stop.
@@ -112,8 +115,13 @@ impl Cause {
     }
 
     fn named_in(squeezed: &str) -> Option<Self> {
-        let is_named = |phrase: &&str| squeezed.contains(&squeeze(phrase));
-        PHRASES.iter().find(|(_, phrases)| phrases.iter().any(is_named)).map(|&(cause, _)| cause)
+        static FINDERS: LazyLock<Vec<(Cause, Finder)>> = LazyLock::new(|| {
+            let finders = |&(cause, phrases): &(Cause, &'static [&str])| {
+                phrases.iter().map(move |phrase| (cause, Finder::new(&squeeze(phrase)).into_owned()))
+            };
+            PHRASES.iter().flat_map(finders).collect()
+        });
+        FINDERS.iter().find(|(_, finder)| finder.find(squeezed.as_bytes()).is_some()).map(|&(cause, _)| cause)
     }
 
     pub fn remedy(self) -> Remedy {
@@ -128,8 +136,10 @@ impl Cause {
 
 /// Without spaces, so that it does not matter where a narrow pane broke the line.
 fn squeeze(text: &str) -> String {
+    let mut squeezed = String::with_capacity(text.len());
     let letters = text.chars().filter(|ch| !ch.is_whitespace());
-    letters.map(|ch| if ch == '’' { '\'' } else { ch.to_ascii_lowercase() }).collect()
+    letters.for_each(|ch| squeezed.push(if ch == '’' { '\'' } else { ch.to_ascii_lowercase() }));
+    squeezed
 }
 
 #[cfg(test)]

@@ -57,7 +57,8 @@ impl Layout {
     pub fn right_aligned_text(&self, row: &Row) -> Option<String> {
         let within = &row.cells()[..row.cells().len().min(self.width)];
         let end = within.iter().rposition(|cell| !cell.is_blank())? + 1;
-        (end + 4 >= self.width).then(|| within[..end].iter().map(|cell| cell.ch).collect())
+        // With the two spaces before it, by which its start is told from a word in a sentence.
+        (end + 4 >= self.width).then(|| row.text_in(row.indent().unwrap_or(0).saturating_sub(2)..end))
     }
 }
 
@@ -81,9 +82,22 @@ pub fn rule_width(row: &Row) -> Option<usize> {
 pub fn hints(rows: &[Row], range: Range<usize>) -> Vec<(usize, String)> {
     let mut hints = Vec::new();
     for index in range {
-        let text = rows[index].trimmed().to_lowercase();
-        let parts = text.split(" · ").flat_map(|part| part.split("  ")).map(str::trim);
-        hints.extend(parts.filter(|part| !part.is_empty()).map(|part| (index, part.to_owned())));
+        for cols in phrases(&rows[index]) {
+            let mut hint = rows[index].text_in(cols);
+            hint.make_ascii_lowercase();
+            hints.push((index, hint));
+        }
     }
     hints
+}
+
+fn phrases(row: &Row) -> impl Iterator<Item = Range<usize>> {
+    let (cells, mut col) = (&row.cells()[..row.end()], 0);
+    let is_dot = move |col: usize| row.cell(col).ch == '·' && row.cell(col + 1).ch == ' ';
+    std::iter::from_fn(move || {
+        let start = (col..cells.len()).find(|&at| !(cells[at].is_blank() || (at > col && is_dot(at))))?;
+        let is_divider = |at: usize| cells[at].ch == ' ' && (row.cell(at + 1).ch == ' ' || is_dot(at + 1));
+        col = (start..cells.len()).find(|&at| is_divider(at)).unwrap_or(cells.len());
+        Some(start..col)
+    })
 }

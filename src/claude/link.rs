@@ -1,5 +1,7 @@
 //! What the screen shows of the Remote Control link.
 
+use memchr::memmem;
+
 use super::layout::{Layout, rule_width, starts_in_margin};
 use super::{COMMAND, Cause, Found};
 use crate::screen::Row;
@@ -30,23 +32,29 @@ impl LinkEvent {
 }
 
 pub fn indicator(rows: &[Row], layout: Option<&Layout>) -> Option<Found<Indicator>> {
-    let footer = layout
-        .into_iter()
-        .flat_map(|layout| layout.footer().filter_map(|row| Some((row, layout.right_aligned_text(&rows[row])?))));
+    let may_name_it = |&row: &usize| rows[row].has('/') || rows[row].has('R');
+    let footer = layout.into_iter().flat_map(|layout| {
+        layout.footer().filter(may_name_it).filter_map(|row| Some((row, layout.right_aligned_text(&rows[row])?)))
+    });
     // Fullscreen mode has it in the header, beside the foot of the logo.
-    let is_logo = |row: &Row| row.indent().is_some_and(|col| col < 2 && matches!(row.cell(col).ch, '▖'..='▟'));
-    let header = (0..rows.len().min(5)).filter(|&row| is_logo(&rows[row])).map(|row| (row, rows[row].text()));
+    let is_logo = |row: &Row| matches!(row.cell(usize::from(row.cell(0).is_blank())).ch, '▖'..='▟');
+    let header = (0..rows.len().min(5))
+        .filter(|&row| is_logo(&rows[row]))
+        .filter(may_name_it)
+        .map(|row| (row, rows[row].text()));
     footer.chain(header).find_map(|(row, text)| Some(Found { value: parse_indicator(&text)?, row }))
 }
 
 fn parse_indicator(row: &str) -> Option<Indicator> {
     // Only the short form stands alone. The long one also ends the command's own description.
-    let long_form = || row.rsplit_once(" Remote Control").filter(|(_, after)| !after.is_empty());
-    let (before, after) = row.rsplit_once(" /rc").or_else(long_form)?;
+    let around =
+        |name: &str| memmem::rfind(row.as_bytes(), name.as_bytes()).map(|at| (&row[..at], &row[at + name.len()..]));
+    let long_form = || around(" Remote Control").filter(|(_, after)| !after.is_empty());
+    let (before, after) = around(" /rc").or_else(long_form)?;
     if !before.ends_with([' ', '·']) {
         return None;
     }
-    match after.split(" · ").next()?.trim_end_matches('…') {
+    match after[..memmem::find(after.as_bytes(), " · ".as_bytes()).unwrap_or(after.len())].trim_end_matches('…') {
         "" | " active" => Some(Indicator::Active),
         " connecting" => Some(Indicator::Connecting),
         " reconnecting" => Some(Indicator::Reconnecting),
@@ -58,7 +66,7 @@ fn parse_indicator(row: &str) -> Option<Indicator> {
 /// The notice that shows for some seconds after a failure.
 pub fn notice(rows: &[Row], layout: &Layout) -> Option<Found<Cause>> {
     let candidates = layout.footer().chain(layout.notice_row());
-    candidates.filter(|&row| !starts_in_margin(&rows[row])).find_map(|row| {
+    candidates.filter(|&row| !starts_in_margin(&rows[row]) && rows[row].has('R')).find_map(|row| {
         let text = layout.right_aligned_text(&rows[row])?;
         let value = text.split("  ").find_map(Cause::of_notice)?;
         Some(Found { value, row })
@@ -87,7 +95,7 @@ pub fn last_event(conversation: &[Row]) -> Option<Found<LinkEvent>> {
 /// A row's text after its bullet, with the rows that it wraps onto.
 fn paragraph(rows: &[Row], first: usize) -> String {
     let wrapped = rows[first + 1..].iter().take_while(|row| row.indent().is_some_and(|col| (1..8).contains(&col)));
-    rows[first].chars_from(2).chain(wrapped.flat_map(|row| row.chars_from(0))).collect()
+    wrapped.fold(rows[first].text_in(2..usize::MAX), |text, row| text + &row.text())
 }
 
 fn is_command(line: &Row) -> bool {
@@ -95,7 +103,8 @@ fn is_command(line: &Row) -> bool {
 }
 
 fn turned_off(rows: &[Row], command: usize) -> bool {
-    paragraph(rows, command).split_whitespace().collect::<String>().contains("⎿RemoteControldisconnected.")
+    let text = paragraph(rows, command);
+    text.contains('⎿') && text.split_whitespace().collect::<String>().contains("⎿RemoteControldisconnected.")
 }
 
 /// Some releases give a warning the same bullet as a reply. Only a warning has its text in the bullet's colour.

@@ -1,6 +1,6 @@
 //! One screen, read once. A reading holds no conversation text.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use memchr::memmem;
 
 use super::arguments::Mode;
 use super::composer::Written;
@@ -83,7 +83,7 @@ impl Reading {
             has_restless_stash: layout
                 .footer()
                 .chain(layout.notice_row())
-                .any(|row| rows[row].text().to_lowercase().contains("› stashed")),
+                .any(|row| rows[row].has('›') && rows[row].text().to_lowercase().contains("› stashed")),
             usage_limit: activity::usage_limit(&hints),
             scrolled_back,
             width: Some(layout.width),
@@ -135,21 +135,25 @@ fn says_suspended(rows: &[Row]) -> bool {
 
 /// The button is drawn over the last rows of the conversation.
 fn scrolled_back(conversation: &[Row]) -> Option<usize> {
-    (conversation.len().saturating_sub(2)..conversation.len()).find(|&row| {
+    (conversation.len().saturating_sub(2)..conversation.len()).filter(|&row| conversation[row].has('↓')).find(|&row| {
         let text = conversation[row].text();
         text.contains(" ↓") && (text.contains("Jump to bottom") || text.contains(" new message"))
     })
 }
 
 fn hash_of_end(conversation: &[Row]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    conversation.iter().rev().filter(|row| row.end() > 0).take(4).for_each(|row| row.text().hash(&mut hasher));
-    hasher.finish()
+    let last_rows = conversation.iter().rev().map(|row| &row.cells()[..row.end()]).filter(|cells| !cells.is_empty());
+    last_rows.take(4).fold(0, |hash, cells| cells.iter().fold(mix(hash, '\n'), |hash, cell| mix(hash, cell.ch)))
+}
+
+/// One step of FNV-1a. These hashes only tell one frame from the next.
+fn mix(hash: u64, ch: char) -> u64 {
+    (hash ^ u64::from(ch)).wrapping_mul(0x0100_0000_01b3)
 }
 
 /// From `✢ Puzzling… (3m 3s · ↓ 9.2k tokens)`.
 fn token_hash(spinner: &Row) -> Option<u64> {
     let text = spinner.text();
-    let count = text.split_once(" tokens")?.0.rsplit(' ').next()?;
-    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one(count))
+    let count = text[..memmem::find(text.as_bytes(), b" tokens")?].rsplit(' ').next()?;
+    Some(count.chars().fold(0, mix))
 }

@@ -36,12 +36,25 @@ impl Row {
     }
 
     pub fn text(&self) -> String {
-        self.chars_from(0).collect()
+        self.text_in(0..usize::MAX)
     }
 
     /// The text without leading blanks.
     pub fn trimmed(&self) -> String {
-        self.chars_from(self.indent().unwrap_or(0)).collect()
+        self.text_in(self.indent().unwrap_or(0)..usize::MAX)
+    }
+
+    /// The text in these columns, without the row's trailing blanks.
+    pub fn text_in(&self, cols: Range<usize>) -> String {
+        let cells = self.cells.get(cols.start..cols.end.min(self.end())).unwrap_or_default();
+        let mut text = String::with_capacity(cells.len() * 3);
+        cells.iter().filter(|cell| cell.ch != Cell::SPACER).for_each(|cell| text.push(cell.ch));
+        text
+    }
+
+    /// Much cheaper than a search of the text, which most rows can then be spared.
+    pub fn has(&self, ch: char) -> bool {
+        self.cells.iter().fold(false, |found, cell| found | (cell.ch == ch))
     }
 
     pub fn has_at(&self, col: usize, text: &str) -> bool {

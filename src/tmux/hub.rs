@@ -57,7 +57,7 @@ pub fn creation(client: &Client, lifeline: &Lifeline) -> Vec<OsString> {
     let start =
         ["new-session", "-E", "-s", &name, "-c", "/", "-n", "hub", "--", "/bin/sh", "-c", DUMMY].map(OsString::from);
     let paths = [&tmux, &lifeline.path, &client.socket].map(|path| quote::command_line_word(path.as_os_str()));
-    let options = [("destroy-unattached", "off"), ("detach-on-destroy", "on")];
+    let options = [("@panekeep_hub", "1"), ("destroy-unattached", "off"), ("detach-on-destroy", "on")];
     let options = options
         .into_iter()
         .flat_map(|(option, value)| [";", "set-option", "-t", &name, option, value].map(OsString::from));

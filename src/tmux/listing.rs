@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::hub;
 use super::script::{Record, Reply, Script, record_format};
 
 /// Unique in one run of one server only.
@@ -68,7 +67,7 @@ pub struct Listing {
     pub(super) has_raw_paste_flag: bool,
 }
 
-const PANE_FIELDS: [&str; 17] = [
+const PANE_FIELDS: [&str; 18] = [
     "#{pane_id}",
     "#{pane_pid}",
     "#{window_id}",
@@ -87,6 +86,7 @@ const PANE_FIELDS: [&str; 17] = [
     "#{pane_dead_status}",
     "#{pane_dead_signal}",
     "#{?@panekeep,1,0}",
+    "#{?@panekeep_hub,1,0}",
 ];
 
 impl Listing {
@@ -124,8 +124,8 @@ impl Listing {
 
 fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
     let (activity, created, clients) = (record.number(9)?, record.number(10)?, record.number(11)?);
-    // A hub that a plugin has saved and restored is an ordinary session.
-    let is_in_hub = clients > 0 && record.fields.get(13)?.starts_with(hub::NAME_PREFIX);
+    // By an option and not by its name, since a hub that a plugin has saved and restored is an ordinary session.
+    let is_in_hub = record.flag(17);
     // Creating a session counts as its first activity, and one of a hub's clients is ours.
     let has_had_a_person = if is_in_hub { clients > 1 } else { clients > 0 || activity > created };
     // The time is in whole seconds, so round it up.

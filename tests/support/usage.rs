@@ -35,3 +35,41 @@ pub fn cpu(pid: u32) -> Duration {
 pub fn wakes(pid: u32) -> u64 {
     of_threads(pid, "status").map(|status| field(&status, "voluntary_ctxt_switches:")).sum()
 }
+
+/// Its share of the pages that it has in common with others.
+pub fn proportional_kb(pid: u32) -> u64 {
+    field(&fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap(), "Pss:")
+}
+
+pub fn written(pid: u32) -> u64 {
+    field(&fs::read_to_string(format!("/proc/{pid}/io")).unwrap(), "wchar:")
+}
+
+/// Numbered as in proc_pid_stat(5).
+fn stat(pid: u32, number: usize) -> u64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit_once(')').unwrap().1.split_whitespace().nth(number - 3).unwrap().parse().unwrap()
+}
+
+/// In steps of 10 ms.
+pub fn cpu_of_ended_children(pid: u32) -> Duration {
+    Duration::from_millis(10 * (stat(pid, 16) + stat(pid, 17)))
+}
+
+/// Grows with each one, however brief.
+pub fn faults_of_ended_children(pid: u32) -> u64 {
+    stat(pid, 11)
+}
+
+pub fn cpu_of_our_children() -> Duration {
+    // SAFETY: the structure is plain numbers, and the call only fills it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000))
+        .iter()
+        .sum()
+}
