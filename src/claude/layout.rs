@@ -34,7 +34,7 @@ impl Layout {
         let lists_commands = rows[prompt].cell(2).ch == '/';
         let is_live = rows[bottom_rule + 1..]
             .iter()
-            .all(|row| !starts_in_margin(row) || is_selected_agent(row) || (lists_commands && row.cell(0).ch == '/'));
+            .all(|row| !starts_in_margin(row) || is_selected_agent(row) || (lists_commands && is_listed_command(row)));
         let end = rows.iter().rposition(|row| row.indent().is_some())? + 1;
         (is_boxed && is_prompt && is_live).then_some(Self { top_rule, bottom_rule, width, lists_commands, end })
     }
@@ -65,6 +65,11 @@ pub fn starts_in_margin(row: &Row) -> bool {
     !row.cell(0).is_blank()
 }
 
+/// A narrow pane cuts off the start of the name.
+fn is_listed_command(row: &Row) -> bool {
+    matches!(row.cell(0).ch, '/' | '…')
+}
+
 /// A row in the list of agents below the footer, with the pointer on it.
 pub fn is_selected_agent(row: &Row) -> bool {
     let after_pointer = row.indent().filter(|&col| row.has_at(col, "❯ ")).map(|col| row.cell(col + 2).ch);
@@ -86,4 +91,28 @@ pub fn hints(rows: &[Row], range: Range<usize>) -> Vec<(usize, String)> {
         hints.extend(parts.filter(|part| !part.is_empty()).map(|part| (index, part.to_owned())));
     }
     hints
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::claude::Reading;
+    use crate::screen::Screen;
+
+    fn read_box(inside: &str, below: &str) -> Reading {
+        let rule = "─".repeat(38);
+        Reading::of(&Screen::from_capture(&format!("{rule}\n{inside}\n{rule}\n{below}")).unwrap())
+    }
+
+    /// These rows are from 2.1.232.
+    #[test]
+    fn a_listed_command_that_is_cut_short_is_no_shell() {
+        let list = "…mote-control  Control this\n               session from your …";
+        assert!(read_box("❯\u{a0}/remote-control", list).draft_is("/remote-control"));
+        assert!(!read_box("❯\u{a0}", list).is_readable());
+    }
+
+    #[test]
+    fn a_box_with_an_unknown_prompt_is_no_dialog() {
+        assert!(!read_box("»\u{a0}", "  ? for shortcuts").is_readable());
+    }
 }

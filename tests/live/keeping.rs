@@ -24,7 +24,7 @@ pub fn converse(lab: &Lab, name: &str, word: &str) {
 }
 
 /// The transcript is written a moment after the turn ends.
-fn await_saved(lab: &Lab, name: &str, reply: &str) {
+pub fn await_saved(lab: &Lab, name: &str, reply: &str) {
     await_rest(lab, name);
     let is_saved = || {
         let file = format!("{}.jsonl", lab.session(name)["conversation"].as_str().unwrap_or_default());

@@ -71,17 +71,17 @@ impl Lab {
 
     /// Makes each of these links fail for good, and restores its service as soon as it has.
     pub fn drop_links(&self, titles: &[&str]) {
-        let refusals = |title: &str| {
-            let refused = self.events_of(title, "refused");
-            refused.iter().filter(|event| event["action"] == "worker/events/stream").count()
-        };
-        let mut standing: Vec<(&str, usize)> = titles.iter().map(|&title| (title, refusals(title))).collect();
+        let mut standing: Vec<(&str, usize)> =
+            titles.iter().map(|&title| (title, self.events_of(title, "refused").len())).collect();
         titles.iter().for_each(|title| self.order(&["link", "404", "--title", title]));
+        // One refusal of its event stream ends a link. That of another request may, so then the screen must tell.
+        let has_failed = |&mut (title, earlier): &mut (&str, usize)| {
+            let refused = &self.events_of(title, "refused")[earlier..];
+            refused.iter().any(|event| event["action"] == "worker/events/stream")
+                || (!refused.is_empty() && self.session(title)["link"] == "failed")
+        };
         let have_failed = eventually(|| {
-            // One refusal of its event stream ends a link.
-            for (title, _) in standing.extract_if(.., |(title, before)| refusals(title) > *before) {
-                self.order(&["link", "up", "--title", title]);
-            }
+            standing.extract_if(.., has_failed).for_each(|(title, _)| self.order(&["link", "up", "--title", title]));
             standing.is_empty()
         });
         assert!(have_failed, "these links did not fail: {standing:?}\n{}", self.screen(standing[0].0));
@@ -106,8 +106,9 @@ impl Lab {
     pub fn prompts(&self) -> Vec<String> {
         let mut prompts: Vec<String> =
             self.events("prompt").iter().map(|event| event["text"].as_str().unwrap().into()).collect();
-        // Claude Code asks for this recap by itself.
-        prompts.retain(|prompt| !prompt.starts_with("The user stepped away"));
+        // Claude Code asks by itself for a recap, and for a caption of an agent's work.
+        let own = ["The user stepped away", "Describe your most recent action"];
+        prompts.retain(|prompt| !own.iter().any(|start| prompt.starts_with(start)));
         // A retry repeats its prompt.
         prompts.sort();
         prompts.dedup();

@@ -34,11 +34,18 @@ fn idle_layouts_come_back(feed: &str) {
     let (lab, scenes) = (Lab::new(), [IDLE, IDLE_ODDLY].concat());
     let _watcher = lab.watch(feed);
     set_up(&lab, &scenes);
+    // On the releases that mark it so, a command would bring a stashed draft back.
+    let has_restless_stash = lab.screen("stash").contains("› stashed");
     lab.tmux(&["set-buffer", "the user's"]);
     lab.drop_links(&droppable(&scenes));
 
-    scenes.iter().for_each(|scene| lab.await_connections(scene.name, 2));
     for Scene { name, .. } in &scenes {
+        if *name == "stash" && has_restless_stash {
+            lab.await_reason(name, "stash");
+            assert_eq!(lab.connections(name).len(), 1);
+            continue;
+        }
+        lab.await_connections(name, 2);
         assert!(eventually(|| lab.journalled(name, "recovered").len() == 1), "{name}:\n{}", lab.log());
         let session = lab.session(name);
         assert_eq!((&session["link"], &session["composer"]), (&"active".into(), &"empty".into()), "{session:#}");

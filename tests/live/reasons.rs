@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
+use crate::keeping::await_saved;
 use crate::lab::Lab;
 use crate::on_both_feeds;
-use crate::scenes::await_rest;
 use crate::support::{eventually, pause};
 
 on_both_feeds!(
@@ -100,7 +100,7 @@ fn the_files_can_mislead(feed: &str) {
     // The agents view moves a session to another process, and its own file then says that the link has gone.
     lab.submit("parked", "say hi");
     lab.await_text("parked", "● hi");
-    await_rest(&lab, "parked");
+    await_saved(&lab, "parked", "hi");
     lab.pane("parked").press("Left");
     lab.await_text("parked", "describe a task");
     lab.pane("parked").press("Enter");
