@@ -77,6 +77,8 @@ pub(super) struct Gate<'a> {
     pub facts: &'a Facts,
     pub now: Moment,
     pub quiet: Duration,
+    /// A person's, allowing for steps of the wall clock.
+    pub last_key: Option<Moment>,
     /// When the conversation on screen last changed.
     pub moved_at: Moment,
 }
@@ -184,7 +186,7 @@ impl Gate<'_> {
 
     /// Checked last, so that a hold which will outlast this one is the one reported.
     fn nobody_is_typing(&self, keys: Keys) -> Result<Permit, Hold> {
-        match self.facts.pane.last_key.map(|at| at + self.quiet) {
+        match self.last_key.map(|at| at + self.quiet) {
             Some(until) if self.now < until => Err(Hold::PersonTyping { until }),
             _ => Ok(Permit { keys, text: keys.text() }),
         }
@@ -223,4 +225,21 @@ fn composer_is(reading: &Reading, wanted: Composer) -> Result<(), Hold> {
 
 fn refuse_if(condition: bool, hold: Hold) -> Result<(), Hold> {
     if condition { Err(hold) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::claude::Found;
+
+    /// Their callers check the same, so no test from outside can reach these.
+    #[test]
+    fn a_permit_needs_its_text_or_its_panel_on_screen_whoever_asks() {
+        let reading = Reading { composer: Some(Found { value: Composer::Draft, row: 0 }), ..Reading::default() };
+        let facts = &Facts { reading, is_foreground: true, ..Facts::default() };
+        let gate = Gate { facts, now: Moment::ZERO, quiet: Duration::ZERO, last_key: None, moved_at: Moment::ZERO };
+        assert_eq!(gate.submit_text("ours"), Err(Hold::Draft));
+        assert_eq!(gate.erase_text("ours", false), Err(Hold::Draft));
+        assert_eq!(gate.panel_key(true), Err(Hold::Dialog));
+    }
 }
