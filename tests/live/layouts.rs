@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::lab::Lab;
+use crate::lab::{Lab, NEWEST, release};
 use crate::on_both_feeds;
 use crate::scenes::{BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE, IDLE, IDLE_ODDLY, Scene, droppable, prepare};
 use crate::support::{eventually, pause, target};
@@ -55,7 +55,9 @@ fn idle_layouts_come_back(feed: &str) {
     assert_eq!(lab.read("home/neighbour.log"), "");
     assert!(lab.read("home/own-pipe.log").contains("remote-control"), "the user's pipe was replaced");
     assert_eq!(lab.tmux(&["list-buffers", "-F", "#{buffer_sample}"]), "the user's");
-    assert_eq!(lab.session("usage-limit")["usage_limit"], true);
+    // Older releases give up at a limit, and do not wait it out.
+    let is_waiting = release() == NEWEST || lab.screen("usage-limit").contains("Usage limit reached");
+    assert_eq!(lab.session("usage-limit")["usage_limit"], is_waiting);
 }
 
 fn blocked_layouts_are_untouched(feed: &str) {
