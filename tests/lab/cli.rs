@@ -45,7 +45,7 @@ enum Verb {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
-    /// Choose how Remote Control is answered: up, stall, offline, ineligible or an HTTP status
+    /// Choose how Remote Control is answered: up, drop, stall, offline, ineligible or an HTTP status
     Link {
         state: LinkFault,
         /// Only for remote sessions with this title, until `up` is given for it

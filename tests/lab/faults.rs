@@ -14,6 +14,8 @@ use crate::folder::Folder;
 pub enum LinkFault {
     #[default]
     Up,
+    /// A 404 for the event stream alone. Given to another request, it can read as a session that was deleted.
+    Drop,
     /// Claude Code can neither keep its link nor give it up.
     Stall,
     /// No request of any kind is answered.
@@ -61,6 +63,7 @@ impl FromStr for LinkFault {
     fn from_str(word: &str) -> Result<Self> {
         match word {
             "up" => Ok(Self::Up),
+            "drop" => Ok(Self::Drop),
             "stall" => Ok(Self::Stall),
             "offline" => Ok(Self::Offline),
             "ineligible" => Ok(Self::Ineligible),

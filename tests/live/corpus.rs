@@ -74,7 +74,7 @@ fn record_link(version: &str) {
         });
         lab.panekeep(&["pause", "api"]);
         recorder.during("api", "not-connected", || {
-            lab.fail_links("404", || is("failed"));
+            lab.fail_links("drop", || is("failed"));
             lab.submit("api", "/remote-control");
             lab.await_text("api", "❯ Continue");
         });

@@ -71,17 +71,13 @@ impl Lab {
 
     /// Makes each of these links fail for good, and restores its service as soon as it has.
     pub fn drop_links(&self, titles: &[&str]) {
-        let mut standing: Vec<(&str, usize)> =
-            titles.iter().map(|&title| (title, self.events_of(title, "refused").len())).collect();
-        titles.iter().for_each(|title| self.order(&["link", "404", "--title", title]));
-        // One refusal of its event stream ends a link. That of another request may, so then the screen must tell.
-        let has_failed = |&mut (title, earlier): &mut (&str, usize)| {
-            let refused = &self.events_of(title, "refused")[earlier..];
-            refused.iter().any(|event| event["action"] == "worker/events/stream")
-                || (!refused.is_empty() && self.session(title)["link"] == "failed")
-        };
+        let drops = |title: &str| self.events_of(title, "dropped").len();
+        let mut standing: Vec<(&str, usize)> = titles.iter().map(|&title| (title, drops(title))).collect();
+        titles.iter().for_each(|title| self.order(&["link", "drop", "--title", title]));
         let have_failed = eventually(|| {
-            standing.extract_if(.., has_failed).for_each(|(title, _)| self.order(&["link", "up", "--title", title]));
+            for (title, _) in standing.extract_if(.., |(title, earlier)| drops(title) > *earlier) {
+                self.order(&["link", "up", "--title", title]);
+            }
             standing.is_empty()
         });
         assert!(have_failed, "these links did not fail: {standing:?}\n{}", self.screen(standing[0].0));

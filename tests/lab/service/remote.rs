@@ -45,9 +45,10 @@ pub fn create(service: &Service, request: &Value) -> Reply {
 pub fn answer(service: &Arc<Service>, id: &str, action: &[&str]) -> Result<Reply> {
     Ok(match (fault(service, id), action) {
         (LinkFault::Offline, _) => bail!("offline"),
-        (LinkFault::Status(status), _) => {
-            service.record("refused", json!({ "session": id, "action": action.join("/") }));
-            reply::error(status, REFUSAL)
+        (LinkFault::Status(status), _) => reply::error(status, REFUSAL),
+        (LinkFault::Drop, ["worker", "events", "stream"]) => {
+            service.record("dropped", json!({ "session": id }));
+            reply::error(404, REFUSAL)
         }
         // The stream asks for a new token, which never comes.
         (LinkFault::Stall, ["worker", "events", "stream"]) => reply::error(401, REFUSAL),
