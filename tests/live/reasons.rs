@@ -20,6 +20,8 @@ const SIZE: (usize, usize) = (100, 30);
 
 fn await_recoveries(lab: &Lab, name: &str, count: usize) {
     assert!(eventually(|| lab.journalled(name, "recovered").len() == count), "{}\n{}", lab.screen(name), lab.log());
+    // Claude Code reports connected before its stream has reached the service.
+    lab.await_connections(name, count + 1);
 }
 
 fn a_takeover_waits_for_the_owner(feed: &str) {
@@ -37,7 +39,8 @@ fn a_takeover_waits_for_the_owner(feed: &str) {
     lab.await_connections("api", 2);
     // On a link that reports connected, `rearm` cycles it.
     assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
-    assert_eq!((lab.events("archived").len(), lab.events("created").len()), (1, 2));
+    let counts = || (lab.events("archived").len(), lab.events("created").len());
+    assert!(eventually(|| counts() == (1, 2)), "{:?}", counts());
     assert_eq!(lab.prompts(), [""; 0]);
 }
 
@@ -76,6 +79,7 @@ fn older_releases_come_back(feed: &str) {
         lab.configure("cooldown = 1");
         lab.start("api", SIZE, "");
         let watcher = lab.watch(feed);
+        lab.await_reason("api", "connected");
         lab.drop_links(&["api"]);
         await_recoveries(&lab, "api", 1);
 
