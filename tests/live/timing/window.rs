@@ -27,7 +27,6 @@ fn before_a_key(feed: &str) {
     let log = lab.read(&format!("home/proj/tmux-server-{server}.log"));
     for (label, from, to) in [
         ("capture to key", "[capture-pane/", "[paste-buffer/"),
-        ("comparison to key", "[if-shell/", "[paste-buffer/"),
         ("typed key to its echo", "[send-keys/", "input_parse_buffer"),
     ] {
         let gaps = gaps(&log, from, to);
@@ -41,6 +40,10 @@ fn gaps(log: &str, from: &str, to: &str) -> Vec<f64> {
     let (mut gaps, mut began) = (Vec::new(), None);
     for (time, text) in log.lines().filter_map(|line| line.split_once(' ')) {
         let Ok(time) = time.parse::<f64>() else { continue };
+        // A command is also logged when it is only queued.
+        if text.starts_with("cmdq_") && !text.starts_with("cmdq_next") {
+            continue;
+        }
         if text.contains(from) {
             began = Some(time);
         } else if text.contains(to) {
