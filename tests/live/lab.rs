@@ -71,15 +71,11 @@ impl Lab {
 
     /// Makes each of these links fail for good, and restores its service as soon as it has.
     pub fn drop_links(&self, titles: &[&str]) {
-        let refusals = |title: &str| {
-            let refused = self.events_of(title, "refused");
-            refused.iter().filter(|event| event["action"] == "worker/events/stream").count()
-        };
-        let mut standing: Vec<(&str, usize)> = titles.iter().map(|&title| (title, refusals(title))).collect();
-        titles.iter().for_each(|title| self.order(&["link", "404", "--title", title]));
+        let drops = |title: &str| self.events_of(title, "dropped").len();
+        let mut standing: Vec<(&str, usize)> = titles.iter().map(|&title| (title, drops(title))).collect();
+        titles.iter().for_each(|title| self.order(&["link", "drop", "--title", title]));
         let have_failed = eventually(|| {
-            // One refusal of its event stream ends a link.
-            for (title, _) in standing.extract_if(.., |(title, before)| refusals(title) > *before) {
+            for (title, _) in standing.extract_if(.., |(title, earlier)| drops(title) > *earlier) {
                 self.order(&["link", "up", "--title", title]);
             }
             standing.is_empty()
@@ -106,8 +102,9 @@ impl Lab {
     pub fn prompts(&self) -> Vec<String> {
         let mut prompts: Vec<String> =
             self.events("prompt").iter().map(|event| event["text"].as_str().unwrap().into()).collect();
-        // Claude Code asks for this recap by itself.
-        prompts.retain(|prompt| !prompt.starts_with("The user stepped away"));
+        // Claude Code asks by itself for a recap, and for a caption of an agent's work.
+        let own = ["The user stepped away", "Describe your most recent action"];
+        prompts.retain(|prompt| !own.iter().any(|start| prompt.starts_with(start)));
         // A retry repeats its prompt.
         prompts.sort();
         prompts.dedup();

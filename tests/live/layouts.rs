@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::lab::Lab;
+use crate::lab::{Lab, NEWEST, release};
 use crate::on_both_feeds;
 use crate::scenes::{BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE, IDLE, IDLE_ODDLY, Scene, droppable, prepare};
 use crate::support::{eventually, pause, target};
@@ -34,11 +34,18 @@ fn idle_layouts_come_back(feed: &str) {
     let (lab, scenes) = (Lab::new(), [IDLE, IDLE_ODDLY].concat());
     let _watcher = lab.watch(feed);
     set_up(&lab, &scenes);
+    // On the releases that mark it so, a command would bring a stashed draft back.
+    let has_restless_stash = lab.screen("stash").contains("› stashed");
     lab.tmux(&["set-buffer", "the user's"]);
     lab.drop_links(&droppable(&scenes));
 
-    scenes.iter().for_each(|scene| lab.await_connections(scene.name, 2));
     for Scene { name, .. } in &scenes {
+        if *name == "stash" && has_restless_stash {
+            lab.await_reason(name, "stash");
+            assert_eq!(lab.connections(name).len(), 1);
+            continue;
+        }
+        lab.await_connections(name, 2);
         assert!(eventually(|| lab.journalled(name, "recovered").len() == 1), "{name}:\n{}", lab.log());
         let session = lab.session(name);
         assert_eq!((&session["link"], &session["composer"]), (&"active".into(), &"empty".into()), "{session:#}");
@@ -48,7 +55,9 @@ fn idle_layouts_come_back(feed: &str) {
     assert_eq!(lab.read("home/neighbour.log"), "");
     assert!(lab.read("home/own-pipe.log").contains("remote-control"), "the user's pipe was replaced");
     assert_eq!(lab.tmux(&["list-buffers", "-F", "#{buffer_sample}"]), "the user's");
-    assert_eq!(lab.session("usage-limit")["usage_limit"], true);
+    // Older releases give up at a limit, and do not wait it out.
+    let is_waiting = release() == NEWEST || lab.screen("usage-limit").contains("Usage limit reached");
+    assert_eq!(lab.session("usage-limit")["usage_limit"], is_waiting);
 }
 
 fn blocked_layouts_are_untouched(feed: &str) {

@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
+use crate::keeping::await_saved;
 use crate::lab::Lab;
 use crate::on_both_feeds;
-use crate::scenes::await_rest;
 use crate::support::{eventually, pause};
 
 on_both_feeds!(
@@ -20,6 +20,8 @@ const SIZE: (usize, usize) = (100, 30);
 
 fn await_recoveries(lab: &Lab, name: &str, count: usize) {
     assert!(eventually(|| lab.journalled(name, "recovered").len() == count), "{}\n{}", lab.screen(name), lab.log());
+    // Claude Code reports connected before its stream has reached the service.
+    lab.await_connections(name, count + 1);
 }
 
 fn a_takeover_waits_for_the_owner(feed: &str) {
@@ -37,7 +39,8 @@ fn a_takeover_waits_for_the_owner(feed: &str) {
     lab.await_connections("api", 2);
     // On a link that reports connected, `rearm` cycles it.
     assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
-    assert_eq!((lab.events("archived").len(), lab.events("created").len()), (1, 2));
+    let counts = || (lab.events("archived").len(), lab.events("created").len());
+    assert!(eventually(|| counts() == (1, 2)), "{:?}", counts());
     assert_eq!(lab.prompts(), [""; 0]);
 }
 
@@ -76,6 +79,7 @@ fn older_releases_come_back(feed: &str) {
         lab.configure("cooldown = 1");
         lab.start("api", SIZE, "");
         let watcher = lab.watch(feed);
+        lab.await_reason("api", "connected");
         lab.drop_links(&["api"]);
         await_recoveries(&lab, "api", 1);
 
@@ -100,7 +104,7 @@ fn the_files_can_mislead(feed: &str) {
     // The agents view moves a session to another process, and its own file then says that the link has gone.
     lab.submit("parked", "say hi");
     lab.await_text("parked", "● hi");
-    await_rest(&lab, "parked");
+    await_saved(&lab, "parked", "hi");
     lab.pane("parked").press("Left");
     lab.await_text("parked", "describe a task");
     lab.pane("parked").press("Enter");
