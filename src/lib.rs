@@ -12,3 +12,4 @@ mod service;
 mod store;
 pub mod tmux;
 mod watcher;
+mod web;

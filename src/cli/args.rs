@@ -176,6 +176,12 @@ pub enum Command {
         #[arg(long)]
         alert: bool,
     },
+    /// Open a live page for seeing and managing sessions
+    Ui {
+        /// Only print its address, which holds the key
+        #[arg(long)]
+        no_open: bool,
+    },
     /// Show what was done or withheld, and why
     Logs(Logs),
     /// Show each setting and where it comes from

@@ -15,20 +15,14 @@ use crate::report::printable;
 use crate::watcher::{Ask, Manage, NewSession, Response, Role};
 
 pub async fn new(new: New, options: &Options) -> Result<bool> {
-    let folder = new.dir.unwrap_or_else(|| ".".into());
-    let folder = folder.canonicalize().with_context(|| format!("cannot use the folder {}", folder.display()))?;
-    ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-    ensure!(folder.to_str().is_some(), "Claude Code cannot run in {}, whose name is not UTF-8", folder.display());
-    let environment = Environment::ours();
-    if trust::will_ask(&folder, &environment) {
-        let folder = printable(&folder.to_string_lossy());
+    let plain = NewSession::plain(new.name, &new.dir.unwrap_or_else(|| ".".into()), Environment::ours())?;
+    if trust::will_ask(&plain.folder, &plain.environment) {
+        let folder = printable(&plain.folder.to_string_lossy());
         output::note(format!(
             "Claude Code has not been told to trust {folder}. It will ask, and has no link until you answer in the session."
         ));
     }
     let session = NewSession {
-        name: new.name,
-        folder,
         title: new.title,
         mode: new.mode,
         wake: new.wake,
@@ -36,7 +30,7 @@ pub async fn new(new: New, options: &Options) -> Result<bool> {
         restarts_always: new.restart == Restart::Always,
         reuses: new.reuse,
         arguments: new.claude_args,
-        environment,
+        ..plain
     };
     background::ensure_watcher(options).await?;
     let Some(outcome) = act::ask(Ask::Manage(Manage::New(session.into())), options).await? else { return Ok(false) };

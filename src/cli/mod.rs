@@ -17,6 +17,7 @@ mod output;
 mod record;
 mod service;
 mod status;
+mod ui;
 mod watch;
 
 use std::io;
@@ -85,6 +86,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Doctor { alert } => return doctor::run(alert, options).await,
         Command::Logs(logs) => return logs::run(&logs, options),
         Command::Config { template } => return config::run(template, options),
+        Command::Ui { no_open } => return ui::run(no_open, options).await,
         Command::Import => return import::run(options).await,
         Command::Generate(what) => return generate::run(what),
         Command::Watch => return watch::watch(options).await,
@@ -98,7 +100,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Restart { name: None, now, .. } => return manage::restart_outdated(now, options).await,
         Command::Restart { name: Some(name), now, .. } => (Ask::Manage(Manage::Restart { name, at_once: now }), true),
         Command::Keep { target } => (Ask::Manage(Manage::Keep { target }), true),
-        Command::Start { name } => (Ask::Manage(Manage::Start { name, environment: Environment::ours() }), true),
+        Command::Start { name } => (Ask::Manage(Manage::Start { name, environment: Some(Environment::ours()) }), true),
         Command::Stop { name } => (Ask::Manage(Manage::Stop { name }), false),
         Command::Rm { name } => (Ask::Manage(Manage::Remove { name }), false),
         Command::Rearm { name } => (Ask::Rearm { target: name }, false),

@@ -1,7 +1,5 @@
 //! `status`: one row for each session.
 
-use std::path::Path;
-
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
 use unicode_width::UnicodeWidthStr;
@@ -9,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{japanese, output};
-use crate::report::{LinkState, SessionView, Snapshot, printable};
+use crate::report::{LinkState, SessionView, Snapshot, abbreviate_home, printable};
 use crate::watcher::{Ask, Response, Role};
 
 pub const NO_SESSIONS: &str = "No Claude Code session was found.";
@@ -114,10 +112,4 @@ fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
         (detail_style, format!("{}{}", say(flag, options), detail(session, options))),
     ]
     .map(|(style, text)| (style, printable(&text)))
-}
-
-fn abbreviate_home(folder: &str) -> String {
-    let within_home =
-        std::env::home_dir().and_then(|home| Some(Path::new("~").join(Path::new(folder).strip_prefix(home).ok()?)));
-    within_home.map_or(folder.into(), |path| path.to_string_lossy().trim_end_matches('/').into())
 }

@@ -7,6 +7,7 @@ pub mod network;
 mod os;
 pub mod program;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
@@ -68,6 +69,12 @@ impl ProcessId {
     pub fn may_have_started_at(self, start: u64) -> bool {
         !cfg!(target_os = "linux") || self.start == start
     }
+}
+
+/// As a shell does to `~` and to a word that starts with `~/`.
+pub fn expand_home(text: &str) -> PathBuf {
+    let rest = text.strip_prefix("~/").or((text == "~").then_some(""));
+    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| text.into())
 }
 
 /// Differs between two files, and once a file is replaced.

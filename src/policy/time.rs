@@ -10,6 +10,11 @@ pub struct Moment(i64);
 impl Moment {
     pub const ZERO: Self = Self(0);
 
+    /// Rounded up.
+    pub fn seconds_since(self, earlier: Self) -> u64 {
+        self.since(earlier).as_millis().div_ceil(1000) as u64
+    }
+
     /// Zero if `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)

@@ -11,4 +11,4 @@ pub use explanation::Explanation;
 pub use snapshot::{
     Activity, ComposerState, HoldView, LinkState, OutcomeView, ServerView, SessionView, Snapshot, WatcherView,
 };
-pub use wording::{Wording, printable, shell_word};
+pub use wording::{Wording, abbreviate_home, printable, rounded, shell_word};

@@ -9,6 +9,7 @@ use super::{Wording, printable};
 use crate::claude::session_file::{Bridge, SessionFile};
 use crate::claude::{Composer, Indicator};
 use crate::policy::Link;
+use crate::store::Standing;
 use crate::tmux::Feed;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +64,8 @@ pub struct SessionView {
     pub action: String,
     pub reason: String,
     pub detail: String,
+    /// Seconds until time alone brings the next step.
+    pub next_in: Option<u64>,
     /// What would stop a re-arm now, whether or not one is wanted.
     pub hold: Option<HoldView>,
 }
@@ -86,6 +89,17 @@ impl SessionView {
     pub fn say(&mut self, wording: Wording, action: &str, needs_you: bool) {
         (self.reason, self.detail, self.action, self.needs_you) =
             (wording.code.into(), wording.detail, action.into(), needs_you);
+        self.next_in = None;
+    }
+
+    pub fn standing(&self) -> Option<Standing> {
+        match self.link {
+            _ if self.activity == Some(Activity::Down) => Some(Standing::Down),
+            LinkState::Active => Some(Standing::Connected),
+            LinkState::Failed | LinkState::Reconnecting => Some(Standing::Dropped),
+            LinkState::Off => Some(Standing::Off),
+            LinkState::Connecting | LinkState::Unknown => None,
+        }
     }
 }
 
@@ -145,7 +159,7 @@ macro_rules! display_as_in_json {
         }
     )*};
 }
-display_as_in_json!(LinkState, Activity, ComposerState, Feed);
+display_as_in_json!(LinkState, Activity, ComposerState, Feed, Standing);
 
 impl From<Link> for LinkState {
     fn from(link: Link) -> Self {

@@ -1,5 +1,6 @@
 //! A code for programs and a sentence for people, for each thing that the policy can say.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::claude::Cause;
@@ -167,7 +168,7 @@ impl Wording {
     }
 }
 
-pub(super) fn rounded(wait: Duration) -> String {
+pub fn rounded(wait: Duration) -> String {
     let seconds = wait.as_secs_f64().ceil() as u64;
     humantime::format_duration(Duration::from_secs(if seconds > 120 { seconds.div_ceil(60) * 60 } else { seconds }))
         .to_string()
@@ -183,4 +184,10 @@ pub fn shell_word(name: &str) -> String {
 /// Without anything that a terminal would act on.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
+}
+
+pub fn abbreviate_home(folder: &str) -> String {
+    let within_home =
+        std::env::home_dir().and_then(|home| Some(Path::new("~").join(Path::new(folder).strip_prefix(home).ok()?)));
+    within_home.map_or(folder.into(), |path| path.to_string_lossy().trim_end_matches('/').into())
 }

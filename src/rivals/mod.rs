@@ -117,7 +117,7 @@ fn folder(variable: &str, default: &str) -> PathBuf {
 
 /// A path as another tool wrote it.
 fn absolute(path: &str) -> Result<PathBuf> {
-    let path = Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| home().join(rest));
+    let path = crate::host::expand_home(path);
     anyhow::ensure!(path.is_absolute(), "{path:?} is not a full path");
     Ok(path)
 }

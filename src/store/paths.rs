@@ -117,6 +117,14 @@ impl Paths {
         self.state.join("panes.json")
     }
 
+    pub fn page_key(&self) -> PathBuf {
+        self.state.join("ui.key")
+    }
+
+    pub fn page_opener(&self) -> PathBuf {
+        self.state.join("ui.html")
+    }
+
     pub fn alerts(&self) -> PathBuf {
         self.state.join("alerts.json")
     }

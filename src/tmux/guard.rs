@@ -16,7 +16,7 @@ const NOW: &str = "#{T;l:%s}";
 pub(super) const SENT: &str = "sent";
 
 const WATCHED: &str = "#{pid} #{pane_pid} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{alternate_on} \
-                       #{S:#{session_activity}.} #{q:pane_current_command}";
+                       #{S:#{?session_attached,#{session_activity}.,}} #{q:pane_current_command}";
 /// Required outright. A paste into a dead pane crashes tmux 3.2 and 3.3.
 const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
 

@@ -20,6 +20,9 @@ pub const OWN_MESSAGE: u64 = 0;
 pub struct Clients {
     /// Not yet answered.
     pub queue: Vec<(Request, Responder)>,
+    /// The status or the journal may have changed.
+    pub has_news: bool,
+    pub onlookers: Vec<Responder>,
     followers: Vec<(Responder, Vec<PathBuf>)>,
     insisters: Vec<(PaneKey, Responder)>,
     /// Each with the id of its message.
@@ -88,6 +91,14 @@ impl Clients {
             .extract_if(.., |(at, responder)| responder.is_closed() || !can_answer(*at))
             .map(|(at, _)| at)
             .collect()
+    }
+
+    pub fn report_news(&mut self) {
+        if std::mem::take(&mut self.has_news) {
+            self.onlookers.retain(|responder| !responder.is_closed());
+            let caught_up = self.onlookers.iter().filter(|responder| responder.capacity() == responder.max_capacity());
+            caught_up.for_each(|responder| _ = responder.try_send(Response::Changed));
+        }
     }
 
     pub fn report_decision(&mut self, at: Option<PaneKey>, view: &SessionView) {

@@ -26,6 +26,7 @@ impl Watcher {
         let Some(decision) = pane.decide(may_type && checkpoint.is_some(), network, now, &self.settings.rules) else {
             return;
         };
+        self.clients.has_news |= pane.take_news();
         let (kept, is_fresh) = (pane.kept.clone(), checkpoint.is_some());
         let is_blocked_by_tmux = pane.pane.is_in_mode || pane.pane.is_input_off || !pane.is_foreground();
         let is_restarting = kept
@@ -93,11 +94,11 @@ impl Watcher {
         }
     }
 
-    pub fn write_journal(&self, view: &SessionView, what: &Wording) {
+    pub fn write_journal(&mut self, view: &SessionView, what: &Wording) {
         if self.role.holds_lock() {
-            let SessionView { name, socket, pane, .. } = view;
-            let (socket, pane) = (socket.as_deref(), pane.as_deref());
-            self.journal.write(&Entry { session: name, socket, pane, event: what.code, detail: &what.detail });
+            let (socket, pane, state) = (view.socket.clone(), view.pane.clone(), view.standing());
+            self.journal.write(&Entry { socket, pane, state, ..Entry::new(&view.name, what.code, &what.detail) });
+            self.clients.has_news = true;
         }
     }
 

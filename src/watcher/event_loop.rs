@@ -15,11 +15,11 @@ use super::discovery::Discovery;
 use super::keep::{Keep, Launched};
 use super::reachability::Reachability;
 use super::servers::{ServerKey, Slot};
-use super::{Request, Response, clock, socket};
+use super::{Ask, Request, Response, clock, socket};
 use crate::policy::Moment;
 use crate::report::Channel;
 use crate::store::{Entry, Flags, Journal, Lock, Memories, Paths, Settings};
-use crate::tmux;
+use crate::{tmux, web};
 
 /// With no stream, only a rescan shows a change on screen.
 const LOOKING_RESCAN: Duration = Duration::from_secs(2);
@@ -84,6 +84,8 @@ pub(super) struct Watcher {
     pub reachability: Reachability,
     pub keep: Keep,
     pub clients: Clients,
+    pub page: Option<web::Server>,
+    pub page_error: Option<String>,
     pub rescan_at: Moment,
     /// Why the state cannot be stored. No key is sent while it cannot.
     pub store_error: Option<String>,
@@ -95,6 +97,15 @@ pub struct Handle {
     inbox: Inbox,
     task: JoinHandle<()>,
     listener: Option<socket::Listener>,
+}
+
+/// For a client in the watcher's own process.
+pub struct Requester(pub(super) Inbox);
+
+impl Requester {
+    pub fn ask(&self, ask: Ask) -> mpsc::Receiver<Response> {
+        submit(&self.0, Request { ask, sockets: Vec::new(), dry_run: false, pid: std::process::id() })
+    }
 }
 
 impl Role {
@@ -132,6 +143,8 @@ impl Handle {
             reachability: Reachability::new(role, &inbox),
             keep: Keep::load(&paths),
             clients: Clients::default(),
+            page: None,
+            page_error: None,
             rescan_at: clock::now(),
             store_error: None,
             inbox: inbox.clone(),
@@ -139,6 +152,7 @@ impl Handle {
             _lock: lock,
         };
         if role == Role::Watch {
+            watcher.journal.append_quietly(&Entry::own(Entry::STARTED, "The watcher started."));
             _ = sd_notify::notify(&[NotifyState::Ready]);
         }
         Ok(Self { inbox, task: tokio::task::spawn_local(watcher.run(inputs)), listener })
@@ -173,6 +187,7 @@ impl Watcher {
             self.handle_deadlines(clock::now());
             self.store();
             self.serve_clients();
+            self.clients.report_news();
             // Finishing takes a moment, and is kinder than leaving our text in a composer.
             if stop_by.is_some_and(|deadline| {
                 clock::now() >= deadline
@@ -195,6 +210,7 @@ impl Watcher {
             is_streaming = has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
             for input in batch.drain(..) {
                 self.keep.needs_tending |= !matches!(input, Input::Tmux(..) | Input::File(_) | Input::Request(..));
+                self.clients.has_news |= !matches!(input, Input::Tmux(_, tmux::Event::Output(..)) | Input::Request(..));
                 match input {
                     Input::Tmux(server, event) => self.handle_tmux(server, event, now),
                     Input::File(path) => self.handle_file(&path, now),
@@ -213,6 +229,9 @@ impl Watcher {
                     Input::Stop => stop_by = Some(now + Duration::from_secs(1)),
                 }
             }
+        }
+        if self.role == Role::Watch {
+            self.journal.append_quietly(&Entry::own(Entry::STOPPED, "The watcher stopped."));
         }
         let partings: Vec<_> =
             std::mem::take(&mut self.servers).into_values().map(|slot| slot.server.close()).collect();
@@ -242,6 +261,7 @@ impl Watcher {
             let period = self.settings.rescan;
             self.rescan_at = now + if self.role == Role::Look { period.min(LOOKING_RESCAN) } else { period };
             self.rescan(now);
+            self.follow_page_settings(now);
         }
         self.fire_pane_timers(now);
         self.tend_all(now);
@@ -303,13 +323,7 @@ impl Watcher {
             Err(error) => {
                 let detail = format!("Keeping the old settings: {error:#}");
                 tracing::error!("{detail}");
-                self.journal.append_quietly(&Entry {
-                    session: "panekeep",
-                    socket: None,
-                    pane: None,
-                    event: "bad_settings",
-                    detail: &detail,
-                });
+                self.journal.append_quietly(&Entry::own("bad_settings", &detail));
             }
         }
     }

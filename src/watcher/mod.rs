@@ -11,6 +11,7 @@ mod file_events;
 mod keep;
 mod names;
 mod orders;
+mod page;
 mod reachability;
 mod requests;
 mod servers;
@@ -22,6 +23,6 @@ mod witnesses;
 
 pub use alerts::Alerts;
 pub use containment::log_panics_without_their_text;
-pub use event_loop::{Handle, Role};
+pub use event_loop::{Handle, Requester, Role};
 pub use keep::{Manage, NewSession};
 pub use requests::{Ask, Request, Response};

@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 use super::event_loop::{Inbox, Input, Role, Watcher};
 use crate::host::{self, network};
 use crate::policy::{Keeping, Link, Moment, Network, Outcome, Reason, Why};
+use crate::report::rounded;
+use crate::store::Entry;
 
 /// While a re-arm or a launch is only waiting for the answer.
 const URGENT: Duration = Duration::from_secs(2);
@@ -88,6 +90,10 @@ impl Watcher {
             self.reachability.asleep_time += slept;
             self.reachability.network.handle_wake(slept, now);
             self.check_network();
+            if self.role == Role::Watch {
+                let entry = Entry::own(Entry::WOKE, &format!("The machine woke after {}.", rounded(slept)));
+                self.journal.write(&Entry { seconds: Some(slept.as_secs()), ..entry });
+            }
         }
     }
 

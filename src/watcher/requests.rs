@@ -33,6 +33,9 @@ pub enum Ask {
     Settle,
     /// A `Decision` for each session, and another whenever one changes.
     Decisions,
+    /// A `Changed` now, and whenever the status or the journal may have.
+    Changes,
+    Page,
     Manage(Manage),
     Send {
         target: String,
@@ -55,8 +58,10 @@ pub enum Ask {
     },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Response {
+    Changed,
+    Page(crate::web::Address),
     Snapshot(Snapshot),
     Decision(Box<SessionView>),
     Outcome(Box<OutcomeView>),
@@ -71,7 +76,7 @@ impl Watcher {
     pub(super) fn handle_request(&mut self, request: Request, responder: Responder) {
         match request.ask {
             _ if self.role != Role::Watch => {}
-            Ask::Status | Ask::Settle | Ask::Decisions => self.refresh_names(clock::now()),
+            Ask::Status | Ask::Settle | Ask::Decisions | Ask::Changes | Ask::Page => self.refresh_names(clock::now()),
             // The pane that someone names may be newer than our last scan.
             _ => {
                 self.scan_everything();
@@ -133,6 +138,11 @@ impl Watcher {
                 self.snapshot(&sockets).sessions.into_iter().for_each(|view| respond(Response::Decision(view.into())));
                 self.clients.add_follower(responder.clone(), sockets);
             }
+            Ask::Changes => {
+                respond(Response::Changed);
+                self.clients.onlookers.push(responder.clone());
+            }
+            Ask::Page => respond(Response::Page(self.serve_page()?)),
             Ask::Manage(manage) => self.manage(manage, &Asker { responder, sockets: &sockets, pid, dry_run })?,
             Ask::Send { target, content } => {
                 self.send(&target, content, &Asker { responder, sockets: &sockets, pid, dry_run })?

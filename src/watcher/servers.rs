@@ -7,6 +7,7 @@ use super::event_loop::{Input, Role, Watcher};
 use super::watched::Watched;
 use crate::claude::{self, LANDMARKS};
 use crate::policy::{Delivery, Moment};
+use crate::report::{LinkState, SessionView, Wording};
 use crate::tmux::{self, Event, Feed, Listing, PaneId, Server};
 
 /// Never reused, so that a late event cannot reach another server's slot.
@@ -181,7 +182,7 @@ impl Watcher {
             slot.panes.insert(pane.id, watched);
         }
         let ids: Vec<PaneId> = slot.panes.keys().copied().collect();
-        known.values().for_each(|pane| self.note_departure(pane));
+        known.values().for_each(|pane| self.see_off(pane));
         self.follow(key);
         if has_changed || !known.is_empty() {
             self.name_sessions();
@@ -197,6 +198,14 @@ impl Watcher {
                 pane.reload_files();
                 self.decide((key, id), None, now);
             }
+        }
+    }
+
+    fn see_off(&mut self, pane: &Watched) {
+        self.note_departure(pane);
+        if pane.kept.is_none() && self.role == Role::Watch {
+            let view = SessionView { link: LinkState::Off, ..SessionView::named(&pane.name) };
+            self.write_journal(&view, &Wording { code: "ended", detail: "Claude Code no longer runs there.".into() });
         }
     }
 
@@ -219,7 +228,7 @@ impl Watcher {
             }
             slot.error = None;
             let departed = std::mem::take(&mut slot.panes);
-            departed.values().for_each(|pane| self.note_departure(pane));
+            departed.values().for_each(|pane| self.see_off(pane));
             return if !departed.is_empty() {
                 self.name_sessions()
             };

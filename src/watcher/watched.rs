@@ -8,9 +8,11 @@ use super::witnesses::Witnesses;
 use crate::claude::arguments::Mode;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
-use crate::claude::{Indicator, Parting, Reading, Work};
+use crate::claude::{Composer, Indicator, Parting, Reading, Work};
 use crate::host;
-use crate::policy::{Decision, Facts, Hold, Link, Memory, Moment, Network, Pace, PaneFacts, Reason, Rules, Session};
+use crate::policy::{
+    Decision, Facts, Hold, Link, Memory, Moment, Network, Pace, PaneFacts, Reason, Rules, Session, screen_hold,
+};
 use crate::report::{Activity, HoldView, LinkState, SessionView, Wording};
 use crate::screen::Screen;
 use crate::tmux::{Pane, Seed};
@@ -39,12 +41,15 @@ pub struct Watched {
     pub timers: Timers,
     /// `None` until the first look, and for a pane that is too large.
     screen: Option<Screen>,
+    outline: Option<Outline>,
     seeded_at: Moment,
     reading: Reading,
     footer_watched_since: Option<Moment>,
     witnesses: Witnesses,
     process: Option<host::Process>,
 }
+
+type Outline = (Reason, Link, Option<Hold>, Option<Composer>, [bool; 5]);
 
 #[derive(Default)]
 pub struct Timers {
@@ -76,6 +81,7 @@ impl Watched {
             has_fault: false,
             timers: Timers::default(),
             screen: None,
+            outline: None,
             seeded_at: Moment::ZERO,
             reading: Reading::default(),
             footer_watched_since: None,
@@ -253,6 +259,15 @@ impl Watched {
         }
     }
 
+    /// Whether anything that its view shows may have changed since the last call.
+    pub fn take_news(&mut self) -> bool {
+        let Reading { composer, work, dialog, usage_limit, .. } = &self.reading;
+        let shown = [composer.is_some(), work.is_some(), dialog.is_some(), usage_limit.is_some(), self.has_fault];
+        let outline =
+            Some((self.reason, self.policy.link(), screen_hold(&self.reading), self.reading.composer(), shown));
+        std::mem::replace(&mut self.outline, outline) != outline
+    }
+
     /// The policy's reason, unless there is something more basic to say.
     pub fn shown_reason(&self) -> Reason {
         match self.reason {
@@ -294,6 +309,7 @@ impl Watched {
             action: Wording::action(reason).into(),
             reason: code.into(),
             detail,
+            next_in: reason.until().map(|until| until.seconds_since(now)),
             hold: self.policy.would_hold(&self.facts(false, Network::default()), now, rules).map(|hold| {
                 let Wording { code, detail } = Wording::of_hold(hold);
                 HoldView { reason: code.into(), detail }

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::harmless::traces;
-use crate::keeping::{CONVERSATION, launches, sandbox, start};
+use crate::keeping::{CONVERSATION, launches, sandbox};
 use crate::on_both_feeds;
 use crate::stand_in::{LONG_ENOUGH, REARM, SETTINGS, Stage};
 use crate::support::{Running, Sandbox, eventually, kill, pause, target};
@@ -189,7 +189,7 @@ fn a_full_disk_puts_a_revival_off_and_tears_nothing() {
     command.args(["-c", "trap '' XFSZ; exec \"$0\" watch 2>/dev/null", crate::support::PANEKEEP]);
     let watcher = Running(command.env("PANEKEEP_HOME", sandbox.path("home/pk")).spawn().unwrap());
     assert!(eventually(|| sandbox.status()["watcher"]["running"] == true));
-    start(&sandbox, "api", &["api", "--", "--resume", CONVERSATION]);
+    crate::keeping::start(&sandbox, "api", &["api", "--", "--resume", CONVERSATION]);
     let limit = |current| {
         prlimit(Some(Pid::from_child(&watcher.0)), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
     };

@@ -9,6 +9,7 @@ mod holding;
 mod hostile;
 mod importing;
 mod keeping;
+mod page;
 mod rearming;
 mod resuming;
 mod servers;

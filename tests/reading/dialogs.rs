@@ -79,6 +79,9 @@ fn the_question_on_resuming_is_answered_with_the_full_conversation_and_only_when
     let mut onlooker = Onlooker::default();
     assert_eq!(onlooker.next_keys(&question(1)), None);
     onlooker.send(Content::Resume { from_summary: false });
-    let keys = [1, 1, 3, 2, 2].map(|focus| onlooker.next_keys(&question(focus)));
-    assert_eq!(keys, [Some(Keys::Up), None, Some(Keys::Up), Some(Keys::Enter), None]);
+    let keys = [1, 3, 2, 2].map(|focus| onlooker.next_keys(&question(focus)));
+    assert_eq!(keys, [Some(Keys::Up), Some(Keys::Up), Some(Keys::Enter), None]);
+    // A second arrow on a screen that has not moved could carry the focus past its row.
+    onlooker.send(Content::Resume { from_summary: false });
+    assert_eq!([1, 1].map(|focus| onlooker.next_keys(&question(focus))), [Some(Keys::Up), None]);
 }

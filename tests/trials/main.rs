@@ -1,6 +1,7 @@
 //! Long trials of the real binary, for Linux. They run only when asked for.
 #![cfg(target_os = "linux")]
 
+mod browser;
 mod interruptions;
 mod soak;
 #[path = "../e2e/stand_in.rs"]
@@ -10,3 +11,4 @@ mod stand_in;
 mod support;
 #[path = "../support/usage.rs"]
 mod usage;
+mod webdriver;

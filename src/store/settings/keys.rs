@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use toml::Value;
 
-use super::values::{Address, CommandLine, Count, File, Kind, OneOf, Span, Switch};
+use super::values::{Address, CommandLine, Count, File, Hosts, Kind, OneOf, Port, Span, Switch};
 use super::{ResumeAnswer, Settings};
 use crate::claude::arguments::Mode;
 use crate::tmux::Feed;
@@ -80,6 +80,8 @@ keys! {
     "alert_command": channels.command, CommandLine, "Run for each alert, with its JSON on standard input";
     "heartbeat_url": heartbeat_url, Address, "Fetched regularly, so that an outside monitor can notice a dead machine";
     "heartbeat_every": heartbeat_every, PERIOD, "The time between heartbeats";
+    "ui_port": page.port, Port, "Keeps the page on at this port, with a lasting key; \"off\" serves it only when asked";
+    "ui_hosts": page.hosts, Hosts, "The host names of proxies that may reach the page";
 }
 
 pub fn find(name: &str) -> Result<&'static Key> {

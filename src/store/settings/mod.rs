@@ -40,6 +40,7 @@ pub struct Settings {
     pub channels: Channels,
     pub heartbeat_url: Option<String>,
     pub heartbeat_every: Duration,
+    pub page: PageSettings,
     pub rules: Rules,
     /// Where each value came from, if not from its default.
     pub sources: BTreeMap<&'static str, String>,
@@ -51,6 +52,12 @@ pub struct Channels {
     pub ntfy_url: Option<String>,
     pub webhook_url: Option<String>,
     pub command: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct PageSettings {
+    pub port: Option<u16>,
+    pub hosts: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +88,7 @@ impl Default for Settings {
             channels: Channels::default(),
             heartbeat_url: None,
             heartbeat_every: Duration::from_secs(300),
+            page: PageSettings::default(),
             rules: Rules::default(),
             sources: BTreeMap::new(),
         }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::Value;
 
+use crate::host::expand_home;
+
 const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// `90`, `90s` or `1m 30s`.
@@ -31,6 +33,10 @@ fn text(value: &Value) -> Result<String> {
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
         other => bail!("expected one value, not a {}", other.type_str()),
     }
+}
+
+fn one_or_more(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// A duration of at least this many milliseconds.
@@ -98,10 +104,7 @@ impl Kind<PathBuf> for File {
     fn read(&self, value: &Value) -> Result<PathBuf> {
         let text = text(value)?;
         ensure!(!text.is_empty(), "must not be empty");
-        Ok(text
-            .strip_prefix("~/")
-            .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
-            .unwrap_or_else(|| text.into()))
+        Ok(expand_home(&text))
     }
 
     fn show(&self, value: &PathBuf) -> Value {
@@ -111,7 +114,7 @@ impl Kind<PathBuf> for File {
 
 impl Kind<Vec<PathBuf>> for File {
     fn read(&self, value: &Value) -> Result<Vec<PathBuf>> {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let values = one_or_more(value);
         ensure!(!values.is_empty(), "names no server; use \"all\" for every one");
         values.iter().map(|value| self.read(value)).collect()
     }
@@ -144,13 +147,51 @@ impl Kind<Vec<String>> for CommandLine {
     fn read(&self, value: &Value) -> Result<Vec<String>> {
         match value {
             Value::Array(words) => {
-                words.iter().map(|word| word.as_str().map(Into::into).context("each word must be text")).collect()
+                let expanded = |word| expand_home(word).to_string_lossy().into_owned();
+                words.iter().map(|word| word.as_str().map(expanded).context("each word must be text")).collect()
             }
             line => {
                 Ok(text(line)
                     .map(|line| if line == "off" { Vec::new() } else { vec!["sh".into(), "-c".into(), line] })?)
             }
         }
+    }
+
+    fn show(&self, value: &Vec<String>) -> Value {
+        value.clone().into()
+    }
+}
+
+pub struct Port;
+
+impl Kind<Option<u16>> for Port {
+    fn read(&self, value: &Value) -> Result<Option<u16>> {
+        let text = text(value)?;
+        let port = text.parse().ok().filter(|&port| port > 0);
+        ensure!(
+            port.is_some() || text == "off" || text == "false",
+            "{text:?} is neither a port from 1 to 65535 nor \"off\""
+        );
+        Ok(port)
+    }
+
+    fn show(&self, value: &Option<u16>) -> Value {
+        value.map_or_else(|| "off".into(), |port| u32::from(port).into())
+    }
+}
+
+/// A list, or names with commas between them.
+pub struct Hosts;
+
+impl Kind<Vec<String>> for Hosts {
+    fn read(&self, value: &Value) -> Result<Vec<String>> {
+        let texts = one_or_more(value).iter().map(text).collect::<Result<Vec<_>>>()?.join(",");
+        let check = |name: &str| {
+            let is_name = name.chars().all(|ch| ch.is_ascii_alphanumeric() || ch == '.' || ch == '-');
+            ensure!(is_name, "{name:?} is not a bare host name such as \"desk.example.ts.net\"");
+            Ok(name.to_owned())
+        };
+        texts.split(',').map(str::trim).filter(|name| !name.is_empty()).map(check).collect()
     }
 
     fn show(&self, value: &Vec<String>) -> Value {

@@ -1,6 +1,6 @@
 //! The owner's commands for kept sessions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,8 @@ pub enum Manage {
     },
     Start {
         name: String,
-        environment: Environment,
+        /// Without one, as for a revival.
+        environment: Option<Environment>,
     },
     Stop {
         name: String,
@@ -48,7 +49,7 @@ pub enum Manage {
     Collect,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct NewSession {
     pub name: String,
     /// Absolute.
@@ -64,8 +65,17 @@ pub struct NewSession {
     pub environment: Environment,
 }
 
+impl NewSession {
+    pub fn plain(name: String, folder: &Path, environment: Environment) -> Result<Self> {
+        let folder = folder.canonicalize().with_context(|| format!("cannot use the folder {}", folder.display()))?;
+        ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+        ensure!(folder.to_str().is_some(), "Claude Code cannot run in {}, whose name is not UTF-8", folder.display());
+        Ok(Self { name, folder, environment, ..Self::default() })
+    }
+}
+
 enum Change {
-    Start(Environment),
+    Start(Option<Environment>),
     Stop,
     Restart { at_once: bool },
 }
@@ -131,7 +141,7 @@ impl Watcher {
         } = new;
         let in_folder = self.keep.sessions.iter().filter(|(_, kept)| reuses && kept.record.recipe.folder == folder);
         if let Some((name, _)) = in_folder.min_by_key(|(_, kept)| kept.record.run.is_none()) {
-            return self.manage(Manage::Start { name: name.clone(), environment }, asker);
+            return self.manage(Manage::Start { name: name.clone(), environment: Some(environment) }, asker);
         }
         let parsed = Arguments::parse(&arguments);
         ensure!(
@@ -207,7 +217,7 @@ impl Watcher {
         match change {
             Change::Start(environment) => {
                 if kept.keeper.life.phase != Phase::Running {
-                    kept.environment = Some(environment);
+                    kept.environment = environment.or(kept.environment.take());
                 }
                 kept.record.lost_conversation = None;
                 kept.keeper.start();

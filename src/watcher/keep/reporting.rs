@@ -16,6 +16,7 @@ impl Watcher {
             return;
         }
         self.alerts.review_soon(now);
+        self.clients.has_news |= is_news;
         let launch = kept.launch.take_if(|_| keeping == Keeping::Running);
         let is_other = launch
             .as_ref()

@@ -1,0 +1,62 @@
+//! Turns a button into the request that the same command would send. None can carry text or arguments for Claude Code.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use super::Site;
+use crate::host::{self, Environment};
+use crate::report::OutcomeView;
+use crate::store::Records;
+use crate::watcher::{Ask, Manage, NewSession, Response};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Form {
+    action: Action,
+    name: String,
+    #[serde(default)]
+    folder: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Rearm,
+    Pause,
+    Unpause,
+    Keep,
+    Start,
+    Stop,
+    Restart,
+    New,
+}
+
+/// Waits for the outcome. A browser that leaves first withdraws a re-arm or a restart, as Ctrl+C does.
+pub async fn perform(site: &Site, form: &[u8]) -> Result<OutcomeView> {
+    let Form { action, name, folder } = serde_urlencoded::from_bytes(form)?;
+    let ask = match action {
+        Action::Rearm => Ask::Rearm { target: name },
+        Action::Pause => Ask::Pause { target: name, duration: None },
+        Action::Unpause => Ask::Unpause { target: name },
+        Action::Keep => Ask::Manage(Manage::Keep { target: Some(name) }),
+        Action::Start => Ask::Manage(Manage::Start { name, environment: None }),
+        Action::Stop => Ask::Manage(Manage::Stop { name }),
+        Action::Restart => Ask::Manage(Manage::Restart { name, at_once: false }),
+        Action::New => {
+            let folder = host::expand_home(folder.trim());
+            ensure!(folder.is_absolute(), "give the folder's whole path, starting with / or ~");
+            // The name becomes the title, which is an argument, so only its slug is used.
+            let slug = Records::name_for(&name, |_| false);
+            let session = NewSession::plain(slug, &folder, Environment::after_login(&site.program).await?)?;
+            Ask::Manage(Manage::New(session.into()))
+        }
+    };
+    let mut responses = site.watcher.ask(ask);
+    loop {
+        match responses.recv().await.context("the session or the watcher ended first")? {
+            Response::Outcome(outcome) => return Ok(*outcome),
+            Response::Error(error) => bail!(error),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The last day, from the journal.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use super::metrics::Tally;
+use crate::store::{Entry, Paths, Standing, Tail};
+
+pub const DAY: i64 = 24 * 3600;
+const RECENT: usize = 60;
+/// The events in which panekeep does something.
+pub const ACTIONS: [&str; 6] = ["rearming", "cycling", "starting", "ending", "delivered", "alerted"];
+
+/// Times are in seconds by the wall clock, and in the order that they were written.
+pub struct History {
+    tail: Tail,
+    opened_at: Timestamp,
+    pub sessions: BTreeMap<String, Timeline>,
+    pub asleep: Vec<Range<i64>>,
+    pub unwatched: Vec<Range<i64>>,
+    stopped_at: Option<i64>,
+    pub recent: VecDeque<(Timestamp, Entry)>,
+    /// Since the page was opened, so that rotating the journal takes nothing from a counter.
+    pub tally: Tally,
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    pub changes: Vec<(i64, Standing)>,
+    pub actions: Vec<(i64, &'static str)>,
+    broken_since: Option<Timestamp>,
+}
+
+impl History {
+    pub fn new(paths: &Paths) -> Self {
+        let (sessions, asleep, unwatched, stopped_at, recent, tally) = Default::default();
+        Self {
+            tail: Tail::new(paths),
+            opened_at: Timestamp::now(),
+            sessions,
+            asleep,
+            unwatched,
+            stopped_at,
+            recent,
+            tally,
+        }
+    }
+
+    pub fn catch_up(&mut self) {
+        while let Ok(Some((time, entry))) = self.tail.next_entry() {
+            self.note(time, entry);
+        }
+        let start = Timestamp::now().as_second() - DAY;
+        [&mut self.asleep, &mut self.unwatched].into_iter().for_each(|spans| spans.retain(|span| span.end > start));
+        self.sessions.retain(|_, timeline| {
+            // The last change before the day began says how it began.
+            let over = timeline.changes.iter().take_while(|&&(at, _)| at <= start).count().saturating_sub(1);
+            timeline.changes.drain(..over);
+            timeline.actions.retain(|&(at, _)| at > start);
+            !matches!(timeline.changes[..], [(at, Standing::Off)] if at <= start)
+        });
+    }
+
+    fn note(&mut self, time: Timestamp, entry: Entry) {
+        let (at, is_new) = (time.as_second(), time >= self.opened_at);
+        match entry.event.as_str() {
+            Entry::WOKE => self.asleep.push(at.saturating_sub_unsigned(entry.seconds.unwrap_or(0))..at),
+            Entry::STOPPED => self.stopped_at = Some(at),
+            Entry::STARTED => self.unwatched.extend(self.stopped_at.take().map(|since| since..at)),
+            event => {
+                let timeline = self.sessions.entry(entry.session.clone()).or_default();
+                timeline.actions.extend(ACTIONS.into_iter().find(|&action| action == event).map(|action| (at, action)));
+                timeline.changes.extend(
+                    entry
+                        .state
+                        .filter(|&new| timeline.changes.last().is_none_or(|&(_, old)| old != new))
+                        .map(|new| (at, new)),
+                );
+                let outage = timeline.follow_outage(time, &entry);
+                if is_new {
+                    self.tally.count(event, outage);
+                }
+            }
+        }
+        if self.recent.len() == RECENT {
+            self.recent.pop_back();
+        }
+        self.recent.push_front((time, entry));
+    }
+}
+
+impl Timeline {
+    /// The length in seconds of an outage that this entry ends. Time that the owner chose does not count.
+    fn follow_outage(&mut self, time: Timestamp, entry: &Entry) -> Option<f64> {
+        match (entry.state?, entry.event.as_str()) {
+            (Standing::Connected, _) => return Some(time.duration_since(self.broken_since.take()?).as_secs_f64()),
+            (Standing::Off, _) | (_, "stopped") => self.broken_since = None,
+            (Standing::Dropped, _) | (Standing::Down, "down") => _ = self.broken_since.get_or_insert(time),
+            (Standing::Down, _) => {}
+        }
+        None
+    }
+}

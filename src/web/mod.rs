@@ -1,0 +1,115 @@
+//! The page: a thin view of the watcher's snapshot and journal, and the same few requests that commands send.
+
+mod access;
+mod actions;
+mod card;
+mod history;
+mod metrics;
+mod page;
+mod routes;
+mod strip;
+mod updates;
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde::{Deserialize, Serialize};
+use tokio::task::{JoinHandle, JoinSet, spawn_local};
+
+use crate::report::Snapshot;
+use crate::store::{PageSettings, Paths};
+use crate::watcher::{Ask, Requester, Response};
+use access::Access;
+use history::History;
+
+const MAX_CONNECTIONS: usize = 64;
+/// For a request's headers, and again for its body.
+const MAX_BYTES: usize = 16 << 10;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Not `Debug`, so that the key reaches no log.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Address {
+    pub port: u16,
+    pub key: String,
+    pub hosts: Vec<String>,
+}
+
+/// Serves until it is dropped.
+pub struct Server {
+    pub address: Address,
+    pub settings: PageSettings,
+    task: JoinHandle<()>,
+}
+
+struct Site {
+    access: Access,
+    watcher: Requester,
+    history: RefCell<History>,
+    /// Our own binary.
+    program: PathBuf,
+}
+
+impl Server {
+    pub fn open(settings: &PageSettings, paths: &Paths, program: PathBuf, watcher: Requester) -> Result<Self> {
+        let port = settings.port.unwrap_or(0);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .with_context(|| format!("cannot serve the page on port {port}; change `ui_port`"))?;
+        listener.set_nonblocking(true)?;
+        let access = Access::new(settings, paths)?;
+        let address =
+            Address { port: listener.local_addr()?.port(), key: access.key.clone(), hosts: settings.hosts.clone() };
+        let site = Site { access, watcher, history: RefCell::new(History::new(paths)), program };
+        let task = spawn_local(accept(tokio::net::TcpListener::from_std(listener)?, Rc::new(site)));
+        Ok(Self { address, settings: settings.clone(), task })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn accept(listener: tokio::net::TcpListener, site: Rc<Site>) {
+    let mut connections = JoinSet::new();
+    loop {
+        let accepted = listener.accept().await;
+        while connections.try_join_next().is_some() {}
+        match accepted {
+            Ok(_) if connections.len() >= MAX_CONNECTIONS => {}
+            Ok((stream, _)) => {
+                _ = stream.set_nodelay(true);
+                let site = site.clone();
+                let service = service_fn(move |request| {
+                    let site = site.clone();
+                    async move { Ok::<_, Infallible>(routes::respond(site, request).await) }
+                });
+                let mut http = http1::Builder::new();
+                http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_BYTES);
+                connections.spawn_local(http.serve_connection(TokioIo::new(stream), service));
+            }
+            // Out of descriptors, most likely. Spinning would not free any.
+            Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+        }
+    }
+}
+
+impl Site {
+    /// With the history brought up to the same moment.
+    async fn snapshot(&self) -> Result<Snapshot> {
+        let Some(Response::Snapshot(snapshot)) = self.watcher.ask(Ask::Status).recv().await else {
+            bail!("the watcher is stopping")
+        };
+        self.history.borrow_mut().catch_up();
+        Ok(snapshot)
+    }
+}

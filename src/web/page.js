@@ -1,0 +1,143 @@
+// Puts the parts that the watcher pushes in place, and sends the buttons' requests.
+
+/** Three missed heartbeats. */
+const SILENCE_MS = 16_000;
+const RETRY_MS = 1000;
+/** @type {Record<string, string | undefined>} */
+const CONSEQUENCES = {
+  stop: "Its process ends now, with any turn or draft. The conversation is kept.",
+  restart: "It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.",
+};
+const TITLE = document.title;
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} kind
+ * @returns {T}
+ */
+function element(id, kind) {
+  const found = document.getElementById(id);
+  if (!(found instanceof kind)) throw new Error(`the page has no ${id}`);
+  return found;
+}
+
+/**
+ * Keeps the focus, and an open link open.
+ * @param {string} id
+ * @param {string} html
+ */
+function replace(id, html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  const [old, fresh] = [document.getElementById(id), template.content.firstElementChild];
+  if (!(fresh instanceof HTMLElement)) return;
+  if (!old) return element("cards", HTMLElement).append(fresh);
+  const focused = old.contains(document.activeElement) ? document.activeElement : null;
+  fresh.querySelector("details")?.toggleAttribute("open", old.querySelector("details")?.open ?? false);
+  old.replaceWith(fresh);
+  if (focused instanceof HTMLElement) {
+    const twin = fresh.querySelector(focused.dataset.action ? `[data-action=${focused.dataset.action}]` : focused.tagName);
+    (twin instanceof HTMLElement ? twin : fresh).focus({ preventScroll: true });
+  }
+}
+
+/** @param {[string, string | null][]} parts */
+function update(parts) {
+  parts.forEach(([id, html]) => html && replace(id, html));
+  const cards = element("cards", HTMLElement);
+  const ids = new Set(parts.slice(2).map(([id]) => id));
+  [...cards.children].forEach((card) => ids.has(card.id) || card.remove());
+  const focused = document.activeElement;
+  [...ids].forEach((id, place) => {
+    if (cards.children[place].id !== id) cards.insertBefore(element(id, HTMLElement), cards.children[place]);
+  });
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  const needy = element("summary", HTMLElement).dataset.needy;
+  document.title = needy === "0" ? TITLE : `(${needy}) ${TITLE}`;
+}
+
+function connect() {
+  const events = new EventSource("events");
+  const lose = () => {
+    clearTimeout(silence);
+    events.close();
+    element("gone", HTMLElement).hidden = false;
+    setTimeout(connect, RETRY_MS);
+  };
+  let silence = setTimeout(lose, SILENCE_MS);
+  events.onerror = lose;
+  events.onmessage = (event) => {
+    clearTimeout(silence);
+    silence = setTimeout(lose, SILENCE_MS);
+    element("gone", HTMLElement).hidden = true;
+    update(JSON.parse(event.data));
+  };
+}
+
+/**
+ * Shows `pending` until the work gives its own text. A failure stays up longer.
+ * @param {string} pending
+ * @param {() => Promise<string>} work
+ */
+async function toast(pending, work) {
+  const note = element("toasts", HTMLElement).appendChild(document.createElement("p"));
+  note.textContent = pending;
+  try {
+    note.textContent = await work();
+  } catch (error) {
+    note.textContent = error instanceof Error ? error.message : String(error);
+    note.className = "failed";
+  }
+  setTimeout(() => note.remove(), note.className ? 12_000 : 4000);
+}
+
+/** @param {{action: string, name: string, folder?: string}} fields */
+function act(fields) {
+  return toast(`${fields.name}: working on it…`, async () => {
+    const response = await fetch("act", { method: "POST", body: new URLSearchParams(fields) }).catch(() => null);
+    if (!response?.ok) throw new Error(`${fields.name}: ${response ? await response.text() : "the watcher cannot be reached"}`);
+    /** @type {{ok: boolean, outcome: string, detail: string, session: {name: string}}} */
+    const result = await response.json();
+    const text = `${result.session.name}: ${result.outcome === "refused" ? "Refused. " : ""}${result.detail}`;
+    if (!result.ok) throw new Error(text);
+    return text;
+  });
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<boolean>}
+ */
+function ask(id) {
+  const dialog = element(id, HTMLDialogElement);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+element("cards", HTMLElement).onclick = async ({ target }) => {
+  if (!(target instanceof HTMLButtonElement)) return;
+  const { action = "", command } = target.dataset;
+  const name = target.closest("article")?.dataset.name ?? "";
+  if (command) {
+    // A page that may not use the clipboard still shows what to copy.
+    return toast(command, () => navigator.clipboard.writeText(command).then(() => `Copied: ${command}`, () => command));
+  }
+  const consequence = CONSEQUENCES[action];
+  if (consequence) {
+    element("question", HTMLElement).textContent = `${target.textContent} ${name}?`;
+    element("consequence", HTMLElement).textContent = consequence;
+    element("proceed", HTMLElement).textContent = target.textContent;
+    if (!(await ask("confirm"))) return;
+  }
+  await act({ action, name });
+};
+
+element("new-cancel", HTMLElement).onclick = () => element("new", HTMLDialogElement).close();
+element("open-new", HTMLElement).onclick = async () => {
+  const [name, folder] = [element("new-name", HTMLInputElement), element("new-folder", HTMLInputElement)];
+  if (await ask("new")) await act({ action: "new", name: name.value, folder: folder.value });
+};
+
+connect();
