@@ -20,8 +20,6 @@ const SIZE: (usize, usize) = (100, 30);
 
 fn await_recoveries(lab: &Lab, name: &str, count: usize) {
     assert!(eventually(|| lab.journalled(name, "recovered").len() == count), "{}\n{}", lab.screen(name), lab.log());
-    // Claude Code reports connected before its stream has reached the service.
-    lab.await_connections(name, count + 1);
 }
 
 fn a_takeover_waits_for_the_owner(feed: &str) {
@@ -82,6 +80,8 @@ fn older_releases_come_back(feed: &str) {
         lab.await_reason("api", "connected");
         lab.drop_links(&["api"]);
         await_recoveries(&lab, "api", 1);
+        // Claude Code reports connected before its stream has reached the service.
+        lab.await_connections("api", 2);
 
         // With no watcher to see it, 2.1.220's notice vanishes, and nothing says that it was not a takeover.
         assert!(watcher.end(Signal::TERM).success());
@@ -93,6 +93,7 @@ fn older_releases_come_back(feed: &str) {
             assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0));
         }
         await_recoveries(&lab, "api", 2);
+        lab.await_connections("api", 3);
         assert_eq!((lab.connections("api").len(), lab.prompts().len()), (3, 0));
     }
 }
