@@ -25,6 +25,8 @@ use crate::{tmux, web};
 const LOOKING_RESCAN: Duration = Duration::from_secs(2);
 /// Waking costs more than handling what woke us, so output that keeps coming is left this long to pile up.
 const GATHER: Duration = Duration::from_millis(8);
+/// So many inputs at once may be only the first of a backlog, on which tmux would make the panes wait.
+const BACKLOG: usize = 64;
 /// A client that has this many responses unread is dropped, so that it cannot slow the watcher or grow it.
 const CLIENT_BACKLOG: usize = 4096;
 
@@ -208,6 +210,7 @@ impl Watcher {
             self.notice_sleep(now);
             let has_output = batch.iter().any(|input| matches!(input, Input::Tmux(_, tmux::Event::Output(..))));
             is_streaming = has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
+            is_streaming &= batch.len() < BACKLOG;
             for input in batch.drain(..) {
                 self.keep.needs_tending |= !matches!(input, Input::Tmux(..) | Input::File(_) | Input::Request(..));
                 self.clients.has_news |= !matches!(input, Input::Tmux(_, tmux::Event::Output(..)) | Input::Request(..));
