@@ -115,6 +115,10 @@ impl Session {
         self.memory.pause.is_some()
     }
 
+    pub fn paused_until(&self) -> Option<Moment> {
+        self.memory.pause?.until
+    }
+
     pub fn pause(&mut self, until: Option<Moment>) {
         self.memory.pause = Some(Pause { until });
     }

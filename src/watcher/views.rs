@@ -108,9 +108,8 @@ impl Watcher {
         if kept.keeping != Keeping::Running || view.reason.is_empty() {
             let wording = Wording::of_keeping(kept.keeping, name, &kept.record, now);
             view.say(wording, Wording::action_of_keeping(kept.keeping), kept.keeping.needs_owner());
-            if let Keeping::Waiting { until, .. } = kept.keeping {
-                view.next_in = Some(until.seconds_since(now));
-            }
+            let is_timed = matches!(kept.keeping, Keeping::Waiting { .. } | Keeping::Paused);
+            view.next_in = kept.wake_at.filter(|_| is_timed).map(|at| at.seconds_since(now));
         }
         if let Some(id) = kept.record.lost_conversation.as_ref().filter(|_| !view.needs_you) {
             view.say(Wording::of_lost_conversation(id, name), "none", true);

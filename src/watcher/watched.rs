@@ -309,7 +309,7 @@ impl Watched {
             action: Wording::action(reason).into(),
             reason: code.into(),
             detail,
-            next_in: reason.until().map(|until| until.seconds_since(now)),
+            next_in: reason.until().or(self.policy.paused_until()).map(|until| until.seconds_since(now)),
             hold: self.policy.would_hold(&self.facts(false, Network::default()), now, rules).map(|hold| {
                 let Wording { code, detail } = Wording::of_hold(hold);
                 HoldView { reason: code.into(), detail }

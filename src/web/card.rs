@@ -8,7 +8,9 @@ use crate::report::{Activity, LinkState, SessionView, abbreviate_home, rounded, 
 
 pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
     let is_down = session.activity == Some(Activity::Down);
+    let is_stopped = session.reason == "stopped";
     let (tone, state) = match session.link {
+        _ if is_stopped => ("off", "Stopped"),
         _ if is_down => ("down", "Down"),
         LinkState::Active => ("connected", "Connected"),
         LinkState::Connecting => ("dropped", "Connecting"),
@@ -22,12 +24,12 @@ pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
     let has_pane = session.pane.is_some() && !is_down;
     let buttons = [
         ("rearm", "Re-arm", has_pane),
-        ("pause", "Pause", !session.paused && (has_pane || session.kept)),
+        ("pause", "Pause", !session.paused && !is_stopped && (has_pane || session.kept)),
         ("unpause", "Unpause", session.paused),
         ("keep", "Keep", !session.kept && !is_down),
         ("start", "Start", session.kept && (is_down || session.reason == "wrong_conversation")),
         ("restart", "Restart", session.kept && !is_down),
-        ("stop", "Stop", session.kept && session.reason != "stopped"),
+        ("stop", "Stop", session.kept && !is_stopped),
     ];
     html! {
         article.card.needs-you[session.needs_you] id=(id) data-name=(session.name) aria-label=(session.name) tabindex="-1" {
@@ -38,6 +40,9 @@ pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
             p.facts {
                 @if let Some(folder) = &session.cwd { span.folder { (abbreviate_home(folder)) } }
                 @for tag in tags.into_iter().flatten() { span.tag { (tag) } }
+                @if session.pane.is_some() {
+                    button.copy type="button" data-action="copy" data-command={"panekeep attach " (shell_word(&session.name))} { "Copy attach" }
+                }
             }
             p.detail {
                 @if session.needs_you { strong { "Needs you. " } }
@@ -57,13 +62,24 @@ pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
             }
             footer {
                 @for (action, label, _) in buttons.into_iter().filter(|&(.., is_shown)| is_shown) {
-                    button type="button" data-action=(action) { (label) }
-                }
-                @if session.pane.is_some() {
-                    button type="button" data-action="copy" data-command={"panekeep attach " (shell_word(&session.name))} { "Copy attach" }
+                    button type="button" data-action=(action) data-confirm=[consequence(action, session)] { (label) }
                 }
             }
         }
+    }
+}
+
+/// For an action that asks first.
+fn consequence(action: &str, session: &SessionView) -> Option<&'static str> {
+    match action {
+        "stop" => Some("Its process ends now, with any turn or draft. The conversation is kept."),
+        "restart" => {
+            Some("It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.")
+        }
+        "rearm" if matches!(session.link, LinkState::Active | LinkState::Connecting | LinkState::Reconnecting) => Some(
+            "Its link is on, so it is disconnected first. That archives it on your phone, and the new link has another address.",
+        ),
+        _ => None,
     }
 }
 
@@ -80,7 +96,7 @@ fn next(session: &SessionView) -> String {
     let is_down = session.activity == Some(Activity::Down);
     let is_held = session.hold.as_ref().is_some_and(|hold| hold.reason == session.reason);
     let step = match session.reason.as_str() {
-        "paused" => "Unpause",
+        _ if session.paused => "Unpause",
         "reconnecting" => "Cycle the link",
         _ if is_down => "Start",
         _ => "Re-arm",

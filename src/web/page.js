@@ -3,11 +3,6 @@
 /** Three missed heartbeats. */
 const SILENCE_MS = 16_000;
 const RETRY_MS = 1000;
-/** @type {Record<string, string | undefined>} */
-const CONSEQUENCES = {
-  stop: "Its process ends now, with any turn or draft. The conversation is kept.",
-  restart: "It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.",
-};
 const TITLE = document.title;
 
 /**
@@ -118,13 +113,12 @@ function ask(id) {
 
 element("cards", HTMLElement).onclick = async ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;
-  const { action = "", command } = target.dataset;
+  const { action = "", command, confirm: consequence } = target.dataset;
   const name = target.closest("article")?.dataset.name ?? "";
   if (command) {
     // A page that may not use the clipboard still shows what to copy.
     return toast(command, () => navigator.clipboard.writeText(command).then(() => `Copied: ${command}`, () => command));
   }
-  const consequence = CONSEQUENCES[action];
   if (consequence) {
     element("question", HTMLElement).textContent = `${target.textContent} ${name}?`;
     element("consequence", HTMLElement).textContent = consequence;
