@@ -10,6 +10,7 @@ mod rivals;
 pub mod screen;
 mod service;
 mod store;
+mod text;
 pub mod tmux;
 mod watcher;
 mod web;

@@ -105,9 +105,8 @@ pub fn kept() {
             each(&servers),
             each(&usage::children(pid))
         );
-        if count == 10 {
-            pause(31_000);
-        }
+        // Past the first rescan, which still asks tmux.
+        pause(31_000);
         let (meter, started) = (Meter::start(Some(&watcher), servers), Instant::now());
         pause(60_000);
         let [own, children, servers] = meter.shares().map(|share| share * millis(started.elapsed()));

@@ -66,6 +66,10 @@ impl Keys {
         if self == Self::Deletes { "\x1b[3~" } else { "\x7f" }.repeat(text.chars().count())
     }
 
+    pub fn is_enter(self) -> bool {
+        self == Self::Enter
+    }
+
     pub fn is_paste(self) -> bool {
         matches!(self, Self::Command | Self::Text)
     }

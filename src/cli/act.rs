@@ -5,7 +5,8 @@ use anyhow::{Context, Result};
 use super::args::Options;
 use super::connection::Connection;
 use super::output;
-use crate::report::{OutcomeView, printable};
+use crate::report::OutcomeView;
+use crate::text::printable;
 use crate::watcher::signals::Signals;
 use crate::watcher::{Ask, Response, Role};
 

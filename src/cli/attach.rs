@@ -9,8 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::args::Options;
 use super::{output, status};
-use crate::report::{SessionView, printable};
-use crate::tmux::discover;
+use crate::host::program::{ANSWER_TIME, output_within};
+use crate::report::SessionView;
+use crate::text::printable;
+use crate::tmux::{IS_HUB, discover};
 
 pub async fn run(name: Option<String>, options: &Options) -> Result<bool> {
     let mut sessions = status::fetch(options).await?.sessions;
@@ -57,14 +59,10 @@ pub fn enter(session: &SessionView, options: &Options) -> Result<bool> {
     let program = options.settings()?.tmux;
     let mut tmux = Command::new(&program);
     // Only a session that is not the hub: a bare pane id could mean either.
-    let listed = Command::new(&program)
-        .args(["-u", "-N", "-S", socket, "list-panes", "-a", "-F", "#{pane_id} #{session_id} #{session_name}"])
-        .output()?;
-    let listed = String::from_utf8_lossy(&listed.stdout);
-    let mut places =
-        listed.lines().filter_map(|line| line.strip_prefix(pane.as_str())?.strip_prefix(' ')?.split_once(' '));
-    let (home, _) =
-        places.find(|(_, name)| !name.starts_with(crate::tmux::HUB_PREFIX)).context("its pane has just closed")?;
+    let list = ["-u", "-N", "-S", socket, "list-panes", "-a", "-F", &format!("#{{pane_id}} {IS_HUB} #{{session_id}}")];
+    let listed = output_within(Command::new(&program).args(list), ANSWER_TIME).context("cannot ask tmux")?;
+    let (listed, start) = (String::from_utf8_lossy(&listed.stdout), format!("{pane} 0 "));
+    let home = listed.lines().find_map(|line| line.strip_prefix(&start)).context("its pane has just closed")?;
     let target = format!("{home}:.{pane}");
     let is_same_server = std::env::var_os("TMUX")
         .and_then(|value| discover::from_variable(&value))

@@ -60,7 +60,7 @@ pub async fn ensure_watcher(options: &Options) -> Result<()> {
     environment.set("PANEKEEP_LOG", Some("warn".as_ref()));
     let mut command = Command::new(std::env::current_exe()?);
     environment.give_to(&mut command);
-    command.arg("watch").args(options.feed.iter().flat_map(|feed| ["--feed", feed])).current_dir("/");
+    command.arg("watch").args(options.words()).current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::args::Options;
 use super::output;
-use crate::report::printable;
 use crate::store::{KEYS, Paths, Settings};
+use crate::text::printable;
 
 pub fn run(is_template: bool, options: &Options) -> Result<bool> {
     if is_template {

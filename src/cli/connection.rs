@@ -39,7 +39,12 @@ impl Connection {
     }
 
     fn start(request: Request, role: Role, options: &Options) -> Result<Self> {
-        let handle = Handle::start(if options.dry_run { Role::Look } else { role }, Paths::find()?, options.flags())?;
+        let handle = Handle::start(
+            if options.dry_run { Role::Look } else { role },
+            Paths::find()?,
+            options.flags(),
+            crate::web::open,
+        )?;
         Ok(Self { responses: handle.send(request), local: Some(handle) })
     }
 

@@ -16,10 +16,11 @@ use crate::claude::{self, TESTED_RELEASES};
 use crate::host;
 use crate::host::program::{ANSWER_TIME, output_within};
 use crate::policy::News;
-use crate::report::{Alert, Channel, Snapshot, printable, shell_word};
+use crate::report::{Alert, Channel, Snapshot};
 use crate::rivals::Rival;
 use crate::service;
 use crate::store::{Paths, Records, Settings};
+use crate::text::{printable, shell_word};
 use crate::tmux::{Feed, Version};
 use crate::watcher::Alerts;
 
@@ -58,7 +59,7 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
             match status::fetch(options).await {
                 Ok(snapshot) => {
                     findings.check_service(&snapshot);
-                    findings.check_servers(&snapshot);
+                    findings.check_servers(&snapshot, &paths);
                     findings.check_sessions(&snapshot, &installed);
                 }
                 Err(error) => {
@@ -172,13 +173,10 @@ impl Findings {
         }
     }
 
-    fn check_servers(&mut self, snapshot: &Snapshot) {
+    fn check_servers(&mut self, snapshot: &Snapshot, paths: &Paths) {
         for server in &snapshot.servers {
             let (socket, version) = (&server.socket, server.tmux.as_deref().unwrap_or("?"));
-            let is_ours = snapshot
-                .sessions
-                .iter()
-                .any(|session| session.kept && Path::new(socket).ends_with(Path::new("tmux").join(&session.name)));
+            let is_ours = paths.owner_of(Path::new(socket)).is_some();
             match (&server.error, server.feed) {
                 (Some(error), _) => self.problem(
                     "server",

@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::args::Options;
 use super::connection::Connection;
 use super::output;
-use crate::report::{Explanation, SessionView, printable};
+use crate::report::{Explanation, SessionView};
 use crate::screen::Screen;
 use crate::screen::cast::{Cast, Event};
 use crate::store::read_up_to;
+use crate::text::printable;
 use crate::watcher::{Ask, Response, Role};
 
 const MAX_FILE_MEGABYTES: u64 = 256;

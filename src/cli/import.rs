@@ -9,9 +9,9 @@ use super::args::Options;
 use super::connection::Connection;
 use super::output;
 use crate::host::Environment;
-use crate::report::printable;
 use crate::rivals::{self, Foreign, Rival};
 use crate::store::{Paths, Settings};
+use crate::text::printable;
 use crate::watcher::{Ask, Manage, Response, Role};
 
 #[derive(Default, Serialize)]

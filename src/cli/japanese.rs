@@ -1,6 +1,7 @@
 //! `status` and `watch --dry-run` in Japanese. JSON, logs and errors stay in English.
 
-use crate::report::{SessionView, shell_word};
+use crate::report::SessionView;
+use crate::text::shell_word;
 
 pub const HEADER: [&str; 7] = ["名前", "保持", "ペイン", "接続", "状態", "フォルダ", "詳細"];
 

@@ -8,8 +8,8 @@ use jiff::tz::TimeZone;
 
 use super::args::{Logs, Options};
 use super::output;
-use crate::report::printable;
 use crate::store::{Paths, Tail};
+use crate::text::printable;
 
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 

@@ -11,7 +11,7 @@ use super::{act, attach, background, output, status};
 use crate::claude::trust;
 use crate::host::Environment;
 use crate::host::program::{ANSWER_TIME, output_within};
-use crate::report::printable;
+use crate::text::printable;
 use crate::watcher::{Ask, Manage, NewSession, Response, Role};
 
 pub async fn new(new: New, options: &Options) -> Result<bool> {

@@ -31,7 +31,7 @@ use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use crate::claude::arguments::Arguments;
 use crate::host::Environment;
 use crate::policy::Content;
-use crate::report::printable;
+use crate::text::printable;
 use crate::tmux::tap;
 use crate::watcher::{Ask, Manage, log_panics_without_their_text};
 use args::{Args, Command, Internal, Options};

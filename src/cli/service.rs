@@ -11,9 +11,10 @@ use serde_json::json;
 use super::args::Options;
 use super::{background, output, status};
 use crate::host::{self, Process};
-use crate::report::{Channel, shell_word};
+use crate::report::Channel;
 use crate::service::{self, Job};
 use crate::store::{Paths, Settings, replace_file};
+use crate::text::shell_word;
 
 /// These belong to one login, and the service manager has its own.
 const NOT_CARRIED: [&str; 8] = [

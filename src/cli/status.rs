@@ -7,7 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{japanese, output};
-use crate::report::{LinkState, SessionView, Snapshot, abbreviate_home, printable};
+use crate::report::{LinkState, SessionView, Snapshot};
+use crate::text::{abbreviate_home, printable};
 use crate::watcher::{Ask, Response, Role};
 
 pub const NO_SESSIONS: &str = "No Claude Code session was found.";

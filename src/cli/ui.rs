@@ -10,10 +10,10 @@ use super::args::Options;
 use super::connection::Connection;
 use super::{background, output};
 use crate::host;
-use crate::report::{printable, shell_word};
+use crate::report::PageAddress;
 use crate::store::{Paths, replace_file};
+use crate::text::{printable, shell_word};
 use crate::watcher::{Ask, Response, Role};
-use crate::web::Address;
 
 pub async fn run(no_open: bool, options: &Options) -> Result<bool> {
     if options.dry_run {
@@ -23,7 +23,7 @@ pub async fn run(no_open: bool, options: &Options) -> Result<bool> {
     background::ensure_watcher(options).await?;
     let mut connection = Connection::open(Ask::Page, Role::Look, options).await?;
     let response = connection.prompt().await;
-    let Response::Page(Address { port, key, hosts }) = connection.close(response).await? else {
+    let Response::Page(PageAddress { port, key, hosts }) = connection.close(response).await? else {
         bail!("the watcher sent no address")
     };
     let (url, tunnel) = (format!("http://127.0.0.1:{port}/{key}/"), tunnel(port));

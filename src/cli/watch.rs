@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{output, status};
-use crate::report::{WatcherView, printable};
+use crate::report::WatcherView;
+use crate::text::printable;
 use crate::watcher::signals::{Signal, Signals, Suspension};
 use crate::watcher::{Ask, Response, Role};
 

@@ -1,7 +1,9 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -13,12 +15,22 @@ use tokio::process::Command;
 
 use super::{Process, ProcessId, split_at_nul};
 
+/// From the third field on. The name before that can hold anything.
+fn stat(pid: u32) -> Option<String> {
+    // In one read, since a rescan is little else than this.
+    let mut buffer = [0; 1024];
+    let len = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut buffer)).ok()?;
+    Some(str::from_utf8(&buffer[memchr::memrchr(b')', &buffer[..len])? + 1..len]).ok()?.into())
+}
+
+/// Numbered as in proc_pid_stat(5).
+fn field(stat: &str, number: usize) -> Option<&str> {
+    stat.split_ascii_whitespace().nth(number - 3)
+}
+
 pub fn process(pid: u32) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name before this bracket can hold anything. Fields are numbered as in proc_pid_stat(5).
-    let fields: Vec<&str> =
-        str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace().collect();
-    let field = |number: usize| fields.get(number - 3).copied();
+    let stat = stat(pid)?;
+    let field = |number| field(&stat, number);
     let (state, group, terminal, foreground_group) = (field(3)?, field(5)?, field(7)?, field(8)?);
     (!matches!(state, "Z" | "X")).then_some(Process {
         id: ProcessId { pid, start: field(22)?.parse().ok()? },
@@ -32,6 +44,13 @@ pub fn children(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+pub fn own_processes() -> Vec<u32> {
+    let is_ours =
+        |entry: &fs::DirEntry| entry.metadata().is_ok_and(|folder| folder.uid() == rustix::process::getuid().as_raw());
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter(is_ours).filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 pub fn arguments(pid: u32) -> Vec<OsString> {
@@ -74,9 +93,8 @@ pub fn exit_notice(pid: u32) -> Option<OwnedFd> {
 
 /// How a process ended that its parent has not yet collected.
 pub fn zombie_status(pid: u32) -> Option<ExitStatus> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    (fields.first() == Some(&"Z")).then(|| fields.get(52 - 3)?.parse().ok().map(ExitStatus::from_raw))?
+    let stat = stat(pid)?;
+    (field(&stat, 3)? == "Z").then(|| field(&stat, 52)?.parse().ok().map(ExitStatus::from_raw))?
 }
 
 pub async fn is_shutting_down() -> bool {

@@ -12,6 +12,10 @@ use libc::c_int;
 use super::{Process, ProcessId, split_at_nul};
 
 const MAX_CHILDREN: usize = 1024;
+const MAX_PROCESSES: usize = 16_384;
+// From `sys/proc_info.h`.
+const PROC_UID_ONLY: u32 = 4;
+const PROC_PPID_ONLY: u32 = 6;
 
 /// # Safety
 /// `T` must be the plain C structure that `flavor` fills.
@@ -37,9 +41,17 @@ pub fn process(pid: u32) -> Option<Process> {
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
-    let mut pids = vec![0_u32; MAX_CHILDREN];
+    list(PROC_PPID_ONLY, pid, MAX_CHILDREN)
+}
+
+pub fn own_processes() -> Vec<u32> {
+    list(PROC_UID_ONLY, rustix::process::getuid().as_raw(), MAX_PROCESSES)
+}
+
+fn list(kind: u32, value: u32, most: usize) -> Vec<u32> {
+    let mut pids = vec![0_u32; most];
     // SAFETY: the call writes no more than the given number of bytes.
-    unsafe { libc::proc_listchildpids(pid as c_int, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+    unsafe { libc::proc_listpids(kind, value, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
     pids.retain(|&pid| pid != 0);
     pids
 }

@@ -18,7 +18,7 @@ use tokio::io::unix::AsyncFd;
 pub use environment::Environment;
 pub use os::{
     arguments, asleep_time, awake_time, boot_id, children, cwd, end_with_parent, has_desktop, is_shutting_down,
-    outside_service, process, stay_awake_command, zombie_status,
+    outside_service, own_processes, process, stay_awake_command, zombie_status,
 };
 
 /// Pids are reused; a pid with its start time is not.

@@ -51,6 +51,11 @@ impl Incidents {
         }
     }
 
+    pub fn rename(&mut self, old: &str, new: &str) {
+        self.open.remove(old).map(|was_told| self.open.insert(new.into(), was_told));
+        self.blocked_since.remove(old).map(|since| self.blocked_since.insert(new.into(), since));
+    }
+
     /// A session that has ended has not recovered.
     pub fn forget_unless(&mut self, exists: impl Fn(&str) -> bool) {
         self.open.retain(|name, _| exists(name));

@@ -1,10 +1,11 @@
 //! The codes and sentences for kept sessions and for messages.
 
-use super::wording::{rounded, say, shell_word};
+use super::wording::say;
 use super::{SessionView, Wording};
 use crate::claude::session_file::Driver;
 use crate::policy::{Fate, Keeping, Moment, Obstacle, Trouble, Why};
 use crate::store::Record;
+use crate::text::{rounded, shell_word};
 
 impl Wording {
     pub fn of_keeping(keeping: Keeping, name: &str, record: &Record, now: Moment) -> Self {

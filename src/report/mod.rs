@@ -1,14 +1,17 @@
 //! What panekeep tells people and programs. These types are the JSON that the docs describe.
 
 mod alert;
+mod channel;
 mod explanation;
 mod keeping;
 mod snapshot;
 mod wording;
 
-pub use alert::{Alert, Channel};
+pub use alert::Alert;
+pub use channel::Channel;
 pub use explanation::Explanation;
 pub use snapshot::{
-    Activity, ComposerState, HoldView, LinkState, OutcomeView, ServerView, SessionView, Snapshot, WatcherView,
+    Activity, ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView, Snapshot,
+    WatcherView,
 };
-pub use wording::{Wording, abbreviate_home, printable, rounded, shell_word};
+pub use wording::Wording;

@@ -5,11 +5,12 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Wording, printable};
+use super::Wording;
 use crate::claude::session_file::{Bridge, SessionFile};
 use crate::claude::{Composer, Indicator};
 use crate::policy::Link;
 use crate::store::Standing;
+use crate::text::printable;
 use crate::tmux::Feed;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -24,12 +25,9 @@ pub struct Snapshot {
 pub struct WatcherView {
     pub running: bool,
     pub pid: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
     /// Differs between two files, and once a file is replaced.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
 }
 
@@ -103,8 +101,16 @@ impl SessionView {
     }
 }
 
+/// Where the page is. Not `Debug`, so that the key reaches no log.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PageAddress {
+    pub port: u16,
+    pub key: String,
+    pub hosts: Vec<String>,
+}
+
 /// How a command ended.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct OutcomeView {
     #[serde(rename = "ok")]
     pub succeeded: bool,
@@ -160,6 +166,12 @@ macro_rules! display_as_in_json {
     )*};
 }
 display_as_in_json!(LinkState, Activity, ComposerState, Feed, Standing);
+
+impl LinkState {
+    pub fn is_on(self) -> bool {
+        matches!(self, Self::Active | Self::Connecting | Self::Reconnecting)
+    }
+}
 
 impl From<Link> for LinkState {
     fn from(link: Link) -> Self {

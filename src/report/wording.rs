@@ -1,10 +1,8 @@
 //! A code for programs and a sentence for people, for each thing that the policy can say.
 
-use std::path::Path;
-use std::time::Duration;
-
 use crate::claude::Cause;
 use crate::policy::{Goal, Hold, Moment, Outcome, Reason};
+use crate::text::{rounded, shell_word};
 
 #[derive(Clone)]
 pub struct Wording {
@@ -166,28 +164,4 @@ impl Wording {
             Outcome::Refused(hold) => say("refused", Self::of_hold(hold).detail),
         }
     }
-}
-
-pub fn rounded(wait: Duration) -> String {
-    let seconds = wait.as_secs_f64().ceil() as u64;
-    humantime::format_duration(Duration::from_secs(if seconds > 120 { seconds.div_ceil(60) * 60 } else { seconds }))
-        .to_string()
-}
-
-/// People paste our suggestions into a shell.
-pub fn shell_word(name: &str) -> String {
-    let is_plain = name.chars().all(|ch| ch.is_alphanumeric() || "-_.:@%/".contains(ch));
-    let word = if is_plain { name.into() } else { format!("'{}'", name.replace('\'', "'\\''")) };
-    if name.starts_with('-') { format!("-- {word}") } else { word }
-}
-
-/// Without anything that a terminal would act on.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
-}
-
-pub fn abbreviate_home(folder: &str) -> String {
-    let within_home =
-        std::env::home_dir().and_then(|home| Some(Path::new("~").join(Path::new(folder).strip_prefix(home).ok()?)));
-    within_home.map_or(folder.into(), |path| path.to_string_lossy().trim_end_matches('/').into())
 }

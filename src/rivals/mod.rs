@@ -6,7 +6,6 @@ mod waterbear;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -14,16 +13,9 @@ use serde::{Deserialize, Serialize};
 pub use cckeep::settings as cckeep_settings;
 
 use crate::claude::arguments::Mode;
-use crate::host::program::{ANSWER_TIME, output_within};
-use crate::report::shell_word;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rival {
-    Cckeep,
-    ClaudeRc,
-    Waterbear,
-}
+use crate::host;
+pub use crate::store::Rival;
+use crate::text::shell_word;
 
 /// A session that another tool keeps.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,13 +40,14 @@ impl fmt::Display for Rival {
 impl Rival {
     /// Each one that is still at work, with the commands that stop it.
     pub fn active() -> impl Iterator<Item = (Self, String)> {
+        let running = running();
         [Self::Cckeep, Self::ClaudeRc, Self::Waterbear]
             .into_iter()
-            .filter_map(|rival| Some((rival, rival.how_to_stop()?)))
+            .filter_map(move |rival| Some((rival, rival.how_to_stop(&running)?)))
     }
 
     /// The commands that stop it, if it is running or will run at the next login.
-    pub fn how_to_stop(self) -> Option<String> {
+    fn how_to_stop(self, running: &[(u32, Vec<String>)]) -> Option<String> {
         let is_its = |name: &str| match self {
             Self::Waterbear => waterbear::is_agent(name),
             _ => name.contains(&self.to_string()) && !waterbear::is_agent(name),
@@ -75,26 +68,29 @@ impl Rival {
         });
         let mut commands: Vec<String> = agents.chain(units).collect();
         if commands.is_empty() {
-            commands.extend(self.processes().iter().map(|pid| format!("kill {pid}")));
+            commands.extend(
+                running.iter().filter(|(_, words)| self.is_run_by(words)).map(|(pid, _)| format!("kill {pid}")),
+            );
         }
         Some(commands.join("; ")).filter(|commands| !commands.is_empty())
     }
 
-    fn processes(self) -> Vec<u32> {
-        let user = rustix::process::getuid().as_raw().to_string();
-        let listed = output_within(Command::new("ps").args(["-U", &user, "-o", "pid=", "-o", "args="]), ANSWER_TIME)
-            .map(|output| output.stdout)
-            .unwrap_or_default();
-        let is_it = |word: &str| Path::new(word).file_stem().is_some_and(|stem| *stem == *self.to_string());
-        let running = |line: &str| {
-            let words: Vec<&str> = line.split_whitespace().take(3).collect();
-            let is_script = words.get(1).is_some_and(|program| {
-                ["node", "sh", "bash", "zsh", "python3"].iter().any(|name| Path::new(program).ends_with(name))
-            });
-            is_it(words.get(1 + usize::from(is_script))?).then(|| words[0].parse().ok())?
-        };
-        String::from_utf8_lossy(&listed).lines().filter_map(running).collect()
+    fn is_run_by(self, words: &[String]) -> bool {
+        let is_script = words.first().is_some_and(|program| {
+            ["node", "sh", "bash", "zsh", "python3"].iter().any(|name| Path::new(program).ends_with(name))
+        });
+        words
+            .get(usize::from(is_script))
+            .and_then(|word| Path::new(word).file_stem())
+            .is_some_and(|stem| *stem == *self.to_string())
     }
+}
+
+/// This user's processes, each with the first two words of its command line.
+fn running() -> Vec<(u32, Vec<String>)> {
+    let first_words =
+        |pid| host::arguments(pid).iter().take(2).map(|word| word.to_string_lossy().into_owned()).collect();
+    host::own_processes().into_iter().map(|pid| (pid, first_words(pid))).collect()
 }
 
 /// Each file that describes a session, with what it says or why it cannot be read.
@@ -117,7 +113,7 @@ fn folder(variable: &str, default: &str) -> PathBuf {
 
 /// A path as another tool wrote it.
 fn absolute(path: &str) -> Result<PathBuf> {
-    let path = crate::host::expand_home(path);
+    let path = host::expand_home(path);
     anyhow::ensure!(path.is_absolute(), "{path:?} is not a full path");
     Ok(path)
 }

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Paths;
-use super::paths::private_file;
-use crate::report::printable;
+use super::private_file;
+use crate::text::printable;
 
 /// Past this the file becomes `journal.jsonl.1`, replacing the one before.
 const MAX_BYTES: u64 = 2 << 20;

@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use anyhow::{Context, Result, bail};
 
 use super::Paths;
-use super::paths::private_file;
+use super::private_file;
 
 /// The kernel releases it when the process ends, however that happens.
 pub struct Lock {

@@ -1,6 +1,5 @@
-use std::fs::{self, DirBuilder, OpenOptions, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -143,19 +142,4 @@ fn real(path: &Path) -> PathBuf {
     let resolved =
         path.ancestors().find_map(|base| Some((fs::canonicalize(base).ok()?, path.strip_prefix(base).ok()?)));
     resolved.map_or_else(|| path.into(), |(base, rest)| base.components().chain(rest.components()).collect())
-}
-
-/// Options that create a file which only this user can read.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.create(true).mode(0o600);
-    options
-}
-
-/// Atomic, and private to this user.
-pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(contents)?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -1,19 +1,17 @@
 //! One small file for each kept session.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
+use super::files::replace_file_durably;
 use super::{Paths, read_state};
 use crate::claude::arguments::Mode;
 use crate::claude::transcript::{self, Opening};
 use crate::host::ProcessId;
 use crate::policy::Life;
-use crate::rivals::Rival;
 use crate::tmux::PaneId;
 
 const VERSION: u64 = 1;
@@ -59,6 +57,15 @@ impl Record {
     pub fn resumable(&self) -> Option<&String> {
         self.conversation.as_ref().filter(|id| transcript::opening(&self.recipe.files, id) != Opening::Nothing)
     }
+}
+
+/// Another watchdog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rival {
+    Cckeep,
+    ClaudeRc,
+    Waterbear,
 }
 
 /// How to launch it.
@@ -147,11 +154,10 @@ impl Records {
     pub fn save(&self, name: &str, record: &Record) -> Result<()> {
         let write = || -> Result<()> {
             fs::create_dir_all(&self.folder)?;
-            let mut file = NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec_pretty(&Stored { version: VERSION, record })?)?;
-            file.as_file().sync_data()?;
-            file.persist(self.path(name))?;
-            Ok(File::open(&self.folder)?.sync_all()?)
+            Ok(replace_file_durably(
+                &self.path(name),
+                &serde_json::to_vec_pretty(&Stored { version: VERSION, record })?,
+            )?)
         };
         write().with_context(|| format!("cannot write {}", self.path(name).display()))
     }

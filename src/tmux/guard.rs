@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::script::{self, MARK, Record, Reply, Script};
+use super::tripwire::Tripwire;
 use super::{PaneId, quote};
-use crate::claude::Keys;
 use crate::policy::Permit;
 
 /// A guard cannot see everything, so a decision lapses once tmux's clock has moved on by more whole seconds than this.
 /// Only tmux can judge that, since either of us may have been stopped or asleep in between.
 const SHELF_LIFE: usize = 1;
-const NOW: &str = "#{T;l:%s}";
+pub(super) const NOW: &str = "#{T;l:%s}";
 
 /// The kind of record that says that a pane has had its keys.
 pub(super) const SENT: &str = "sent";
@@ -66,42 +66,20 @@ impl Guard {
         script.push(&format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())));
         let mut commands =
             vec![format!("paste-buffer {flags} -b {buffer} -t {pane}"), script::print(pane, SENT, &["#{pane_id}"])];
-        let tripwire = Tripwire::of(pane);
+        let tripwire = Tripwire::new(pane, checkpoint.taken);
         if keys.is_paste() {
             script.push(&tripwire.set());
         } else {
             commands.push(tripwire.remove());
         }
-        script.push(&match keys {
+        script.push(&match keys.is_enter() {
             // If it was tripped, the next look comes late enough to see what was typed.
-            Keys::Enter => {
+            true => {
                 let guarded = script::only_if(pane, &format!("#{{&&:{},{condition}}}", tripwire.is_set()), &commands);
                 format!("{guarded} {}", quote::argument(tripwire.set()))
             }
-            _ => script::only_if(pane, &condition, &commands),
+            false => script::only_if(pane, &condition, &commands),
         });
         script.push(&format!("delete-buffer -b {buffer}"));
-    }
-}
-
-/// A hook that removes itself at any `send-keys`, which leaves no other trace until the program echoes it.
-struct Tripwire(String);
-
-impl Tripwire {
-    /// Far above the indexes of the user's own hooks.
-    fn of(pane: PaneId) -> Self {
-        Self(format!("after-send-keys[{}]", 1_000_000 + pane.0))
-    }
-
-    fn set(&self) -> String {
-        format!("set-hook -g {} {}", self.0, quote::argument(self.remove()))
-    }
-
-    fn remove(&self) -> String {
-        format!("set-hook -gu {}", self.0)
-    }
-
-    fn is_set(&self) -> String {
-        format!("#{{?{},1,0}}", self.0)
     }
 }

@@ -15,7 +15,8 @@ use super::script::Script;
 use super::{Listing, PaneId, quote};
 use crate::host::Environment;
 
-pub const NAME_PREFIX: &str = "panekeep-hub-";
+/// A format. By an option and not by name, since a hub that a plugin has saved and restored is an ordinary session.
+pub const IS_HUB: &str = "#{?@panekeep_hub,1,0}";
 
 /// The dummy window waits for the lifeline to close, and then ends the hub. It opens the FIFO for writing first, so that
 /// it never waits for a writer that has gone. tmux's own `destroy-unattached` would be simpler, but crashes the server if
@@ -52,7 +53,7 @@ impl Drop for Lifeline {
 
 /// The command line that makes the hub.
 pub fn creation(client: &Client, lifeline: &Lifeline) -> Vec<OsString> {
-    let name = format!("{NAME_PREFIX}{}", std::process::id());
+    let name = format!("panekeep-hub-{}", std::process::id());
     let tmux = Environment::ours().find(&client.program).unwrap_or_else(|| client.program.clone());
     let start =
         ["new-session", "-E", "-s", &name, "-c", "/", "-n", "hub", "--", "/bin/sh", "-c", DUMMY].map(OsString::from);

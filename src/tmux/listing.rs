@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::hub::IS_HUB;
 use super::script::{Record, Reply, Script, record_format};
 
 /// Unique in one run of one server only.
@@ -86,7 +87,7 @@ const PANE_FIELDS: [&str; 18] = [
     "#{pane_dead_status}",
     "#{pane_dead_signal}",
     "#{?@panekeep,1,0}",
-    "#{?@panekeep_hub,1,0}",
+    IS_HUB,
 ];
 
 impl Listing {
@@ -124,7 +125,6 @@ impl Listing {
 
 fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
     let (activity, created, clients) = (record.number(9)?, record.number(10)?, record.number(11)?);
-    // By an option and not by its name, since a hub that a plugin has saved and restored is an ordinary session.
     let is_in_hub = record.flag(17);
     // Creating a session counts as its first activity, and one of a hub's clients is ours.
     let has_had_a_person = if is_in_hub { clients > 1 } else { clients > 0 || activity > created };

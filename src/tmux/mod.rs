@@ -1,4 +1,4 @@
-//! Servers, panes and commands. Both feeds deliver the same [`Event`]s, so nothing above can tell which is in use.
+//! Servers, panes and commands. Both feeds deliver the same [`Event`]s.
 
 mod codec;
 mod control;
@@ -15,11 +15,12 @@ mod script;
 mod seed;
 mod server;
 pub mod tap;
+mod tripwire;
 mod version;
 
 pub use codec::{Codec, Frame};
 pub use guard::Checkpoint;
-pub use hub::NAME_PREFIX as HUB_PREFIX;
+pub use hub::IS_HUB;
 pub use listing::{Listing, Pane, PaneId, ServerId};
 pub use seed::Seed;
 pub use server::{Event, Feed, Options, Request, Server};

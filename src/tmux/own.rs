@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::oneshot::{Client, NoServer};
 use super::script::{Script, record_format};
-use super::{Listing, PaneId, quote};
+use super::{IS_HUB, Listing, PaneId, quote};
 use crate::host::{self, Environment};
 
 /// `-q`, because older versions lack some of these.
@@ -151,6 +151,9 @@ pub async fn close(tmux: PathBuf, socket: PathBuf) {
     let mut script = Script::default();
     // Checked again inside tmux, since a launch or a person may have just put something there. The hub does not count.
     // Not by `kill-server`, which whoever is attached would see as a failure.
-    script.push(r##"if-shell -F "#{m:*1*,#{S:#{?#{m:panekeep-hub-*,#{session_name}},,#{W:#{P:#{?pane_dead,0,1}}}}}}" "" "set-option -s exit-empty on ; kill-session -a ; kill-session""##);
+    let has_live_pane = ["#{m:*1*,#{S:#{?", IS_HUB, ",,#{W:#{P:#{?pane_dead,0,1}}}}}}"].concat();
+    script.push(&format!(
+        r#"if-shell -F "{has_live_pane}" "" "set-option -s exit-empty on ; kill-session -a ; kill-session""#
+    ));
     _ = Client { program: tmux, socket }.run(script).await;
 }

@@ -62,6 +62,10 @@ impl Alerts {
         self.review_at.get_or_insert(now + REVIEW_DELAY);
     }
 
+    pub fn rename(&mut self, old: &str, new: &str) {
+        self.stored.incidents.rename(old, new);
+    }
+
     pub fn retry_now(&mut self) {
         self.couriers.values_mut().for_each(|courier| courier.retry_at = Moment::ZERO);
     }

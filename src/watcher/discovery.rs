@@ -59,19 +59,23 @@ impl Watcher {
     }
 
     /// A tap carries no word of a session that was renamed or a pane that was moved.
-    pub fn refresh_names(&mut self, now: Moment) {
-        for slot in self.servers.values_mut().filter(|slot| matches!(slot.listing, Some((_, Feed::Tap)))) {
-            if now >= slot.listed_at + self.settings.rescan
-                && slot.error.is_none()
-                && !std::mem::replace(&mut slot.is_scanning, true)
-            {
-                slot.server.send(tmux::Request::Scan);
-            }
+    pub fn refresh_names(&mut self, requests_wait: bool, now: Moment) {
+        let tapped = self.servers.values_mut().filter(|slot| matches!(slot.listing, Some((_, Feed::Tap))));
+        for slot in tapped.filter(|slot| now >= slot.listed_at + self.settings.rescan && slot.error.is_none()) {
+            slot.listed_at = now;
+            slot.scan(requests_wait);
         }
     }
 
-    pub fn scan_everything(&mut self) {
-        self.find_servers().iter().for_each(|key| self.servers[key].server.send(tmux::Request::Scan));
+    /// Looks for sessions wherever a new one could be.
+    pub fn scan_everything(&mut self, requests_wait: bool) {
+        for key in self.find_servers() {
+            self.servers
+                .get_mut(&key)
+                .filter(|slot| !slot.is_fully_known())
+                .into_iter()
+                .for_each(|slot| slot.scan(requests_wait));
+        }
     }
 
     /// Starts on the servers that are new, and returns those that are not.
@@ -106,7 +110,7 @@ impl Watcher {
         let Some(pid) = session_file::pid_of(path) else {
             // Of the other files in these folders, only a socket or a folder is news.
             return if path.is_dir() || discover::identity(path).is_some() {
-                self.scan_everything()
+                self.scan_everything(false)
             };
         };
         self.keep.needs_tending |=
@@ -114,7 +118,7 @@ impl Watcher {
         let known = self.all_panes().find(|(.., pane)| pane.claude.id.pid == pid).map(|(at, ..)| at);
         match known {
             Some(at) => self.handle_session_file(at, now),
-            None if path.exists() && self.discovery.sought.insert(pid) => self.scan_everything(),
+            None if path.exists() && self.discovery.sought.insert(pid) => self.scan_everything(false),
             None => {}
         }
     }

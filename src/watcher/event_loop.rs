@@ -4,22 +4,21 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use sd_notify::NotifyState;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 
 use super::alerts::Alerts;
 use super::clients::{Clients, Responder};
 use super::discovery::Discovery;
 use super::keep::{Keep, Launched};
+use super::page::PageHost;
 use super::reachability::Reachability;
 use super::servers::{ServerKey, Slot};
-use super::{Ask, Request, Response, clock, socket};
+use super::{Request, clock};
 use crate::policy::Moment;
 use crate::report::Channel;
 use crate::store::{Entry, Flags, Journal, Lock, Memories, Paths, Settings};
-use crate::{tmux, web};
+use crate::tmux;
 
 /// With no stream, only a rescan shows a change on screen.
 const LOOKING_RESCAN: Duration = Duration::from_secs(2);
@@ -27,9 +26,6 @@ const LOOKING_RESCAN: Duration = Duration::from_secs(2);
 const GATHER: Duration = Duration::from_millis(8);
 /// So many inputs at once may be only the first of a backlog, on which tmux would make the panes wait.
 const BACKLOG: usize = 64;
-/// A client that has this many responses unread is dropped, so that it cannot slow the watcher or grow it.
-const CLIENT_BACKLOG: usize = 4096;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Holds the lock, follows panes, stores its state and types.
@@ -86,28 +82,11 @@ pub(super) struct Watcher {
     pub reachability: Reachability,
     pub keep: Keep,
     pub clients: Clients,
-    pub page: Option<web::Server>,
-    pub page_error: Option<String>,
+    pub page: PageHost,
     pub rescan_at: Moment,
     /// Why the state cannot be stored. No key is sent while it cannot.
     pub store_error: Option<String>,
     pub _lock: Option<Lock>,
-}
-
-/// A watcher that runs in this process.
-pub struct Handle {
-    inbox: Inbox,
-    task: JoinHandle<()>,
-    listener: Option<socket::Listener>,
-}
-
-/// For a client in the watcher's own process.
-pub struct Requester(pub(super) Inbox);
-
-impl Requester {
-    pub fn ask(&self, ask: Ask) -> mpsc::Receiver<Response> {
-        submit(&self.0, Request { ask, sockets: Vec::new(), dry_run: false, pid: std::process::id() })
-    }
 }
 
 impl Role {
@@ -116,74 +95,8 @@ impl Role {
     }
 }
 
-impl Handle {
-    pub fn start(role: Role, paths: Paths, flags: Flags) -> Result<Self> {
-        let settings = Settings::load(&paths, &flags)?;
-        let lock = role.holds_lock().then(|| Lock::take(&paths)).transpose()?;
-        if role != Role::Look {
-            crate::host::raise_descriptor_limit();
-            paths.create_state_folder()?;
-            paths.sweep_meeting_points();
-        }
-        let (inbox, inputs) = mpsc::unbounded_channel();
-        let listener = (role == Role::Watch).then(|| socket::Listener::open(&paths, inbox.clone())).transpose()?;
-        let program = std::env::current_exe()?;
-        let watcher = Watcher {
-            role,
-            flags,
-            settings,
-            build: crate::host::file_identity(&program),
-            program,
-            alerts: if role == Role::Watch { Alerts::load(&paths) } else { Alerts::default() },
-            watchdog: sd_notify::watchdog_enabled()
-                .filter(|_| role == Role::Watch)
-                .map(|limit| (Moment::ZERO, limit / 2)),
-            servers: BTreeMap::new(),
-            discovery: Discovery::default(),
-            memories: Memories::load(&paths)?,
-            journal: Journal::new(&paths),
-            reachability: Reachability::new(role, &inbox),
-            keep: Keep::load(&paths),
-            clients: Clients::default(),
-            page: None,
-            page_error: None,
-            rescan_at: clock::now(),
-            store_error: None,
-            inbox: inbox.clone(),
-            paths,
-            _lock: lock,
-        };
-        if role == Role::Watch {
-            watcher.journal.append_quietly(&Entry::own(Entry::STARTED, "The watcher started."));
-            _ = sd_notify::notify(&[NotifyState::Ready]);
-        }
-        Ok(Self { inbox, task: tokio::task::spawn_local(watcher.run(inputs)), listener })
-    }
-
-    pub fn send(&self, request: Request) -> mpsc::Receiver<Response> {
-        submit(&self.inbox, request)
-    }
-
-    pub fn reload(&self) {
-        _ = self.inbox.send(Input::Reload);
-    }
-
-    /// Returns once nothing of ours is left in tmux.
-    pub async fn stop(self) -> Result<()> {
-        drop(self.listener);
-        _ = self.inbox.send(Input::Stop);
-        Ok(self.task.await?)
-    }
-}
-
-pub(super) fn submit(inbox: &Inbox, request: Request) -> mpsc::Receiver<Response> {
-    let (responder, responses) = mpsc::channel(CLIENT_BACKLOG);
-    _ = inbox.send(Input::Request(request, responder));
-    responses
-}
-
 impl Watcher {
-    async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
+    pub async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
         let (mut batch, mut stop_by, mut output_at, mut is_streaming) = (Vec::new(), None, Moment::ZERO, false);
         loop {
             self.handle_deadlines(clock::now());

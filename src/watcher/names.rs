@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::event_loop::Watcher;
 use super::servers::{PaneKey, Slot};
-use crate::report::printable;
+use crate::text::printable;
 use crate::tmux::Pane;
 
 impl Watcher {
@@ -22,9 +22,11 @@ impl Watcher {
             .chain(self.keep.damaged.keys())
             .for_each(|name| *uses.entry(name.clone()).or_default() += 1);
         for (at, [names @ .., longest]) in candidates {
-            if let Some(pane) = self.watched(at) {
-                pane.name =
-                    pane.kept.clone().or_else(|| names.into_iter().find(|name| uses[name] == 1)).unwrap_or(longest);
+            let Some(pane) = self.watched(at) else { continue };
+            let name = pane.kept.clone().or_else(|| names.into_iter().find(|name| uses[name] == 1)).unwrap_or(longest);
+            let old = std::mem::replace(&mut pane.name, name.clone());
+            if old != name && !self.keep.has_name(&old) {
+                self.alerts.rename(&old, &name);
             }
         }
     }
@@ -33,9 +35,7 @@ impl Watcher {
     pub fn resolve(&self, target: &str, sockets: &[PathBuf], any_pane: bool) -> Result<PaneKey> {
         if let Some(kept) = self.keep.sessions.get(target) {
             let own = self.slot_at(&self.paths.own_socket(target)).filter(|_| any_pane);
-            let last_frame = own.and_then(|(key, slot)| {
-                Some((key, slot.listing.as_ref()?.0.panes.values().find(|pane| pane.is_kept)?.id))
-            });
+            let last_frame = own.and_then(|(key, slot)| Some((key, slot.kept_pane()?)));
             let at = kept.at.filter(|(key, id)| self.servers.get(key).is_some_and(|slot| slot.panes.contains_key(id)));
             let detail = || self.kept_view(target, super::clock::now()).map(|view| view.detail).unwrap_or_default();
             return at.or(last_frame).with_context(|| format!("{target} has no pane. {}", detail()));

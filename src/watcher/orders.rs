@@ -10,7 +10,8 @@ use super::servers::PaneKey;
 use super::{Response, clock};
 use crate::host;
 use crate::policy::{Content, Hold, Moment, Reason};
-use crate::report::{Wording, shell_word};
+use crate::report::Wording;
+use crate::text::shell_word;
 
 impl Watcher {
     pub(super) fn check_reachable(&self, at: PaneKey) -> Result<()> {

@@ -4,9 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use super::event_loop::{Inbox, Input, Role, Watcher};
 use crate::host::{self, network};
-use crate::policy::{Keeping, Link, Moment, Network, Outcome, Reason, Why};
-use crate::report::rounded;
+use crate::policy::{Keeping, Link, Moment, Network, Reason};
 use crate::store::Entry;
+use crate::text::rounded;
 
 /// While a re-arm or a launch is only waiting for the answer.
 const URGENT: Duration = Duration::from_secs(2);
@@ -15,13 +15,13 @@ const ROUTINE: Duration = Duration::from_secs(60);
 const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
 
 pub struct Reachability {
-    network: Network,
+    pub network: Network,
     is_checking: bool,
     next_check: Option<Moment>,
     asleep_time: Duration,
     signed_in_at: Option<SystemTime>,
     /// The end of the last long outage's grace that we have acted on.
-    settled: Option<Moment>,
+    pub settled: Option<Moment>,
 }
 
 impl Reachability {
@@ -132,35 +132,5 @@ impl Watcher {
             self.check_network();
         }
         self.reachability.next_check = due.filter(|_| !self.reachability.is_checking);
-    }
-
-    fn end_outage_grace(&mut self, now: Moment) {
-        let settles_at = self.reachability.network.settles_at.filter(|&at| now >= at);
-        if settles_at.is_none() || std::mem::replace(&mut self.reachability.settled, settles_at) == settles_at {
-            return;
-        }
-        let connected = self
-            .all_panes()
-            .filter(|(.., pane)| self.settings.restart_after_outage && pane.policy.link() == Link::Active);
-        connected.map(|(at, ..)| at).collect::<Vec<_>>().into_iter().for_each(|at| self.restart_for_outage(at));
-    }
-
-    /// The first re-arm after a long outage is the last thing to try before a restart.
-    pub fn follow_up_outcome(&mut self, at: super::servers::PaneKey, outcome: Outcome, now: Moment) {
-        let (settles_at, cooldown) = (self.reachability.network.settles_at, self.settings.rules.cooldown);
-        if outcome == Outcome::Failed && settles_at.is_some_and(|at| (at..at + cooldown).contains(&now)) {
-            self.restart_for_outage(at);
-        }
-    }
-
-    fn restart_for_outage(&mut self, at: super::servers::PaneKey) {
-        let name = self
-            .watched(at)
-            .filter(|pane| pane.pane.is_kept && !pane.policy.is_paused())
-            .and_then(|pane| pane.kept.clone());
-        if let Some(kept) = name.and_then(|name| self.keep.sessions.get_mut(&name)) {
-            kept.keeper.restart(Why::Outage, false);
-            self.keep.needs_tending = true;
-        }
     }
 }

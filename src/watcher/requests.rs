@@ -1,87 +1,28 @@
-//! What commands ask of the watcher, whether it runs in their process or in another.
-
-use std::path::PathBuf;
-use std::time::Duration;
+//! Answers each request, once what it needs is known.
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::clients::Responder;
-use super::clock;
 use super::event_loop::{Role, Watcher};
-use super::keep::{Asker, Manage};
+use super::keep::Asker;
 use super::servers::PaneKey;
-use crate::policy::{Content, Hold, Keeping, Reason};
-use crate::report::{OutcomeView, SessionView, Snapshot, Wording};
-use crate::screen::cast;
+use super::{Ask, Request, Response, clock};
+use crate::policy::{Hold, Keeping, Reason};
 use crate::tmux;
-
-#[derive(Serialize, Deserialize)]
-pub struct Request {
-    pub ask: Ask,
-    /// Only these servers count. Empty for all.
-    pub sockets: Vec<PathBuf>,
-    pub dry_run: bool,
-    /// The process that asks, which may be running inside a session.
-    pub pid: u32,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Ask {
-    Status,
-    /// The status once no recovery is under way or about to be, after an `Outcome` for each that ends.
-    Settle,
-    /// A `Decision` for each session, and another whenever one changes.
-    Decisions,
-    /// A `Changed` now, and whenever the status or the journal may have.
-    Changes,
-    Page,
-    Manage(Manage),
-    Send {
-        target: String,
-        content: Content,
-    },
-    Rearm {
-        target: String,
-    },
-    Pause {
-        target: String,
-        duration: Option<Duration>,
-    },
-    Unpause {
-        target: String,
-    },
-    /// The session's `Decision` if the pane has one, then `Frame`s: of the screen as it is, and with `follow` as it changes.
-    Screen {
-        target: String,
-        follow: bool,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Response {
-    Changed,
-    Page(crate::web::Address),
-    Snapshot(Snapshot),
-    Decision(Box<SessionView>),
-    Outcome(Box<OutcomeView>),
-    Note(String),
-    /// The outcome may be a long time coming.
-    Accepted,
-    Frame(cast::Event),
-    Error(String),
-}
 
 impl Watcher {
     pub(super) fn handle_request(&mut self, request: Request, responder: Responder) {
         match request.ask {
             _ if self.role != Role::Watch => {}
-            Ask::Status | Ask::Settle | Ask::Decisions | Ask::Changes | Ask::Page => self.refresh_names(clock::now()),
-            // The pane that someone names may be newer than our last scan.
-            _ => {
-                self.scan_everything();
-                self.servers.values_mut().for_each(|slot| slot.is_scanning |= slot.error.is_none());
+            Ask::Changes | Ask::Page => {}
+            Ask::Glance => {
+                self.refresh_names(false, clock::now());
+                _ = responder.try_send(Response::Snapshot(self.snapshot(&request.sockets)));
+                return;
             }
+            Ask::Status | Ask::Settle | Ask::Decisions => self.refresh_names(true, clock::now()),
+            // The pane that someone names may be newer than our last scan.
+            _ => self.scan_everything(true),
         }
         self.clients.queue.push((request, responder));
     }
@@ -133,7 +74,7 @@ impl Watcher {
         let respond = |response| _ = responder.try_send(response);
         let now = clock::now();
         match ask {
-            Ask::Status | Ask::Settle => respond(Response::Snapshot(self.snapshot(&sockets))),
+            Ask::Status | Ask::Glance | Ask::Settle => respond(Response::Snapshot(self.snapshot(&sockets))),
             Ask::Decisions => {
                 self.snapshot(&sockets).sessions.into_iter().for_each(|view| respond(Response::Decision(view.into())));
                 self.clients.add_follower(responder.clone(), sockets);
@@ -142,7 +83,7 @@ impl Watcher {
                 respond(Response::Changed);
                 self.clients.onlookers.push(responder.clone());
             }
-            Ask::Page => respond(Response::Page(self.serve_page()?)),
+            Ask::Page => respond(Response::Page(self.serve_page_now()?)),
             Ask::Manage(manage) => self.manage(manage, &Asker { responder, sockets: &sockets, pid, dry_run })?,
             Ask::Send { target, content } => {
                 self.send(&target, content, &Asker { responder, sockets: &sockets, pid, dry_run })?
@@ -180,14 +121,5 @@ impl Watcher {
             }
         }
         Ok(())
-    }
-}
-
-impl Response {
-    pub(super) fn outcome(session: SessionView, succeeded: bool, wording: Wording) -> Self {
-        Self::Outcome(
-            OutcomeView { succeeded, dry_run: false, outcome: wording.code.into(), detail: wording.detail, session }
-                .into(),
-        )
     }
 }

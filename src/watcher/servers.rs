@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::event_loop::{Input, Role, Watcher};
 use super::watched::Watched;
 use crate::claude::{self, LANDMARKS};
-use crate::policy::{Delivery, Moment};
+use crate::policy::{Delivery, Moment, Reason};
 use crate::report::{LinkState, SessionView, Wording};
 use crate::tmux::{self, Event, Feed, Listing, PaneId, Server};
 
@@ -36,6 +36,29 @@ impl Slot {
         if !std::mem::replace(&mut pane.is_looking, true) {
             server.send(tmux::Request::Look { pane: pane.pane.id, for_keys });
         }
+    }
+
+    pub fn scan(&mut self, requests_wait: bool) {
+        self.is_scanning |= requests_wait && self.error.is_none();
+        self.server.send(tmux::Request::Scan);
+    }
+
+    /// Each pane runs a session that we know, and the server would announce another.
+    pub fn is_fully_known(&self) -> bool {
+        let Some((listing, Feed::Control)) = self.listing.as_ref().filter(|_| self.error.is_none()) else {
+            return false;
+        };
+        let is_known = |id| {
+            self.panes.get(id).is_some_and(|pane| {
+                pane.file().is_some() && pane.claude.id.look_up().is_some_and(|process| process.is_foreground)
+            })
+        };
+        !listing.panes.is_empty() && listing.panes.keys().all(is_known)
+    }
+
+    /// The one that we made for a kept session, alive or dead.
+    pub fn kept_pane(&self) -> Option<PaneId> {
+        Some(self.listing.as_ref()?.0.panes.values().find(|pane| pane.is_kept)?.id)
     }
 
     pub fn has_pane(&self, id: PaneId) -> bool {
@@ -85,7 +108,10 @@ impl Watcher {
     }
 
     pub fn slot_at(&self, socket: &Path) -> Option<(ServerKey, &Slot)> {
-        self.servers.iter().find(|(_, slot)| slot.socket == socket).map(|(&key, slot)| (key, slot))
+        self.servers
+            .iter()
+            .find(|(_, slot)| slot.socket.as_os_str() == socket.as_os_str())
+            .map(|(&key, slot)| (key, slot))
     }
 
     pub fn watched(&mut self, (server, pane): PaneKey) -> Option<&mut Watched> {
@@ -98,7 +124,9 @@ impl Watcher {
 
     pub fn handle_tmux(&mut self, server: ServerKey, event: Event, now: Moment) {
         self.clients.show(server, &event);
-        self.keep.needs_tending |= matches!(event, Event::Listing(..) | Event::Down { .. });
+        if let (Event::Listing(..) | Event::Down { .. }, Some(slot)) = (&event, self.servers.get(&server)) {
+            self.keep.handle_server_news(&slot.socket, self.paths.owner_of(&slot.socket), now);
+        }
         match event {
             Event::Output(id, bytes) => _ = self.watched((server, id)).map(|pane| pane.feed(&bytes, now)),
             Event::Listing(listing, feed) => self.handle_listing(server, listing, feed, now),
@@ -112,9 +140,13 @@ impl Watcher {
                     .into_iter()
                     .for_each(|listed| listed.clone_from(&seen));
                 let Some(pane) = self.watched(at) else { return };
+                let has_moved = (&pane.pane.session, &pane.pane.place) != (&seen.session, &seen.place);
                 (pane.pane, pane.is_streamed, pane.is_looking) = (seen, is_streamed, false);
                 pane.seed(Some(&seed), now);
                 let has_exited = !pane.is_alive() && !pane.pane.is_dead;
+                if has_moved {
+                    self.name_sessions();
+                }
                 self.decide(at, checkpoint, now);
                 if has_exited {
                     self.servers[&server].server.send(tmux::Request::Scan);
@@ -157,6 +189,7 @@ impl Watcher {
     pub fn review_panes(&mut self, key: ServerKey, now: Moment) {
         let Some(slot) = self.servers.get_mut(&key) else { return };
         let Some((listing, _)) = &slot.listing else { return };
+        let is_listed_anew = slot.listed_at == now;
         let mut known = std::mem::take(&mut slot.panes);
         let (mut stale, mut has_changed) = (Vec::new(), false);
         for pane in listing.panes.values().filter(|_| self.role != Role::Record) {
@@ -195,8 +228,11 @@ impl Watcher {
                 Slot::look(server, pane, false);
             } else {
                 // File events can be lost, or be beyond the system's limit.
+                let before = pane.file().cloned();
                 pane.reload_files();
-                self.decide((key, id), None, now);
+                if pane.reason != Reason::Connected || pane.file() != before.as_ref() || is_listed_anew {
+                    self.decide((key, id), None, now);
+                }
             }
         }
     }

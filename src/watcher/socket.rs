@@ -10,7 +10,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::event_loop::{Inbox, submit};
+use super::event_loop::Inbox;
+use super::handle::submit;
 use super::{Request, Response};
 use crate::store::Paths;
 

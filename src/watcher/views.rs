@@ -12,7 +12,8 @@ use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Driver, SessionFile};
 use crate::host;
 use crate::policy::{Keeping, Moment};
-use crate::report::{Activity, ServerView, SessionView, Snapshot, WatcherView, Wording, printable};
+use crate::report::{Activity, ServerView, SessionView, Snapshot, WatcherView, Wording};
+use crate::text::printable;
 
 impl Watcher {
     pub fn snapshot(&mut self, sockets: &[PathBuf]) -> Snapshot {
@@ -129,11 +130,9 @@ impl Watcher {
     pub fn down_view(&self, name: &str, kept: &Kept) -> SessionView {
         let (record, own_socket) = (&kept.record, self.paths.own_socket(name));
         let running = record.run.as_ref().filter(|_| kept.keeping != Keeping::Exited);
-        let last_frame = self
-            .slot_at(&own_socket)
-            .and_then(|(_, slot)| slot.listing.as_ref()?.0.panes.values().find(|pane| pane.is_kept));
+        let last_frame = self.slot_at(&own_socket).and_then(|(_, slot)| slot.kept_pane());
         let place = running.and_then(|run| run.place.as_ref()).map(|place| (&place.socket, place.pane));
-        let (socket, pane) = place.or(last_frame.map(|pane| (&own_socket, pane.id))).unzip();
+        let (socket, pane) = place.or(last_frame.map(|pane| (&own_socket, pane))).unzip();
         SessionView {
             kept: true,
             title: Some(record.recipe.title.clone()).filter(|title| !title.is_empty()),

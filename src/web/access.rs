@@ -1,5 +1,7 @@
 //! Who may ask. The key is in the path and not in a cookie, which every other port on this machine would get too.
 
+use std::cell::RefCell;
+
 use anyhow::{Context, Result};
 use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
 use hyper::http::request::Parts;
@@ -13,7 +15,7 @@ const KEY_DIGITS: usize = 32;
 
 pub struct Access {
     pub key: String,
-    proxies: Vec<String>,
+    pub proxies: RefCell<Vec<String>>,
 }
 
 impl Access {
@@ -27,13 +29,13 @@ impl Access {
             let path = paths.page_key();
             replace_file(&path, key.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok(Self { key, proxies: settings.hosts.clone() })
+        Ok(Self { key, proxies: RefCell::default() })
     }
 
     /// The path that was asked for, less the key.
     pub fn admit<'a>(&self, request: &'a Parts) -> Result<&'a str, (StatusCode, &'static str)> {
         let header = |name| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let is_proxy = |name: &str| self.proxies.iter().any(|proxy| proxy.eq_ignore_ascii_case(name));
+        let is_proxy = |name: &str| self.proxies.borrow().iter().any(|proxy| proxy.eq_ignore_ascii_case(name));
         // On any port, since `ssh -L` may use another.
         let is_ours = |host: &Authority| ["127.0.0.1", "localhost"].contains(&host.host()) || is_proxy(host.host());
         let Some(host) = header(HOST).and_then(|host| host.parse().ok()).filter(is_ours) else {

@@ -16,6 +16,8 @@ struct Form {
     name: String,
     #[serde(default)]
     folder: String,
+    #[serde(default)]
+    confirmed: bool,
 }
 
 #[derive(Deserialize)]
@@ -33,9 +35,15 @@ enum Action {
 
 /// Waits for the outcome. A browser that leaves first withdraws a re-arm or a restart, as Ctrl+C does.
 pub async fn perform(site: &Site, form: &[u8]) -> Result<OutcomeView> {
-    let Form { action, name, folder } = serde_urlencoded::from_bytes(form)?;
+    let Form { action, name, folder, confirmed } = serde_urlencoded::from_bytes(form)?;
     let ask = match action {
-        Action::Rearm => Ask::Rearm { target: name },
+        Action::Rearm => {
+            // The card may be out of date, and this would disconnect a link that has come back.
+            let is_on =
+                site.snapshot().await?.sessions.iter().any(|session| session.name == name && session.link.is_on());
+            ensure!(confirmed || !is_on, "its link is on again, so nothing was done");
+            Ask::Rearm { target: name }
+        }
         Action::Pause => Ask::Pause { target: name, duration: None },
         Action::Unpause => Ask::Unpause { target: name },
         Action::Keep => Ask::Manage(Manage::Keep { target: Some(name) }),

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use crate::report::{Activity, LinkState, SessionView, abbreviate_home, rounded, shell_word};
+use crate::report::{Activity, LinkState, SessionView};
+use crate::text::{abbreviate_home, rounded, shell_word};
 
 pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
     let is_down = session.activity == Some(Activity::Down);
@@ -76,7 +77,7 @@ fn consequence(action: &str, session: &SessionView) -> Option<&'static str> {
         "restart" => {
             Some("It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.")
         }
-        "rearm" if matches!(session.link, LinkState::Active | LinkState::Connecting | LinkState::Reconnecting) => Some(
+        "rearm" if session.link.is_on() => Some(
             "Its link is on, so it is disconnected first. That archives it on your phone, and the new link has another address.",
         ),
         _ => None,

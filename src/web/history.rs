@@ -20,7 +20,6 @@ pub struct History {
     pub sessions: BTreeMap<String, Timeline>,
     pub asleep: Vec<Range<i64>>,
     pub unwatched: Vec<Range<i64>>,
-    stopped_at: Option<i64>,
     pub recent: VecDeque<(Timestamp, Entry)>,
     /// Since the page was opened, so that rotating the journal takes nothing from a counter.
     pub tally: Tally,
@@ -35,17 +34,8 @@ pub struct Timeline {
 
 impl History {
     pub fn new(paths: &Paths) -> Self {
-        let (sessions, asleep, unwatched, stopped_at, recent, tally) = Default::default();
-        Self {
-            tail: Tail::new(paths),
-            opened_at: Timestamp::now(),
-            sessions,
-            asleep,
-            unwatched,
-            stopped_at,
-            recent,
-            tally,
-        }
+        let (sessions, asleep, unwatched, recent, tally) = Default::default();
+        Self { tail: Tail::new(paths), opened_at: Timestamp::now(), sessions, asleep, unwatched, recent, tally }
     }
 
     pub fn catch_up(&mut self) {
@@ -67,8 +57,9 @@ impl History {
         let (at, is_new) = (time.as_second(), time >= self.opened_at);
         match entry.event.as_str() {
             Entry::WOKE => self.asleep.push(at.saturating_sub_unsigned(entry.seconds.unwrap_or(0))..at),
-            Entry::STOPPED => self.stopped_at = Some(at),
-            Entry::STARTED => self.unwatched.extend(self.stopped_at.take().map(|since| since..at)),
+            Entry::STOPPED => {}
+            // A watcher that was killed is known to have run only until its last entry.
+            Entry::STARTED => self.unwatched.extend(self.recent.front().map(|(since, _)| since.as_second()..at)),
             event => {
                 let timeline = self.sessions.entry(entry.session.clone()).or_default();
                 timeline.actions.extend(ACTIONS.into_iter().find(|&action| action == event).map(|action| (at, action)));

@@ -21,12 +21,11 @@ use anyhow::{Context, Result, bail};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use serde::{Deserialize, Serialize};
 use tokio::task::{JoinHandle, JoinSet, spawn_local};
 
-use crate::report::Snapshot;
+use crate::report::{PageAddress, Snapshot};
 use crate::store::{PageSettings, Paths};
-use crate::watcher::{Ask, Requester, Response};
+use crate::watcher::{Ask, Page, Requester, Response};
 use access::Access;
 use history::History;
 
@@ -35,18 +34,9 @@ const MAX_CONNECTIONS: usize = 64;
 const MAX_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Not `Debug`, so that the key reaches no log.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
-    pub port: u16,
-    pub key: String,
-    pub hosts: Vec<String>,
-}
-
-/// Serves until it is dropped.
-pub struct Server {
-    pub address: Address,
-    pub settings: PageSettings,
+struct Server {
+    port: u16,
+    site: Rc<Site>,
     task: JoinHandle<()>,
 }
 
@@ -58,18 +48,21 @@ struct Site {
     program: PathBuf,
 }
 
-impl Server {
-    pub fn open(settings: &PageSettings, paths: &Paths, program: PathBuf, watcher: Requester) -> Result<Self> {
-        let port = settings.port.unwrap_or(0);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .with_context(|| format!("cannot serve the page on port {port}; change `ui_port`"))?;
-        listener.set_nonblocking(true)?;
-        let access = Access::new(settings, paths)?;
-        let address =
-            Address { port: listener.local_addr()?.port(), key: access.key.clone(), hosts: settings.hosts.clone() };
-        let site = Site { access, watcher, history: RefCell::new(History::new(paths)), program };
-        let task = spawn_local(accept(tokio::net::TcpListener::from_std(listener)?, Rc::new(site)));
-        Ok(Self { address, settings: settings.clone(), task })
+pub fn open(settings: &PageSettings, paths: &Paths, program: PathBuf, watcher: Requester) -> Result<Box<dyn Page>> {
+    let port = settings.port.unwrap_or(0);
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .with_context(|| format!("cannot serve the page on port {port}; change `ui_port`"))?;
+    listener.set_nonblocking(true)?;
+    let (port, access) = (listener.local_addr()?.port(), Access::new(settings, paths)?);
+    let site = Rc::new(Site { access, watcher, history: RefCell::new(History::new(paths)), program });
+    let task = spawn_local(accept(tokio::net::TcpListener::from_std(listener)?, site.clone()));
+    Ok(Box::new(Server { port, site, task }))
+}
+
+impl Page for Server {
+    fn admit(&self, hosts: &[String]) -> PageAddress {
+        self.site.access.proxies.replace(hosts.into());
+        PageAddress { port: self.port, key: self.site.access.key.clone(), hosts: hosts.into() }
     }
 }
 
@@ -106,7 +99,7 @@ async fn accept(listener: tokio::net::TcpListener, site: Rc<Site>) {
 impl Site {
     /// With the history brought up to the same moment.
     async fn snapshot(&self) -> Result<Snapshot> {
-        let Some(Response::Snapshot(snapshot)) = self.watcher.ask(Ask::Status).recv().await else {
+        let Some(Response::Snapshot(snapshot)) = self.watcher.ask(Ask::Glance).recv().await else {
             bail!("the watcher is stopping")
         };
         self.history.borrow_mut().catch_up();

@@ -3,7 +3,18 @@
 /** Three missed heartbeats. */
 const SILENCE_MS = 16_000;
 const RETRY_MS = 1000;
+/** A browser has six connections to us. A request past them would wait unseen, and act long after the click. */
+const MAX_PENDING = 3;
 const TITLE = document.title;
+
+let pending = 0;
+/**
+ * Updates that wait for a press to end, since replacing its button would lose the click.
+ * @type {[string, string | null][][] | null}
+ */
+let deferred = null;
+/** @type {() => void} */
+let disconnect = () => {};
 
 /**
  * @template {HTMLElement} T
@@ -52,21 +63,28 @@ function update(parts) {
   document.title = needy === "0" ? TITLE : `(${needy}) ${TITLE}`;
 }
 
+/** A hidden tab keeps no connection. */
 function connect() {
+  disconnect();
+  if (document.hidden) return;
   const events = new EventSource("events");
   const lose = () => {
-    clearTimeout(silence);
-    events.close();
+    disconnect();
     element("gone", HTMLElement).hidden = false;
-    setTimeout(connect, RETRY_MS);
+    timer = setTimeout(connect, RETRY_MS);
   };
-  let silence = setTimeout(lose, SILENCE_MS);
+  let timer = setTimeout(lose, SILENCE_MS);
+  disconnect = () => {
+    clearTimeout(timer);
+    events.close();
+  };
   events.onerror = lose;
   events.onmessage = (event) => {
-    clearTimeout(silence);
-    silence = setTimeout(lose, SILENCE_MS);
+    clearTimeout(timer);
+    timer = setTimeout(lose, SILENCE_MS);
     element("gone", HTMLElement).hidden = true;
-    update(JSON.parse(event.data));
+    if (deferred) deferred.push(JSON.parse(event.data));
+    else update(JSON.parse(event.data));
   };
 }
 
@@ -87,10 +105,13 @@ async function toast(pending, work) {
   setTimeout(() => note.remove(), note.className ? 12_000 : 4000);
 }
 
-/** @param {{action: string, name: string, folder?: string}} fields */
+/** @param {{action: string, name: string, folder?: string, confirmed?: string}} fields */
 function act(fields) {
   return toast(`${fields.name}: working on it…`, async () => {
+    if (pending >= MAX_PENDING) throw new Error(`${fields.name}: not sent, as ${pending} other actions are still waiting`);
+    pending += 1;
     const response = await fetch("act", { method: "POST", body: new URLSearchParams(fields) }).catch(() => null);
+    pending -= 1;
     if (!response?.ok) throw new Error(`${fields.name}: ${response ? await response.text() : "the watcher cannot be reached"}`);
     /** @type {{ok: boolean, outcome: string, detail: string, session: {name: string}}} */
     const result = await response.json();
@@ -111,8 +132,9 @@ function ask(id) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-element("cards", HTMLElement).onclick = async ({ target }) => {
-  if (!(target instanceof HTMLButtonElement)) return;
+element("cards", HTMLElement).onclick = async ({ target, detail: clicks }) => {
+  // The second click of two would land on Unpause.
+  if (!(target instanceof HTMLButtonElement) || clicks > 1) return;
   const { action = "", command, confirm: consequence } = target.dataset;
   const name = target.closest("article")?.dataset.name ?? "";
   if (command) {
@@ -125,7 +147,7 @@ element("cards", HTMLElement).onclick = async ({ target }) => {
     element("proceed", HTMLElement).textContent = target.textContent;
     if (!(await ask("confirm"))) return;
   }
-  await act({ action, name });
+  await act({ action, name, confirmed: String(Boolean(consequence)) });
 };
 
 element("new-cancel", HTMLElement).onclick = () => element("new", HTMLDialogElement).close();
@@ -134,4 +156,16 @@ element("open-new", HTMLElement).onclick = async () => {
   if (await ask("new")) await act({ action: "new", name: name.value, folder: folder.value });
 };
 
+element("cards", HTMLElement).onpointerdown = () => (deferred ??= []);
+for (const release of ["pointerup", "pointercancel", "contextmenu"]) {
+  // After the click that follows.
+  addEventListener(release, () =>
+    setTimeout(() => {
+      deferred?.forEach(update);
+      deferred = null;
+    }, 50),
+  );
+}
+
+document.onvisibilitychange = connect;
 connect();

@@ -16,6 +16,7 @@ on_both_feeds!(
     a_hung_server_delays_no_other_and_is_reported,
     a_decision_lapses_while_tmux_is_held_up,
     a_slow_hook_opens_no_gap_after_the_comparison,
+    only_send_keys_to_the_pane_itself_holds_enter_back,
     attach_d_reaches_the_users_session,
     ctrl_z_lets_go_of_every_pane_until_fg,
 );
@@ -81,6 +82,25 @@ fn a_slow_hook_opens_no_gap_after_the_comparison(feed: &str) {
     let _watcher = stage.watch(feed);
     stage.await_reason("api", "copy_mode");
     assert_eq!(stage.received("api"), "");
+}
+
+fn only_send_keys_to_the_pane_itself_holds_enter_back(feed: &str) {
+    for scope in ["-g", "-t=api:"] {
+        let stage = Stage::new();
+        stage.failed("api");
+        stage.new_session("other", (80, 24), "cat");
+        stage.tmux(&["set-hook", scope, "after-send-keys", "set -g @own 1"]);
+        let hooks = || stage.tmux(&["show-hooks", "-g", "after-send-keys", ";", "show-hooks", "-t=api:"]);
+        // No key at all, so that only the hook can tell.
+        stage.script("once", "[ -e $0.done ] || { touch $0.done; tmux send-keys -t =api: -l ''; }");
+        stage.tmux(&["set-hook", "-g", "after-paste-buffer", &format!("run-shell {}", stage.path("once").display())]);
+        let typist = "while tmux send-keys -t =other: Enter; do sleep 0.02; done";
+        let (before, _typist) = (hooks(), Running(stage.command("sh").args(["-c", typist]).spawn().unwrap()));
+        let _watcher = stage.watch(feed);
+        stage.await_rearm("api");
+        assert!(eventually(|| stage.log().contains("Enter Withheld")), "{scope}: {}", stage.log());
+        assert_eq!((hooks(), stage.format("api", "#{@own}")), (before, "1".into()));
+    }
 }
 
 /// With every session of the user's attached, tmux picks the newest, which can be the hub.

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use crate::on_both_feeds;
 use crate::stand_in::{SETTINGS, Stage};
-use crate::support::{PANEKEEP, Ran, Running, eventually};
+use crate::support::{PANEKEEP, Ran, Running, eventually, pause};
 
 on_both_feeds!([cfg(unix)] a_pane_cannot_forge_the_protocol, no_output_keeps_a_neighbour_from_its_rearm);
 
@@ -95,6 +95,12 @@ fn a_name_is_no_command_in_an_alert_and_a_folder_no_escape_on_a_terminal() {
     assert!(eventually(|| stage.read("home/alerts").ends_with('\n')), "{}", stage.log());
     let alert: serde_json::Value = serde_json::from_str(stage.read("home/alerts").lines().next().unwrap()).unwrap();
     assert_eq!(alert["fix"], format!("panekeep rearm '{name}'"));
+    // The incident follows its session to a new name, whichever way that is learnt.
+    stage.tmux(&["rename-session", "-t", "$0", "renamed"]);
+    stage.succeeds(&["screen", "%0"]);
+    stage.await_reason("renamed", "taken_over");
+    pause(2000);
+    assert_eq!(stage.read("home/alerts").lines().count(), 1);
     let missing = format!("../../{folder}/missing");
     for arguments in [&["status"][..], &["logs"], &["doctor"], &["new", "x", &missing], &["explain", &missing]] {
         let ran = Ran::of(stage.panekeep_command(arguments).env("CLICOLOR_FORCE", "1"));

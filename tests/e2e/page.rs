@@ -147,7 +147,11 @@ fn nothing_listens_unasked_and_only_a_fixed_port_has_a_lasting_key() {
     let stage = Stage::new();
     let watcher = stage.watch("auto");
     let first = Page::of(&stage);
-    assert_eq!(Page::of(&stage).key, first.key);
+    stage.configure("ui_hosts = 'desk.example'");
+    assert_eq!(
+        stage.panekeep(&["ui", "--json"]).json()["proxied"],
+        json!([format!("https://desk.example/{}/", first.key)])
+    );
     watcher.end(Signal::TERM);
     let watcher = stage.watch("auto");
     assert!(first.connect().is_err() && !stage.path("home/pk/state/ui.key").exists());
@@ -211,10 +215,16 @@ fn the_strip_is_drawn_from_the_journal_and_metrics_count_what_happens() {
     let page = Page::of(&stage);
     stage.failed("api");
     stage.await_rearm("api");
+    assert!(page.send("POST /KEY/act", &[], "action=rearm&name=api").contains("nothing was done"));
     let html = page.get("");
-    for (kind, hour, hours) in
-        [("connected", 0, 6), ("dropped", 6, 2), ("asleep", 11, 1), ("down", 18, 3), ("action", 6, 0)]
-    {
+    for (kind, hour, hours) in [
+        ("connected", 0, 6),
+        ("dropped", 6, 2),
+        ("asleep", 11, 1),
+        ("down", 18, 3),
+        ("unwatched", 21, 3),
+        ("action", 6, 0),
+    ] {
         let rectangle = html.split(&format!("<rect class=\"{kind}\"")).nth(1).unwrap();
         let minutes = |name| {
             rectangle.split(&format!(" {name}=\"")).nth(1).unwrap().split('"').next().unwrap().parse::<i64>().unwrap()

@@ -10,7 +10,7 @@ use crate::{on_both_feeds, usage};
 on_both_feeds!([ignore = "takes half an hour"] memory_descriptors_and_children_stay_flat);
 
 const PANES: usize = 100;
-const SCENES: [&str; 5] = ["rearm", "stream", "rearm", "permission", "fullscreen-long"];
+const SCENES: [&str; 5] = ["rearm", "stream", "rearm", "permission", "taken-over"];
 const SAMPLES: u32 = 10;
 
 fn memory_descriptors_and_children_stay_flat(feed: &str) {
@@ -34,7 +34,9 @@ fn memory_descriptors_and_children_stay_flat(feed: &str) {
     for sample in 1..=SAMPLES {
         while started.elapsed() < length * sample / SAMPLES {
             let (name, scene) = open.pop_front().unwrap();
-            stage.await_keys(&name, if scene == "rearm" { REARM } else { "" });
+            let expected = if scene == "rearm" { REARM } else { "" };
+            assert!(eventually(|| stage.received(&name).ends_with(expected)), "{name} was not re-armed");
+            assert!(scene == "rearm" || stage.received(&name).is_empty(), "{name} got keys");
             std::fs::remove_file(
                 stage.path(&format!("home/.claude/sessions/{}.json", stage.format(&name, "#{pane_pid}"))),
             )

@@ -82,7 +82,9 @@ impl Watcher {
             (watched, &mut kept.record.run)
         {
             let is_last_pane = listing.panes.len() == 1 && !pane.pane.is_kept;
-            let server = host::process(listing.server.pid).map(|server| server.id);
+            let known =
+                run.place.as_ref().and_then(|place| place.server).filter(|server| server.pid == listing.server.pid);
+            let server = known.or_else(|| Some(host::process(listing.server.pid)?.id));
             run.place = Some(Place { socket: socket.clone(), pane: pane.pane.id, server, is_last_pane });
         }
         if let Some((_, pane)) =

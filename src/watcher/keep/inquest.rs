@@ -64,9 +64,13 @@ impl Watcher {
             Finding::Asked => return,
             Finding::MachineStaysUp => {}
         }
-        let has_app = kept.keeper.life.phase == Phase::Running
-            && run.as_ref().is_some_and(|run| run.app.is_some_and(|app| app.look_up().is_some()));
-        let verdict_at = exit.at + if has_app { APP_PATIENCE } else { self.settings.rules.settle };
+        let was_ordered = kept.keeper.life.phase != Phase::Running;
+        let has_app = run.as_ref().is_some_and(|run| run.app.is_some_and(|app| app.look_up().is_some()));
+        let verdict_at = match (was_ordered, has_app) {
+            (true, false) => now,
+            (false, true) => exit.at + APP_PATIENCE,
+            _ => exit.at + self.settings.rules.settle,
+        };
         if now < verdict_at {
             return kept.wake_at = Some(verdict_at);
         }
@@ -83,7 +87,6 @@ impl Watcher {
         let status =
             status.map(|status| if was_at_question && status == Why::Status(1) { Why::Status(0) } else { status });
         let why = Evidence { has_rebooted, status, left_its_file, parting, home }.verdict();
-        let was_ordered = kept.keeper.life.phase != Phase::Running;
         let mut rules = self.settings.rules;
         if !host::has_desktop() {
             // Only a desktop has apps that restore their own sessions.

@@ -10,6 +10,7 @@ use crate::claude::environment::remove_identity;
 use crate::claude::session_file::{self, Loaded, SessionFile};
 use crate::host::{self, Environment, ProcessId};
 use crate::policy::{Moment, Obstacle, Phase, Trouble, Why};
+use crate::rivals::Rival;
 use crate::store::{Place, Record, Run};
 use crate::tmux::{PaneId, own};
 use crate::watcher::event_loop::{Input, Watcher};
@@ -160,7 +161,8 @@ fn plan(record: &mut Record) -> Result<(Vec<String>, Option<String>, bool), Trou
 impl Job {
     async fn run(mut self) -> Result<Launched> {
         if let Some((rival, _)) = self.record.imported_from
-            && let Some(how_to_stop) = tokio::task::spawn_blocking(move || rival.how_to_stop()).await?
+            && let Some((_, how_to_stop)) =
+                tokio::task::spawn_blocking(move || Rival::active().find(|&(active, _)| active == rival)).await?
         {
             return Ok(Launched::Rival(how_to_stop));
         }

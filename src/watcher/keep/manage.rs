@@ -1,78 +1,21 @@
 //! The owner's commands for kept sessions.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::kept::Kept;
 use super::launch::find_claude;
-use crate::claude::arguments::{Arguments, Mode};
+use crate::claude::arguments::Arguments;
 use crate::claude::process;
 use crate::host::{self, Environment};
 use crate::policy::{Life, Moment, Phase, Why};
-use crate::report::{Wording, printable};
-use crate::rivals::Foreign;
+use crate::report::Wording;
 use crate::store::{Recipe, Record};
+use crate::text::printable;
 use crate::watcher::clients::Responder;
 use crate::watcher::event_loop::Watcher;
-use crate::watcher::{Response, clock};
-
-#[derive(Serialize, Deserialize)]
-pub enum Manage {
-    New(Box<NewSession>),
-    /// `pretended`: the entries that this dry run has taken so far, of which nothing was stored.
-    Import {
-        entry: Box<Foreign>,
-        pretended: Vec<Foreign>,
-        environment: Environment,
-    },
-    Keep {
-        target: Option<String>,
-    },
-    Start {
-        name: String,
-        /// Without one, as for a revival.
-        environment: Option<Environment>,
-    },
-    Stop {
-        name: String,
-    },
-    Restart {
-        name: String,
-        at_once: bool,
-    },
-    Remove {
-        name: String,
-    },
-    /// An `Outcome` for each entry that is dropped.
-    Collect,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct NewSession {
-    pub name: String,
-    /// Absolute.
-    pub folder: PathBuf,
-    pub title: Option<String>,
-    pub mode: Option<Mode>,
-    pub wake: Option<String>,
-    pub resume_wake: Option<String>,
-    pub restarts_always: bool,
-    /// Use the session that the folder has already, if it has one.
-    pub reuses: bool,
-    pub arguments: Vec<String>,
-    pub environment: Environment,
-}
-
-impl NewSession {
-    pub fn plain(name: String, folder: &Path, environment: Environment) -> Result<Self> {
-        let folder = folder.canonicalize().with_context(|| format!("cannot use the folder {}", folder.display()))?;
-        ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-        ensure!(folder.to_str().is_some(), "Claude Code cannot run in {}, whose name is not UTF-8", folder.display());
-        Ok(Self { name, folder, environment, ..Self::default() })
-    }
-}
+use crate::watcher::{Manage, NewSession, Response, clock};
 
 enum Change {
     Start(Option<Environment>),

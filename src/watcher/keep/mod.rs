@@ -13,10 +13,11 @@ mod reporting;
 mod tending;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 pub use kept::Kept;
 pub use launch::Launched;
-pub use manage::{Asker, Manage, NewSession};
+pub use manage::Asker;
 
 use crate::host::{self, ProcessId};
 use crate::policy::Moment;
@@ -28,6 +29,8 @@ pub struct Keep {
     pub damaged: BTreeMap<String, String>,
     /// Something has happened that may concern any of them.
     pub needs_tending: bool,
+    /// A server may have emptied, or gained a session.
+    has_server_news: bool,
     records: Records,
     boot: String,
     /// Many launches at once would race to refresh one sign-in.
@@ -48,11 +51,34 @@ impl Keep {
             }
         }
         let (next_turn, passed_over, awake) = Default::default();
-        Self { sessions, damaged, needs_tending: true, records, boot, next_turn, passed_over, awake }
+        Self {
+            sessions,
+            damaged,
+            needs_tending: true,
+            has_server_news: false,
+            records,
+            boot,
+            next_turn,
+            passed_over,
+            awake,
+        }
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
         self.sessions.values().filter_map(|kept| kept.wake_at).min()
+    }
+
+    /// `owner`: the session that the server is for, if it is ours.
+    pub fn handle_server_news(&mut self, socket: &Path, owner: Option<&str>, now: Moment) {
+        self.has_server_news = true;
+        for (name, kept) in &mut self.sessions {
+            let place = kept.record.run.as_ref().map(|run| run.place.as_ref());
+            let may_be_there =
+                place.is_some_and(|place| place.is_none_or(|place| place.socket.as_os_str() == socket.as_os_str()));
+            if may_be_there || Some(name.as_str()) == owner {
+                kept.wake_at = Some(now);
+            }
+        }
     }
 
     pub fn has_name(&self, name: &str) -> bool {

@@ -21,14 +21,15 @@ impl Watcher {
         if self.role == Role::Record {
             return;
         }
-        if is_all {
+        let has_news = std::mem::take(&mut self.keep.has_server_news) || is_all;
+        if has_news {
             self.adopt_all();
         }
         let due = self.keep.sessions.iter().filter(|(_, kept)| is_all || kept.wake_at.is_some_and(|at| now >= at));
         for name in due.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.tend(&name, false, now);
         }
-        if is_all && self.role.holds_lock() {
+        if has_news && self.role.holds_lock() {
             self.close_empty_servers();
         }
         if is_all && self.role == Role::Watch {
