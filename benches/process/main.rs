@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod commands;
 #[cfg(target_os = "linux")]
+mod page;
+#[cfg(target_os = "linux")]
 mod scene;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -17,11 +19,12 @@ fn main() {
     if words[0] == "claude" {
         return scene::play(&words[1]);
     }
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("size", watching::size),
         ("idle", watching::idle),
         ("streaming", watching::streaming),
         ("neighbour", watching::neighbour),
+        ("page", page::run),
         ("commands", commands::small_and_large),
         ("kept", commands::kept),
     ];

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use panekeep::screen::cast::{Cast, Event};
 use serde_json::json;
 
-use crate::support::{Running, Sandbox, corpus, eventually};
+use crate::support::{Running, Sandbox, corpus, eventually, pause};
 
 const STREAM_BYTES_PER_SECOND: f64 = 15_000.0;
 pub const CONVERSATION: &str = "11111111-1111-4111-8111-111111111111";
@@ -103,6 +103,20 @@ impl Scene {
             || self.status()["sessions"].as_array().unwrap().iter().filter(is_known).count() == self.announced()
         ));
         (watcher, started.elapsed())
+    }
+
+    /// From a letter's appearing in the composer of `idle0`, or going, until `await_composer` has learnt of it.
+    pub fn delays(&self, await_composer: impl Fn(&str)) -> Vec<f64> {
+        let mut terminal = std::fs::File::options().write(true).open(self.format("idle0", "#{pane_tty}")).unwrap();
+        let changes = [("\x1b[mx\x1b[K", "draft"), ("\x08\x1b[K", "empty")].into_iter().cycle().take(200);
+        let time = |(index, (output, composer)): (usize, (&str, &str))| {
+            pause(20 + index as u64 % 23);
+            let started = Instant::now();
+            terminal.write_all(output.as_bytes()).unwrap();
+            await_composer(composer);
+            millis(started.elapsed())
+        };
+        changes.enumerate().map(time).collect()
     }
 
     /// The median, in milliseconds.

@@ -1,6 +1,5 @@
 //! What watching costs, on both feeds, beside polling.
 
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use crate::scene::{Scene, millis, percentile};
@@ -44,7 +43,7 @@ impl Meter {
         })
     }
 
-    fn over(self, seconds: u64) -> [f64; 3] {
+    pub fn over(self, seconds: u64) -> [f64; 3] {
         pause(seconds * 1000);
         self.shares()
     }
@@ -118,7 +117,11 @@ pub fn streaming() {
             pause(1000);
             let [own, children, server] =
                 Meter::start(Some(&watcher), vec![scene.server()]).over(6).map(|share| share * 100.0);
-            let (extra, delays) = (server - unwatched * 100.0, (count == 100).then(|| delays(&scene)));
+            let (extra, delays) = (
+                server - unwatched * 100.0,
+                (count == 100)
+                    .then(|| scene.delays(|composer| while scene.session("idle0")["composer"] != composer {})),
+            );
             let delays = delays.map(|all| {
                 format!("; change to status {:.0} ms, {:.0} at p99", percentile(all.clone(), 50), percentile(all, 99))
             });
@@ -129,22 +132,6 @@ pub fn streaming() {
             watcher.end(rustix::process::Signal::TERM);
         }
     }
-}
-
-/// From a letter's appearing in the composer, or going, to the end of the first `status` that says so.
-fn delays(scene: &Scene) -> Vec<f64> {
-    let mut terminal = std::fs::File::options().write(true).open(scene.format("idle0", "#{pane_tty}")).unwrap();
-    let changes = [("\x1b[mx\x1b[K", "draft"), ("\x08\x1b[K", "empty")].into_iter().cycle().take(200);
-    let time = |(index, (output, composer)): (usize, (&str, &str))| {
-        pause(20 + index as u64 % 23);
-        let started = Instant::now();
-        terminal.write_all(output.as_bytes()).unwrap();
-        while scene.session("idle0")["composer"] != composer {
-            assert!(started.elapsed().as_secs() < 10, "{}", scene.screen("idle0"));
-        }
-        millis(started.elapsed())
-    };
-    changes.enumerate().map(time).collect()
 }
 
 pub fn neighbour() {

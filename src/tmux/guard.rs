@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::script::{self, MARK, Record, Reply, Script};
 use super::tripwire::Tripwire;
-use super::{PaneId, quote};
+use super::{Listing, PaneId, quote};
 use crate::policy::Permit;
 
 /// A guard cannot see everything, so a decision lapses once tmux's clock has moved on by more whole seconds than this.
@@ -51,9 +51,13 @@ impl Guard {
     }
 
     /// Every key goes by `paste-buffer`, because `send-keys` reaches synchronized panes and runs copy-mode bindings.
-    pub fn press(&self, permit: &Permit, checkpoint: &Checkpoint, has_raw_paste_flag: bool, script: &mut Script) {
+    pub fn press(&self, permit: &Permit, checkpoint: &Checkpoint, listing: &Listing, script: &mut Script) {
+        let Some(home) = listing.placements.iter().find(|place| place.pane == checkpoint.pane && !place.is_in_hub)
+        else {
+            return;
+        };
         let (pane, keys, buffer) = (checkpoint.pane, permit.keys(), MARK.as_str());
-        let flags = match (keys.is_paste(), has_raw_paste_flag) {
+        let flags = match (keys.is_paste(), listing.has_raw_paste_flag) {
             (true, _) => "-p",
             (false, true) => "-rS",
             (false, false) => "-r",
@@ -66,7 +70,7 @@ impl Guard {
         script.push(&format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())));
         let mut commands =
             vec![format!("paste-buffer {flags} -b {buffer} -t {pane}"), script::print(pane, SENT, &["#{pane_id}"])];
-        let tripwire = Tripwire::new(pane, checkpoint.taken);
+        let tripwire = Tripwire::new(pane, home.session, checkpoint.taken);
         if keys.is_paste() {
             script.push(&tripwire.set());
         } else {

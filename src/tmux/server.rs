@@ -307,7 +307,8 @@ impl Task {
         let (reply, after_seeds) = self.exchange(script).await?;
         let is_same_server =
             |listing: &Listing| self.listing.as_ref().is_some_and(|known| known.server == listing.server);
-        let mut panes = Listing::parse(&reply).filter(is_same_server).context("the server was replaced")?.panes;
+        let listing = Listing::parse(&reply).filter(is_same_server).context("the server was replaced")?;
+        let mut panes = self.listing.insert(listing).panes.clone();
         let (mut seeds, mut checkpoints, piped) =
             (Seed::parse_all(&reply), Guard::checkpoints(&reply), reply.by_pane("piped"));
         for pane in looks.into_keys() {
@@ -337,9 +338,8 @@ impl Task {
 
     async fn press(&mut self, presses: Vec<(Permit, Checkpoint)>) -> Result<()> {
         let mut script = Script::default();
-        let has_raw_paste_flag = self.listing.as_ref().is_some_and(|listing| listing.has_raw_paste_flag);
-        for (permit, checkpoint) in &presses {
-            self.guard.press(permit, checkpoint, has_raw_paste_flag, &mut script);
+        if let Some(listing) = &self.listing {
+            presses.iter().for_each(|(permit, checkpoint)| self.guard.press(permit, checkpoint, listing, &mut script));
         }
         let (reply, _) = self.exchange(script).await?;
         let sent = reply.by_pane(SENT);

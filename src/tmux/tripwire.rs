@@ -1,41 +1,45 @@
 //! A hook that removes itself at a `send-keys` to one pane, which leaves no other trace until the program echoes it.
 
 use super::guard::NOW;
-use super::{PaneId, quote, script};
+use super::{PaneId, quote};
 
 /// In seconds. After this any `send-keys` removes it, so that none stays behind for a pane that has gone.
 const LIFE: usize = 60;
 
 pub struct Tripwire {
     pane: PaneId,
+    /// The user's session that has the pane. By its id alone, tmux could take it to be in the hub.
+    session: String,
     hook: String,
     expires_at: usize,
 }
 
 impl Tripwire {
-    pub fn new(pane: PaneId, now: usize) -> Self {
+    pub fn new(pane: PaneId, session: usize, now: usize) -> Self {
         // Far above the indexes of the user's own hooks.
-        Self { pane, hook: format!("after-send-keys[{}]", 1_000_000 + pane.0), expires_at: now + LIFE }
+        Self {
+            pane,
+            session: quote::argument(format!("${session}:")),
+            hook: format!("after-send-keys[{}]", 1_000_000 + pane.0),
+            expires_at: now + LIFE,
+        }
     }
 
     /// A session with such hooks of its own hides the global ones. In any other, ours would hide the user's.
     pub fn set(&self) -> String {
-        let Self { pane, hook, expires_at } = self;
+        let Self { pane, session, hook, expires_at } = self;
         let trips =
             format!("#{{||:#{{||:#{{==:#{{pane_id}},{pane}}},#{{pane_synchronized}}}},#{{e|>:{NOW},{expires_at}}}}}");
         let body =
             quote::argument(format!("if-shell -F {} {}", quote::argument(trips), quote::argument(self.remove())));
-        let in_session =
-            script::only_if(*pane, &format!("#{{?{hook},0,1}}"), &[format!("set-hook -t {pane} {hook} {body}")]);
-        format!("set-hook -g {hook} {body} ; {in_session}")
+        let in_session = quote::argument(format!("set-hook -t {session} {hook} {body}"));
+        format!("set-hook -g {hook} {body} ; if-shell -F -t {session} '{}' '' {in_session}", self.is_set())
     }
 
     pub fn remove(&self) -> String {
-        let Self { pane, hook, .. } = self;
-        format!(
-            "set-hook -gu {hook} ; {}",
-            script::only_if(*pane, &self.is_set(), &[format!("set-hook -u -t {pane} {hook}")])
-        )
+        let Self { session, hook, .. } = self;
+        let in_session = quote::argument(format!("set-hook -u -t {session} {hook}"));
+        format!("set-hook -gu {hook} ; if-shell -F -t {session} '{}' {in_session}", self.is_set())
     }
 
     pub fn is_set(&self) -> String {

@@ -16,7 +16,10 @@ fn status_looks_for_itself_and_lines_up_its_table() {
     stage.play("a", "draft");
     stage.await_reason("日本語", "taken_over");
     stage.await_reason("a", "draft");
-    assert_eq!(stage.status()["watcher"], json!({"running": false, "pid": null}));
+    assert_eq!(
+        stage.status()["watcher"],
+        json!({"running": false, "pid": null, "version": null, "program": null, "build": null})
+    );
     let table = stage.panekeep(&["ls"]).stdout;
     assert_eq!(
         table.lines().take(3).map(|line| line.split("~/proj").next().unwrap()).collect::<Vec<_>>(),
