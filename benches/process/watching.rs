@@ -111,12 +111,18 @@ pub fn streaming() {
     for count in COUNTS {
         let scene = Scene::of(count, "stream");
         scene.add(1, "idle");
-        let [.., unwatched] = Meter::start(None, vec![scene.server()]).over(6);
+        let panes = usage::children(scene.server());
+        let measure = |watcher: Option<&Running>| {
+            let written = || panes.iter().copied().map(usage::written).sum::<u64>();
+            let (before, shares) = (written(), Meter::start(watcher, vec![scene.server()]).over(6));
+            (shares, (written() - before) as f64 / 6000.0 / count as f64)
+        };
+        let ([.., unwatched], _) = measure(None);
         for feed in FEEDS {
             let (watcher, _) = scene.start_watcher(feed);
             pause(1000);
-            let [own, children, server] =
-                Meter::start(Some(&watcher), vec![scene.server()]).over(6).map(|share| share * 100.0);
+            let (shares, rate) = measure(Some(&watcher));
+            let [own, children, server] = shares.map(|share| share * 100.0);
             let (extra, delays) = (
                 server - unwatched * 100.0,
                 (count == 100)
@@ -126,7 +132,7 @@ pub fn streaming() {
                 format!("; change to status {:.0} ms, {:.0} at p99", percentile(all.clone(), 50), percentile(all, 99))
             });
             println!(
-                "{count} panes, {feed}: {own:.2} + {children:.2} (children) + {extra:.2} (tmux) % of a core{}",
+                "{count} panes at {rate:.1} KB/s, {feed}: {own:.2} + {children:.2} (children) + {extra:.2} (tmux) % of a core{}",
                 delays.unwrap_or_default()
             );
             watcher.end(rustix::process::Signal::TERM);
