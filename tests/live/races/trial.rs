@@ -196,7 +196,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Every typed character must be in the composer, with one exception that no key of ours can prevent: Claude Code
-    /// clears the composer again just after it takes a command. That excuses only what came after a bare command.
+    /// clears the composer again just after it takes a command. That excuses one run of characters, after a bare command.
     fn judge_draft(&self, typed: &str) -> Result<usize, String> {
         let mut missing = None;
         _ = eventually(|| {
@@ -205,11 +205,15 @@ impl<'a> Trial<'a> {
                 && self.lab.connections(&self.name).len() == 2;
             missing = match draft.replacen(COMMAND, "", 1) == typed {
                 true => Some(0),
-                false => typed.strip_suffix(&draft).filter(|_| ran_bare).map(str::len),
+                // A key that it read together with Enter survives, so the gap need not be at the start.
+                false => (0..=draft.len())
+                    .filter_map(|kept| typed.strip_prefix(draft.get(..kept)?)?.strip_suffix(draft.get(kept..)?))
+                    .find(|_| ran_bare)
+                    .map(str::len),
             };
             missing.is_some()
         });
-        missing.ok_or_else(|| "typed text was lost or submitted".into())
+        missing.ok_or_else(|| format!("typed text was lost or submitted, leaving {:?}", self.pane.draft()))
     }
 }
 
