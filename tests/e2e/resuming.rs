@@ -99,6 +99,16 @@ fn an_unused_session_starts_over_under_a_new_id_and_a_used_one_is_resumed_withou
 }
 
 #[test]
+fn a_message_that_was_written_unannounced_still_counts_when_its_transcript_goes() {
+    let keeping = Keeping::new("");
+    keeping.succeeds(&["new", "api"]);
+    keeping.converse(keeping.session("api")["conversation"].as_str().unwrap());
+    keeping.succeeds(&["stop", "api"]);
+    std::fs::remove_dir_all(keeping.path("home/.claude/projects")).unwrap();
+    assert!(keeping.panekeep(&["start", "api"]).stdout.contains("Restore it") && keeping.launches().len() == 1);
+}
+
+#[test]
 fn a_missing_transcript_is_never_replaced_by_a_fresh_conversation() {
     let keeping = Keeping::new("");
     keeping.resume("api", CONVERSATION);

@@ -92,6 +92,8 @@ impl Watcher {
             // Only a desktop has apps that restore their own sessions.
             rules.login_grace = Duration::ZERO;
         }
+        // Claude Code can write its first message after the last change that had us look.
+        kept.record.had_message |= kept.record.resumable().is_some();
         kept.keeper.handle_death(why, died_at, now, &rules);
         kept.record.boot.clone_from(&self.keep.boot);
         (kept.record.run, kept.exit, kept.exit_watch, kept.claude, kept.launch, kept.parting) = Default::default();
