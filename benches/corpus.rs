@@ -13,7 +13,7 @@ use alacritty_terminal::term::{Config, Term};
 use bytes::BytesMut;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use panekeep::claude::Reading;
-use panekeep::policy::{Facts, Moment, Pace, Rules, Session};
+use panekeep::core::{Facts, LinkPolicy, Moment, ReadThrottle, Rules};
 use panekeep::screen::cast::{Cast, Event};
 use panekeep::screen::{Screen, Size};
 use panekeep::tmux::{Codec, Frame};
@@ -71,8 +71,8 @@ impl Recording {
 
     /// As the watcher does it: a reading when one is due, and a decision if that has changed.
     fn decide(&self) {
-        let (mut screen, mut pace) = (Screen::new(self.size), Pace::default());
-        let (mut session, mut facts, rules) = (Session::default(), Facts::default(), Rules::default());
+        let (mut screen, mut pace) = (Screen::new(self.size), ReadThrottle::default());
+        let (mut session, mut facts, rules) = (LinkPolicy::default(), Facts::default(), Rules::default());
         let mut read = |screen: &Screen, now| {
             let reading = Reading::of(screen);
             if std::mem::replace(&mut facts.reading, reading) != reading {

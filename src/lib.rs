@@ -4,10 +4,10 @@
 pub mod claude;
 pub mod cli;
 mod code;
+pub mod core;
 mod host;
-pub mod policy;
+mod import;
 pub mod report;
-mod rivals;
 pub mod screen;
 mod service;
 mod store;

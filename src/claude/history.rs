@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 
-use super::parting::QUIT_COMMANDS;
+use super::exit_screen::QUIT_COMMANDS;
 
 const CLEAR_COMMANDS: [&str; 3] = ["/clear", "/reset", "/new"];
 /// The file holds every session's lines, and can be large.

@@ -9,7 +9,7 @@ use super::args::Options;
 use super::connection::Connection;
 use super::output;
 use crate::host::Environment;
-use crate::rivals::{self, Foreign, Rival};
+use crate::import::{self, Foreign, Rival};
 use crate::store::{Paths, Settings};
 use crate::text::printable;
 use crate::watcher::{Ask, Manage, Response, Role};
@@ -26,7 +26,7 @@ struct Report {
 pub async fn run(options: &Options) -> Result<bool> {
     let mut report = Report { dry_run: options.dry_run, ..Report::default() };
     let complaint = |file: &Path, error: anyhow::Error| format!("{}: {error:#}", file.display());
-    match rivals::cckeep_settings() {
+    match import::cckeep_settings() {
         Some(Ok((settings, notes))) => {
             report.settings = Settings::add_to_file(&Paths::find()?, settings.clone(), options.dry_run)?;
             let kept = settings.keys().filter(|key| !report.settings.contains_key(*key));
@@ -39,7 +39,7 @@ pub async fn run(options: &Options) -> Result<bool> {
         None => {}
     }
     let mut pretended = Vec::new();
-    for (file, foreign) in rivals::sessions() {
+    for (file, foreign) in import::sessions() {
         match async { import(foreign?, &mut pretended, options).await }.await {
             Ok(session) => report.sessions.push(session),
             Err(error) => report.errors.push(complaint(&file, error)),

@@ -30,8 +30,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use crate::claude::arguments::Arguments;
+use crate::core::Content;
 use crate::host::{Environment, login};
-use crate::policy::Content;
 use crate::text::printable;
 use crate::tmux::{exit_record, tap};
 use crate::watcher::{Ask, Manage, log_panics_without_their_text};

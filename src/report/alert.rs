@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{SessionView, Wording};
 use crate::code::Code;
-use crate::policy::News;
+use crate::core::News;
 use crate::text::printable;
 
 /// Holds no conversation text.

@@ -10,8 +10,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::Alert;
+use crate::core::News;
 use crate::host::{self, network};
-use crate::policy::News;
 use crate::store::Channels;
 
 const PATIENCE: Duration = Duration::from_secs(30);

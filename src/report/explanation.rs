@@ -8,7 +8,7 @@ use super::{Activity, ComposerState, LinkState, Wording};
 use crate::claude::session_file::Status;
 use crate::claude::{Cause, LinkEvent, Reading};
 use crate::code::Code;
-use crate::policy::screen_hold;
+use crate::core::screen_hold;
 use crate::screen::Screen;
 
 #[derive(Debug, Serialize)]

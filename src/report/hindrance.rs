@@ -5,7 +5,7 @@ use super::wording::say;
 use super::{Fix, Wording};
 use crate::claude::Cause;
 use crate::code::Code;
-use crate::policy::{Trouble, Why};
+use crate::core::{ExitCause, Trouble};
 use crate::store::Record;
 use crate::text::shell_word;
 
@@ -86,7 +86,7 @@ fn describe(trouble: Trouble, detail: &str, name: &str, record: &Record) -> (Cod
             (Code::NoTranscript, format!("Conversation {id} is not in {files}/projects."), fix)
         }
         Trouble::CrashLoop(why) => {
-            let cause = if why == Why::LaunchFailed && !detail.is_empty() {
+            let cause = if why == ExitCause::LaunchFailed && !detail.is_empty() {
                 format!("{}: {detail}", story(why))
             } else {
                 story(why)

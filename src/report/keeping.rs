@@ -4,16 +4,16 @@ use super::wording::say;
 use super::{Action, Fix, SessionView, Wording};
 use crate::claude::session_file::Driver;
 use crate::code::Code;
-use crate::policy::{Fate, Keeping, Moment, Obstacle, Why};
+use crate::core::{ExitCause, Moment, Obstacle, RevivalState, SendOutcome};
 use crate::store::Record;
 use crate::text::{rounded, shell_word};
 
 impl Wording {
-    pub fn of_keeping(keeping: Keeping, name: &str, record: &Record, now: Moment) -> Self {
+    pub fn of_keeping(keeping: RevivalState, name: &str, record: &Record, now: Moment) -> Self {
         let command = |verb: &str| format!("`panekeep {verb} {}`", shell_word(name));
         let start = command("start");
         let cause = |why| match (why, &record.error) {
-            (Why::LaunchFailed, Some(error)) => format!("It could not be launched: {error}"),
+            (ExitCause::LaunchFailed, Some(error)) => format!("It could not be launched: {error}"),
             _ => story(why),
         };
         let way_back = || match record.had_message || record.resumable().is_some() {
@@ -21,12 +21,12 @@ impl Wording {
             false => format!("{start} begins a new conversation."),
         };
         match keeping {
-            Keeping::Running => say(Code::Running, "It is running."),
-            Keeping::Starting => say(Code::Starting, "Starting."),
-            Keeping::StartupDialog => {
+            RevivalState::Running => say(Code::Running, "It is running."),
+            RevivalState::Starting => say(Code::Starting, "Starting."),
+            RevivalState::StartupDialog => {
                 say(Code::StartupDialog, format!("It has stopped at a question. Answer it with {}.", command("attach")))
             }
-            Keeping::Duplicate => say(
+            RevivalState::Duplicate => say(
                 Code::Duplicate,
                 format!(
                     "Another process has this conversation open too. Quit that one, or end this one with {}.",
@@ -34,60 +34,63 @@ impl Wording {
                 ),
             )
             .fixed_by(Fix::Stop),
-            Keeping::RestartPending(hold) => {
+            RevivalState::RestartPending(hold) => {
                 let hold = hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
                 say(Code::RestartPending, format!("It will restart when it is free.{hold}"))
             }
-            Keeping::Ending => say(Code::Ending, "Ending its process."),
-            Keeping::Exited => say(Code::Exited, "Claude Code has exited."),
-            Keeping::Waiting { why, until } if until <= now => {
+            RevivalState::Ending => say(Code::Ending, "Ending its process."),
+            RevivalState::Exited => say(Code::Exited, "Claude Code has exited."),
+            RevivalState::Waiting { why, until } if until <= now => {
                 say(Code::Reviving, format!("{}. The watcher will start it.", cause(why)))
             }
-            Keeping::Waiting { why, until } => {
+            RevivalState::Waiting { why, until } => {
                 say(Code::Reviving, format!("{}. Starting it in {}.", cause(why), rounded(until.since(now))))
             }
-            Keeping::Paused => {
+            RevivalState::Paused => {
                 say(Code::Paused, format!("It is down, and paused. {} or {start} brings it back.", command("unpause")))
             }
-            Keeping::Offline => say(Code::Offline, "It will start when the network is back."),
-            Keeping::Blocked(Obstacle::OpenElsewhere) => say(
+            RevivalState::Offline => say(Code::Offline, "It will start when the network is back."),
+            RevivalState::Blocked(Obstacle::OpenElsewhere) => say(
                 Code::OpenElsewhere,
                 format!(
                     "Another process has this conversation. It will start when that ends, unless you run {}.",
                     command("stop")
                 ),
             ),
-            Keeping::Blocked(Obstacle::Rival) => say(
+            RevivalState::Blocked(Obstacle::Rival) => say(
                 Code::OtherWatchdog,
                 format!(
                     "The tool that it came from is still active. To stop that: {}",
                     record.error.as_deref().unwrap_or_default()
                 ),
             ),
-            Keeping::Blocked(_) => say(Code::ShuttingDown, "The machine is shutting down."),
-            Keeping::Stopped(Why::Asked) => say(Code::Stopped, format!("Stopped. {}", way_back())),
-            Keeping::Stopped(why) => say(Code::Stopped, format!("{}, so it stays stopped. {}", story(why), way_back())),
-            Keeping::Stuck(trouble) => Self::of_trouble(trouble, name, record),
+            RevivalState::Blocked(_) => say(Code::ShuttingDown, "The machine is shutting down."),
+            RevivalState::Stopped(ExitCause::Asked) => say(Code::Stopped, format!("Stopped. {}", way_back())),
+            RevivalState::Stopped(why) => {
+                say(Code::Stopped, format!("{}, so it stays stopped. {}", story(why), way_back()))
+            }
+            RevivalState::Stuck(trouble) => Self::of_trouble(trouble, name, record),
         }
     }
 
-    pub fn action_of_keeping(keeping: Keeping) -> Action {
+    pub fn action_of_keeping(keeping: RevivalState) -> Action {
         match keeping {
-            Keeping::Starting => Action::Start,
-            Keeping::Ending => Action::Stop,
-            Keeping::RestartPending(_) | Keeping::Waiting { .. } | Keeping::Offline | Keeping::Blocked(_) => {
-                Action::Wait
-            }
+            RevivalState::Starting => Action::Start,
+            RevivalState::Ending => Action::Stop,
+            RevivalState::RestartPending(_)
+            | RevivalState::Waiting { .. }
+            | RevivalState::Offline
+            | RevivalState::Blocked(_) => Action::Wait,
             _ => Action::None,
         }
     }
 
-    pub fn of_death(why: Why) -> Self {
+    pub fn of_death(why: ExitCause) -> Self {
         say(Code::Down, format!("{}.", story(why)))
     }
 
     /// `lost`: the conversation that it should have had, if it has another.
-    pub fn of_launch(why: Why, resumes: bool, starts_over: bool, lost: Option<&str>, view: &SessionView) -> Self {
+    pub fn of_launch(why: ExitCause, resumes: bool, starts_over: bool, lost: Option<&str>, view: &SessionView) -> Self {
         if let Some(id) = lost {
             return Self::of_lost_conversation(id, &view.name);
         }
@@ -96,9 +99,9 @@ impl Wording {
             (_, true) => "Started fresh, as it never had a message",
             _ => "Started",
         };
-        let before = if why == Why::Asked { String::new() } else { format!("{}. ", story(why)) };
+        let before = if why == ExitCause::Asked { String::new() } else { format!("{}. ", story(why)) };
         say(
-            if why == Why::Asked { Code::Started } else { Code::Revived },
+            if why == ExitCause::Asked { Code::Started } else { Code::Revived },
             format!("{before}{what}. The link is {}.", view.link),
         )
     }
@@ -165,37 +168,37 @@ impl Wording {
         say(Code::OutsideTmux, format!("It runs {place}, where its link cannot be re-armed."))
     }
 
-    pub fn of_fate(fate: Fate) -> Self {
+    pub fn of_fate(fate: SendOutcome) -> Self {
         match fate {
-            Fate::Delivered => say(Code::Delivered, "Delivered."),
-            Fate::Expired => say(Code::Expired, "Not sent: the session was not free in time."),
-            Fate::Refused(hold) => say(Code::Refused, Self::of_hold(hold).detail),
-            Fate::Erased => say(Code::Erased, "Erased the text of a message that was never submitted."),
-            Fate::Interrupted => {
+            SendOutcome::Delivered => say(Code::Delivered, "Delivered."),
+            SendOutcome::Expired => say(Code::Expired, "Not sent: the session was not free in time."),
+            SendOutcome::Refused(hold) => say(Code::Refused, Self::of_hold(hold).detail),
+            SendOutcome::Erased => say(Code::Erased, "Erased the text of a message that was never submitted."),
+            SendOutcome::Interrupted => {
                 say(Code::Interrupted, "It may not have arrived, and will not be sent again. Look at the pane.")
             }
         }
     }
 }
 
-pub(super) fn story(why: Why) -> String {
+pub(super) fn story(why: ExitCause) -> String {
     match why {
-        Why::Status(status) => return format!("It exited with status {status}"),
-        Why::Signal(signal) => return format!("It was killed by signal {signal}"),
-        Why::Asked => "You asked for it",
-        Why::Quit => "You quit it",
-        Why::Closed => "Its pane was closed",
-        Why::Unexplained => "It ended, and you may have meant it to",
-        Why::Killed => "It crashed or was killed",
-        Why::Signalled => "A signal ended it",
-        Why::ServerLost => "Its tmux server went away",
-        Why::AppGone => "Its app went away",
-        Why::Reboot => "The machine restarted",
-        Why::Frozen => "Its turn was frozen",
-        Why::Outage => "There was a long outage",
-        Why::LinkDisabled => "Claude Code had stopped trying to connect",
-        Why::Yielded => "Another process opened its conversation",
-        Why::LaunchFailed => "It could not be launched",
+        ExitCause::Status(status) => return format!("It exited with status {status}"),
+        ExitCause::Signal(signal) => return format!("It was killed by signal {signal}"),
+        ExitCause::Asked => "You asked for it",
+        ExitCause::Quit => "You quit it",
+        ExitCause::Closed => "Its pane was closed",
+        ExitCause::Unexplained => "It ended, and you may have meant it to",
+        ExitCause::Killed => "It crashed or was killed",
+        ExitCause::Signalled => "A signal ended it",
+        ExitCause::ServerLost => "Its tmux server went away",
+        ExitCause::AppGone => "Its app went away",
+        ExitCause::Reboot => "The machine restarted",
+        ExitCause::Frozen => "Its turn was frozen",
+        ExitCause::Outage => "There was a long outage",
+        ExitCause::LinkDisabled => "Claude Code had stopped trying to connect",
+        ExitCause::Yielded => "Another process opened its conversation",
+        ExitCause::LaunchFailed => "It could not be launched",
     }
     .into()
 }

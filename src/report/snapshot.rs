@@ -9,7 +9,7 @@ use super::{Fix, Wording};
 use crate::claude::session_file::{Bridge, SessionFile};
 use crate::claude::{Composer, Indicator};
 use crate::code::Code;
-use crate::policy::Link;
+use crate::core::Link;
 use crate::store::Standing;
 use crate::text::printable;
 use crate::tmux::Feed;

@@ -3,7 +3,7 @@
 use super::Action;
 use crate::claude::Cause;
 use crate::code::Code;
-use crate::policy::{Goal, Hold, Moment, Outcome, Reason};
+use crate::core::{Goal, Hold, Moment, Outcome, Reason};
 use crate::text::{rounded, shell_word};
 
 #[derive(Clone)]

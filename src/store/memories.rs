@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Paths, read_state, replace_file};
+use crate::core::Memory;
 use crate::host::{self, ProcessId};
-use crate::policy::Memory;
 use crate::tmux::{PaneId, ServerId};
 
 const VERSION: u64 = 2;

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::read_text;
 use crate::claude::arguments::Arguments;
 use crate::claude::{Mode, Variables, path_arguments, startup_link};
+use crate::core::Trouble;
 use crate::host::Environment;
-use crate::policy::Trouble;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {

@@ -11,8 +11,8 @@ use super::files::replace_file_durably;
 use super::{Confinement, Hindrance, Paths, Recipe, read_state};
 use crate::claude::Cause;
 use crate::claude::transcript::{self, Opening};
+use crate::core::{Lifecycle, Trouble};
 use crate::host::ProcessId;
-use crate::policy::{Life, Trouble};
 use crate::tmux::PaneId;
 
 /// Version 1 lacks the fields that have a default. It must not read these files, as it would ignore their sandboxes.
@@ -32,7 +32,7 @@ pub struct Record {
     /// The boot that `run` and the times in `life` belong to.
     pub boot: String,
     pub run: Option<Run>,
-    pub life: Life,
+    pub life: Lifecycle,
     /// When the screen showed the recipe's mode, if it did.
     #[serde(default)]
     pub mode_seen_at: Option<SystemTime>,
@@ -50,7 +50,7 @@ pub struct Record {
 
 impl Record {
     /// A conversation that is known from the start must be there.
-    pub fn new(recipe: Recipe, conversation: Option<String>, life: Life, boot: &str) -> Self {
+    pub fn new(recipe: Recipe, conversation: Option<String>, life: Lifecycle, boot: &str) -> Self {
         Self {
             recipe,
             had_message: conversation.is_some(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::script::{self, MARK, Record, Reply, Script};
 use super::tripwire::Tripwire;
 use super::{Claim, Listing, PaneId, quote};
-use crate::policy::Permit;
+use crate::core::Permit;
 
 /// A guard cannot see everything, so a decision lapses once tmux's clock has moved on by more whole seconds than this.
 /// Only tmux can judge that, since either of us may have been stopped or asleep in between.

@@ -18,8 +18,8 @@ use super::script::{self, Reply, Script};
 use super::tap::{Heard, Taps};
 use super::version::Version;
 use super::{Checkpoint, Claim, Frame, Listing, Pane, PaneId, Seed, discover, hub};
+use crate::core::{Delivery, Permit};
 use crate::host::{self, ProcessId};
-use crate::policy::{Delivery, Permit};
 
 /// A new socket exists a moment before its server listens, and a detached client should come back soon.
 const RETRIES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(5)];

@@ -9,8 +9,8 @@ use tokio::task::spawn_local;
 
 use super::event_loop::{Input, Role, Watcher};
 use crate::code::Code;
+use crate::core::{Health, Incidents, Moment, News};
 use crate::host::network::{self, BadStatus};
-use crate::policy::{Health, Incidents, Moment, News};
 use crate::report::{Action, Activity, Alert, Channel, LinkState, SessionView, Wording};
 use crate::store::{Paths, read_state, read_text, replace_file};
 

@@ -6,15 +6,12 @@ use tokio::sync::mpsc;
 
 use super::servers::{PaneKey, ServerKey};
 use super::{Ask, Request, Response};
-use crate::policy::{Delivery, Fate, Outcome};
+use crate::core::{Delivery, Outcome, SendOutcome};
 use crate::report::{SessionView, Wording};
 use crate::screen::cast::{self, OutputDecoder};
 use crate::tmux::{Event, PaneId};
 
 pub type Responder = mpsc::Sender<Response>;
-
-/// The id of a message that no command sent.
-pub const OWN_MESSAGE: u64 = 0;
 
 #[derive(Default)]
 pub struct Clients {
@@ -69,9 +66,9 @@ impl Clients {
         self.senders.extract_if(.., |(.., responder)| responder.is_closed()).map(|(id, at, _)| (id, at)).collect()
     }
 
-    pub fn report_fate(&mut self, id: u64, fate: Fate, view: SessionView) {
+    pub fn report_fate(&mut self, id: u64, fate: SendOutcome, view: SessionView) {
         if let Some((.., responder)) = self.senders.extract_if(.., |&mut (other, ..)| other == id).next() {
-            _ = responder.try_send(Response::outcome(view, fate == Fate::Delivered, Wording::of_fate(fate)));
+            _ = responder.try_send(Response::outcome(view, fate == SendOutcome::Delivered, Wording::of_fate(fate)));
         }
     }
 

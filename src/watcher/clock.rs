@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
+use crate::core::Moment;
 use crate::host;
-use crate::policy::Moment;
 
 pub fn now() -> Moment {
     Moment::ZERO + host::awake_time()

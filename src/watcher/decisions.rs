@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::clients::OWN_MESSAGE;
 use super::event_loop::{Role, Watcher};
 use super::servers::{PaneKey, Slot};
 use crate::claude::Cause;
-use crate::policy::{Act, Delivery, Hold, Keeping, Moment, Reason};
+use crate::core::{Act, Delivery, Hold, Moment, Reason, RevivalState};
 use crate::report::{SessionView, Wording};
 use crate::store::Entry;
 use crate::tmux::{self, Checkpoint};
@@ -28,7 +27,7 @@ impl Watcher {
         self.alerts.review_soon(now);
         let link_before = pane.policy.link();
         let kept = pane.kept.as_ref().and_then(|name| self.keep.sessions.get(name));
-        let is_restarting = kept.is_some_and(|kept| matches!(kept.keeping, Keeping::RestartPending(_)));
+        let is_restarting = kept.is_some_and(|kept| matches!(kept.keeping, RevivalState::RestartPending(_)));
         pane.is_restart_pending = is_restarting || (kept.is_some() && pane.reason == Reason::Owner(Cause::Disabled));
         let Some(decision) = pane.decide(may_type && checkpoint.is_some(), network, now, &self.settings.rules) else {
             return;
@@ -75,8 +74,11 @@ impl Watcher {
             self.clients.report_outcome(at, outcome, &view);
             self.follow_up_outcome(at, outcome, now);
         }
-        if let Some((id, fate)) = decision.fate.filter(|&(id, _)| id != OWN_MESSAGE)
-            && let Some(view) = self.view(at, now)
+        if let Some((id, fate)) = decision.sent.and_then(|(id, fate)| match id {
+            crate::core::MessageId::Client(id) => Some((id.0, fate)),
+            crate::core::MessageId::Erasure => Some((u64::MAX, fate)),
+            _ => None,
+        }) && let Some(view) = self.view(at, now)
         {
             self.write_journal(&view, &Wording::of_fate(fate));
             self.clients.report_fate(id, fate, view);

@@ -8,8 +8,8 @@ use super::file_events::FileEvents;
 use super::servers::{ServerKey, Slot};
 use crate::claude::process::{self, Claude};
 use crate::claude::session_file;
+use crate::core::Moment;
 use crate::host::{self, Environment, ProcessId};
-use crate::policy::Moment;
 use crate::store::Settings;
 use crate::tmux::{self, Feed, discover};
 

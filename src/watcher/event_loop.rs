@@ -16,8 +16,8 @@ use super::reachability::Reachability;
 use super::servers::{ServerKey, Slot};
 use super::{Request, clock};
 use crate::code::Code;
+use crate::core::{Check, Moment};
 use crate::host::Environment;
-use crate::policy::{Check, Moment};
 use crate::report::Channel;
 use crate::store::{Entry, Flags, Journal, Lock, Memories, Paths, Settings};
 use crate::tmux;
@@ -158,8 +158,8 @@ impl Watcher {
             std::mem::take(&mut self.servers).into_values().map(|slot| slot.server.close()).collect();
         // A hung server must not hold us up. Its client is killed when we exit.
         _ = tokio::time::timeout(Duration::from_secs(2), async {
-            for parting in partings {
-                _ = parting.await;
+            for exit_screen in partings {
+                _ = exit_screen.await;
             }
         })
         .await;

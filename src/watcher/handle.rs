@@ -16,7 +16,7 @@ use super::page::{OpenPage, PageHost};
 use super::reachability::Reachability;
 use super::{Ask, Request, Response, clock, socket};
 use crate::code::Code;
-use crate::policy::Moment;
+use crate::core::Moment;
 use crate::store::{Entry, Flags, Journal, Lock, Memories, Paths, Settings};
 
 /// A client that has this many responses unread is dropped, so that it cannot slow the watcher or grow it.

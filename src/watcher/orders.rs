@@ -9,8 +9,8 @@ use super::keep::Asker;
 use super::servers::PaneKey;
 use super::{Response, clock};
 use crate::code::Code;
+use crate::core::{Content, Hold, Moment, Reason};
 use crate::host;
-use crate::policy::{Content, Hold, Moment, Reason};
 use crate::report::Wording;
 use crate::text::shell_word;
 
@@ -39,7 +39,7 @@ impl Watcher {
         let session = self.view(at, now)?;
         let pane = self.watched(at)?;
         let mut policy = pane.policy.clone();
-        policy.insist(now);
+        policy.force(now);
         let reason = policy.decide(&pane.facts(false, network), now, &rules).reason;
         let succeeded = !matches!(reason, Reason::Held(hold) if hold.until().is_none());
         Some(Response::outcome(session, succeeded, Wording::of_reason(reason, &pane.name, now)))
@@ -111,7 +111,14 @@ impl Watcher {
         let is_own_turn = host::ancestry(asker.pid).any(|process| Some(process.id.pid) == session.pid);
         let id = self.clients.add_sender(at, (!is_own_turn).then(|| asker.responder.clone()));
         respond(if is_own_turn { Response::outcome(session, true, Wording::of_queued()) } else { Response::Accepted });
-        self.watched(at).into_iter().for_each(|pane| pane.policy.send(id, content.clone(), now, &rules));
+        self.watched(at).into_iter().for_each(|pane| {
+            pane.policy.send(
+                crate::core::MessageId::Client(crate::core::ClientId(id)),
+                content.clone(),
+                now + rules.send_expires_after,
+                now,
+            )
+        });
         self.decide(at, None, now);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::event_loop::Watcher;
 use super::servers::PaneKey;
-use crate::policy::{Link, Moment, Outcome, Why};
+use crate::core::{ExitCause, Link, Moment, Outcome};
 
 impl Watcher {
     pub fn end_outage_grace(&mut self, now: Moment) {
@@ -30,7 +30,7 @@ impl Watcher {
             .filter(|pane| pane.pane.is_kept && !pane.policy.is_paused())
             .and_then(|pane| pane.kept.clone());
         if let Some(kept) = name.and_then(|name| self.keep.sessions.get_mut(&name)).filter(|kept| kept.can_return()) {
-            kept.keeper.restart(Why::Outage, false);
+            kept.keeper.restart(ExitCause::Outage, false);
             self.keep.needs_tending = true;
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Requester;
 use super::event_loop::{Role, Watcher};
-use crate::policy::Moment;
+use crate::core::Moment;
 use crate::report::PageAddress;
 use crate::store::{PageSettings, Paths, Settings};
 

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::claude::Mode;
+use crate::core::Content;
 use crate::host::Environment;
-use crate::policy::Content;
+use crate::import::Foreign;
 use crate::report::{OutcomeView, PageAddress, SessionView, Snapshot, Wording};
-use crate::rivals::Foreign;
 use crate::screen::cast;
 
 #[derive(Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use super::event_loop::{Inbox, Input, Role, Watcher};
 use crate::code::Code;
+use crate::core::{Check, Link, Moment, Network, Reason, RevivalState};
 use crate::host::{self, network};
-use crate::policy::{Check, Keeping, Link, Moment, Network, Reason};
 use crate::store::Entry;
 use crate::text::rounded;
 
@@ -136,7 +136,7 @@ impl Watcher {
                     || matches!(pane.policy.link(), Link::Reconnecting { .. }))
                 .then_some(routine),
             });
-        let of_kept = self.keep.sessions.values().filter(|kept| kept.keeping == Keeping::Offline).map(|_| URGENT);
+        let of_kept = self.keep.sessions.values().filter(|kept| kept.keeping == RevivalState::Offline).map(|_| URGENT);
         let period = of_panes.chain(of_kept).min().filter(|_| self.settings.reachability_url.is_some());
         // A long outage is not worth a request every two seconds. Its end usually changes an interface too.
         let outage = network.failing_since.map_or(Duration::ZERO, |since| now.since(since)).max(network.down_for(now));

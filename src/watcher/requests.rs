@@ -7,7 +7,7 @@ use super::event_loop::{Role, Watcher};
 use super::keep::Asker;
 use super::servers::PaneKey;
 use super::{Ask, Request, Response, clock};
-use crate::policy::{Hold, Keeping, Reason};
+use crate::core::{Hold, Reason, RevivalState};
 use crate::tmux;
 
 impl Watcher {
@@ -36,13 +36,15 @@ impl Watcher {
                 && self.store_error.is_none()
         };
         for at in self.clients.drop_insisters(can_answer) {
-            self.watched(at).into_iter().for_each(|pane| pane.policy.stop_insisting());
+            self.watched(at).into_iter().for_each(|pane| pane.policy.stop_forcing());
         }
         let abandoned = self.clients.drop_senders(|(key, id)| {
             self.servers.get(&key).and_then(|slot| slot.panes.get(&id)).is_some_and(|pane| pane.policy.has_messages())
         });
         for (id, at) in abandoned {
-            self.watched(at).into_iter().for_each(|pane| pane.policy.withdraw(id));
+            self.watched(at)
+                .into_iter()
+                .for_each(|pane| _ = pane.policy.withdraw(crate::core::MessageId::Client(crate::core::ClientId(id))));
         }
         if self.clients.queue.is_empty() {
             return;
@@ -68,7 +70,10 @@ impl Watcher {
         };
         let is_waiting = self.all_panes().any(|(_, slot, pane)| slot.error.is_none() && is_imminent(pane.reason));
         let is_reviving = |keeping| {
-            matches!(keeping, Keeping::Starting | Keeping::Exited | Keeping::Ending | Keeping::Waiting { .. })
+            matches!(
+                keeping,
+                RevivalState::Starting | RevivalState::Exited | RevivalState::Ending | RevivalState::Waiting { .. }
+            )
         };
         self.store_error.is_none()
             && (self.is_typing() || is_waiting || self.keep.sessions.values().any(|kept| is_reviving(kept.keeping)))
@@ -102,7 +107,7 @@ impl Watcher {
                 self.check_reachable(at)?;
                 self.clients.add_insister(at, responder.clone());
                 if let Some(pane) = self.watched(at) {
-                    pane.policy.insist(now);
+                    pane.policy.force(now);
                     // So that even an unchanged reason reaches the one who asked.
                     pane.announced = None;
                 }

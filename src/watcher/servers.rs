@@ -7,8 +7,8 @@ use super::event_loop::{Input, Role, Watcher};
 use super::watched::Watched;
 use crate::claude::{self, LANDMARKS};
 use crate::code::Code;
+use crate::core::{Delivery, Moment, Reason};
 use crate::host;
-use crate::policy::{Delivery, Moment, Reason};
 use crate::report::{LinkState, SessionView, Wording};
 use crate::tmux::{self, Claim, Event, Feed, Listing, PaneId, Server};
 

@@ -11,8 +11,8 @@ use super::watched::Watched;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Driver, SessionFile};
 use crate::code::Code;
+use crate::core::{Moment, RevivalState};
 use crate::host;
-use crate::policy::{Keeping, Moment};
 use crate::report::{Action, Activity, ServerView, SessionView, Snapshot, WatcherView, Wording};
 use crate::text::printable;
 
@@ -97,7 +97,7 @@ impl Watcher {
             ))
         };
         let down = self.down_view(name, kept);
-        let live = in_pane.or_else(outside).filter(|_| kept.keeping != Keeping::Exited);
+        let live = in_pane.or_else(outside).filter(|_| kept.keeping != RevivalState::Exited);
         let is_live = live.is_some();
         let mut view = match live {
             Some(live) => SessionView {
@@ -109,13 +109,13 @@ impl Watcher {
             },
             None => down,
         };
-        if kept.keeping != Keeping::Running || !is_live {
+        if kept.keeping != RevivalState::Running || !is_live {
             let wording = Wording::of_keeping(kept.keeping, name, &kept.record, now);
             view.say(wording, Wording::action_of_keeping(kept.keeping), kept.keeping.needs_owner());
-            let is_timed = matches!(kept.keeping, Keeping::Waiting { .. } | Keeping::Paused);
+            let is_timed = matches!(kept.keeping, RevivalState::Waiting { .. } | RevivalState::Paused);
             view.next_in = kept.wake_at.filter(|_| is_timed).map(|at| at.seconds_since(now));
         }
-        if kept.awaits_restart_for_link && kept.keeping == Keeping::Running && !kept.keeper.life.is_paused {
+        if kept.awaits_restart_for_link && kept.keeping == RevivalState::Running && !kept.keeper.life.is_paused {
             let hold = view.hold.as_ref().map(|hold| hold.detail.as_str()).unwrap_or_default();
             view.detail =
                 format!("Claude Code will not connect again until it restarts, which it will once it is free. {hold}");
@@ -137,7 +137,7 @@ impl Watcher {
     /// What its record alone says of a kept session.
     pub fn down_view(&self, name: &str, kept: &Kept) -> SessionView {
         let (record, own_socket) = (&kept.record, self.paths.own_socket(name));
-        let running = record.run.as_ref().filter(|_| kept.keeping != Keeping::Exited);
+        let running = record.run.as_ref().filter(|_| kept.keeping != RevivalState::Exited);
         let last_frame = self.slot_at(&own_socket).and_then(|(_, slot)| slot.kept_pane());
         let place = running.and_then(|run| run.place.as_ref()).map(|place| (&place.socket, place.pane));
         let (socket, pane) = place.or(last_frame.map(|pane| (&own_socket, pane))).unzip();

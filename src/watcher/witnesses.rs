@@ -7,8 +7,8 @@ use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Bridge, Loaded, SessionFile};
 use crate::claude::transcript::{Entry, Transcript};
 use crate::claude::{KeyMap, LinkEvent, own_commands};
+use crate::core::{Moment, SignIn};
 use crate::host;
-use crate::policy::{Moment, SignIn};
 
 #[derive(Default)]
 pub struct Witnesses {
@@ -17,7 +17,7 @@ pub struct Witnesses {
     pub is_torn: bool,
     transcript: Option<Transcript>,
     entry: Option<Entry>,
-    pub has_twin: bool,
+    pub has_duplicate: bool,
     children: Vec<u32>,
     pub progress_hash: u64,
     pub keys: KeyMap,

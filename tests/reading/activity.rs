@@ -1,7 +1,7 @@
 //! Busy or idle, and how the last frame says that Claude Code ended.
 
+use panekeep::claude::ExitScreen;
 use panekeep::claude::Mode;
-use panekeep::claude::Parting;
 
 use crate::frame::{Frame, MODE, SAFE};
 
@@ -60,10 +60,10 @@ fn only_claude_codes_own_footer_shows_a_usage_limit() {
 fn the_last_frame_tells_a_quit_from_a_signal() {
     let ended = |frame: Frame| {
         let below = frame.0.rows().iter().rposition(|row| row.end() > 0).unwrap() + 1;
-        Parting::of(&frame.insert(below, "\nResume this session with:\nclaude --resume 1").0)
+        ExitScreen::of(&frame.insert(below, "\nResume this session with:\nclaude --resume 1").0)
     };
-    assert_eq!(Parting::of(&Frame::last("exited").0), Some(Parting::Quit));
-    assert_eq!(ended(Frame::idle().replace(MODE, "  Press Ctrl-C again to exit")), Some(Parting::Quit));
-    assert_eq!(ended(Frame::idle()), Some(Parting::Signalled));
-    assert_eq!(Parting::of(&Frame::idle().0), None);
+    assert_eq!(ExitScreen::of(&Frame::last("exited").0), Some(ExitScreen::Quit));
+    assert_eq!(ended(Frame::idle().replace(MODE, "  Press Ctrl-C again to exit")), Some(ExitScreen::Quit));
+    assert_eq!(ended(Frame::idle()), Some(ExitScreen::Signalled));
+    assert_eq!(ExitScreen::of(&Frame::idle().0), None);
 }

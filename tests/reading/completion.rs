@@ -2,7 +2,7 @@
 
 use panekeep::claude::Completion::{Absent, BuiltIn, Other, Typed};
 use panekeep::claude::Keys::{Backspaces, Command, Enter, Text};
-use panekeep::policy::{Content, Fate, Hold, Outcome, Reason};
+use panekeep::core::{Content, Hold, Outcome, Reason, SendOutcome};
 
 use crate::frame::{DESCRIPTION, Frame};
 use crate::onlooker::Onlooker;
@@ -42,10 +42,10 @@ fn a_replaced_command_is_erased_and_the_owner_is_told() {
 
 #[test]
 fn a_message_is_submitted_only_if_the_list_would_run_it() {
-    let refused = Some(Fate::Refused(Hold::OtherCompletion));
-    for (text, list, keys, fate) in [
-        ("/clear", "  ❯ /clear   Start a new session", Enter, Some(Fate::Delivered)),
-        ("/new", "  ❯ /clear (new)   Start a new session", Enter, Some(Fate::Delivered)),
+    let refused = Some(SendOutcome::Refused(Hold::OtherCompletion));
+    for (text, list, keys, sent) in [
+        ("/clear", "  ❯ /clear   Start a new session", Enter, Some(SendOutcome::Delivered)),
+        ("/new", "  ❯ /clear (new)   Start a new session", Enter, Some(SendOutcome::Delivered)),
         ("/cle", "  ❯ /clear   Start a new session", Backspaces, refused),
         ("/cle", "/clear   Start a new session", Backspaces, refused),
         ("/add-dir /t", "  ❯ tmp/   directory", Backspaces, refused),
@@ -54,6 +54,6 @@ fn a_message_is_submitted_only_if_the_list_would_run_it() {
         onlooker.send(Content::text(text).unwrap());
         assert_eq!(onlooker.next_keys(&Frame::idle()), Some(Text));
         assert_eq!(onlooker.next_keys(&Frame::idle().typed(text).with_dialog(list)), Some(keys), "{text}");
-        assert_eq!((onlooker.watch(&Frame::idle(), 60_000), onlooker.fate), (None, fate), "{text}");
+        assert_eq!((onlooker.watch(&Frame::idle(), 60_000), onlooker.sent), (None, sent), "{text}");
     }
 }

@@ -2,7 +2,7 @@
 
 use panekeep::claude::session_file::Status;
 use panekeep::claude::{Choice, Keys, Panel, PanelKind};
-use panekeep::policy::{Content, Fate, Hold};
+use panekeep::core::{Content, Hold, SendOutcome};
 
 use crate::frame::{Frame, SAFE};
 use crate::onlooker::Onlooker;
@@ -23,18 +23,18 @@ fn dialog(lines: &str) -> Frame {
 }
 
 /// What becomes of an Enter that someone sends, when the session file calls the dialog an ordinary menu.
-fn enter_in(frame: &Frame) -> (Option<Keys>, Option<Fate>) {
+fn enter_in(frame: &Frame) -> (Option<Keys>, Option<SendOutcome>) {
     let mut onlooker = Onlooker::default();
     onlooker.status = Some(Status::Waiting { on_panel: true });
     onlooker.send(Content::Keys(vec![Keys::Enter]));
-    (onlooker.next_keys(frame), onlooker.fate)
+    (onlooker.next_keys(frame), onlooker.sent)
 }
 
 #[test]
 fn a_dialog_that_approves_or_spends_gets_no_key_from_a_rearm_or_from_send() {
     for frame in APPROVALS.map(dialog).into_iter().chain(["trust", "2.1.220/trust", "permission"].map(Frame::last)) {
         assert_eq!(Onlooker::default().next_keys(&frame), None, "{}", frame.text());
-        assert_eq!(enter_in(&frame), (None, Some(Fate::Refused(Hold::NeedsPerson))), "{}", frame.text());
+        assert_eq!(enter_in(&frame), (None, Some(SendOutcome::Refused(Hold::NeedsPerson))), "{}", frame.text());
     }
     assert_eq!(enter_in(&dialog(" Theme\n ❯ Dark\n   Light")).0, Some(Keys::Enter));
 }

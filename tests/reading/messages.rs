@@ -1,7 +1,7 @@
 //! Each failure that Claude Code documents, and whether it is re-armed or reported.
 
 use panekeep::claude::{Cause, Keys};
-use panekeep::policy::Reason;
+use panekeep::core::Reason;
 
 use crate::frame::{Frame, MODE};
 use crate::onlooker::Onlooker;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use panekeep::claude::Keys;
 use panekeep::claude::session_file::Status;
-use panekeep::policy::{Act, Check, Content, Delivery, Facts, Fate, Moment, Outcome, Reason, Rules, Session};
+use panekeep::core::{
+    Act, Check, ClientId, Content, Delivery, Facts, LinkPolicy, MessageId, Moment, Outcome, Reason, Rules, SendOutcome,
+};
 
 use crate::frame::Frame;
 
@@ -17,13 +19,18 @@ pub struct Onlooker {
     pub status: Option<Status>,
     pub reason: Option<Reason>,
     pub outcome: Option<Outcome>,
-    pub fate: Option<Fate>,
-    session: Session,
+    pub sent: Option<SendOutcome>,
+    session: LinkPolicy,
 }
 
 impl Onlooker {
     pub fn send(&mut self, content: Content) {
-        self.session.send(1, content, self.now, &Rules::default());
+        self.session.send(
+            MessageId::Client(ClientId(1)),
+            content,
+            self.now + Rules::default().send_expires_after,
+            self.now,
+        );
     }
 
     /// The first keys that are sent while this screen stays up, for at most so many milliseconds.
@@ -41,7 +48,7 @@ impl Onlooker {
             let decision = self.session.decide(&facts, self.now, &rules);
             self.reason = Some(decision.reason);
             self.outcome = decision.outcome.or(self.outcome);
-            self.fate = decision.fate.map(|(_, fate)| fate).or(self.fate);
+            self.sent = decision.sent.map(|(_, sent)| sent).or(self.sent);
             if let Some(Act::Press(permit)) = decision.act {
                 self.session.handle_delivery(Delivery::Sent, self.now);
                 return Some(permit.keys());

@@ -1,7 +1,7 @@
 //! Ghost text in colours that a draft can have too.
 
 use panekeep::claude::Keys::{Command, LineEnd, LineStart};
-use panekeep::policy::{Hold, Reason};
+use panekeep::core::{Hold, Reason};
 
 use crate::frame::{Frame, PROMPT};
 use crate::onlooker::Onlooker;

@@ -1,7 +1,7 @@
 //! Which key follows which screen.
 
 use panekeep::claude::Keys::{Backspaces, Command, Enter, Text, Up};
-use panekeep::policy::{Content, Fate, Outcome};
+use panekeep::core::{Content, Outcome, SendOutcome};
 
 use crate::frame::{Frame, MODE, PROMPT};
 use crate::onlooker::Onlooker;
@@ -91,12 +91,14 @@ fn a_suggestion_is_pasted_over_and_never_submitted() {
 
 #[test]
 fn text_of_several_lines_is_submitted_once_it_has_collapsed_and_someone_elses_paste_is_not() {
-    for (text, keys, fate) in [("one\ntwo", Some(Enter), Fate::Delivered), ("one", None, Fate::Interrupted)] {
+    for (text, keys, sent) in
+        [("one\ntwo", Some(Enter), SendOutcome::Delivered), ("one", None, SendOutcome::Interrupted)]
+    {
         let mut onlooker = Onlooker::default();
         onlooker.send(Content::text(text).unwrap());
         assert_eq!(onlooker.next_keys(&Frame::idle()), Some(Text));
         assert_eq!(onlooker.next_keys(&Frame::idle().typed("[Pasted text #1 +1 lines]")), keys);
-        assert_eq!((onlooker.next_keys(&Frame::idle()), onlooker.fate), (None, Some(fate)));
+        assert_eq!((onlooker.next_keys(&Frame::idle()), onlooker.sent), (None, Some(sent)));
     }
 }
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Findings;
 use crate::code::Code;
+use crate::core::News;
 use crate::host;
-use crate::policy::News;
 use crate::report::{Alert, Channel};
 use crate::store::{Paths, Settings};
 use crate::watcher::Alerts;

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::args::Options;
 use super::{output, status};
-use crate::rivals::Rival;
+use crate::import::Rival;
 use crate::store::Paths;
 use crate::text::printable;
 

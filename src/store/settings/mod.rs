@@ -16,7 +16,7 @@ pub use values::parse_duration;
 
 use super::{Paths, private_file, read_text};
 use crate::claude::Mode;
-use crate::policy::Rules;
+use crate::core::Rules;
 use crate::tmux::Feed;
 
 /// Variables with our prefix that are not settings.

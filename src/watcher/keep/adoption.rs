@@ -10,8 +10,8 @@ use crate::claude::arguments::Arguments;
 use crate::claude::process::{self, Claude};
 use crate::claude::session_file::{self, Bridge, Driver, SessionFile};
 use crate::claude::transcript::{self, Opening};
+use crate::core::{Lifecycle, Phase};
 use crate::host::{self, Environment, ProcessId};
-use crate::policy::{Life, Phase};
 use crate::report::Wording;
 use crate::store::{Recipe, Record, Records, Run};
 use crate::watcher::event_loop::{Role, Watcher};
@@ -125,7 +125,7 @@ impl Watcher {
             app,
             job: file.job.clone().filter(|_| file.driver == Driver::Background),
         };
-        let life = Life::new(Phase::Running, false);
+        let life = Lifecycle::new(Phase::Running, false);
         Ok(Record { run: Some(run), ..Record::new(recipe, None, life, &self.keep.boot) })
     }
 

@@ -3,7 +3,7 @@
 use tokio::task::spawn_local;
 
 use super::Kept;
-use crate::policy::Phase;
+use crate::core::Phase;
 use crate::tmux::{self, own};
 use crate::watcher::event_loop::{Input, Watcher};
 

@@ -10,8 +10,8 @@ use crate::claude::Cause;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Driver};
 use crate::claude::transcript::Transcript;
+use crate::core::{ExitCause, Link, Moment, Phase};
 use crate::host;
-use crate::policy::{Link, Moment, Phase, Why};
 use crate::watcher::event_loop::Watcher;
 
 impl Watcher {
@@ -52,7 +52,8 @@ impl Watcher {
 
     /// Once our copy has gone, the other process is the kept session.
     pub(super) fn finish_yielding(&mut self, name: &str) {
-        let has_yielded = |kept: &&Kept| kept.keeper.life.phase == Phase::Due(Why::Yielded) && self.role.holds_lock();
+        let has_yielded =
+            |kept: &&Kept| kept.keeper.life.phase == Phase::Due(ExitCause::Yielded) && self.role.holds_lock();
         let Some(kept) = self.keep.sessions.get(name).filter(has_yielded) else { return };
         let other = twin_of(&kept.record).map(|id| Claude { id, config_dir: kept.record.recipe.files.clone() });
         let had_link = kept.record.recipe.wants_link && kept.record.link_taken.is_none();
@@ -62,7 +63,7 @@ impl Watcher {
             kept.is_owed_link = had_link;
         } else {
             // It has gone again, so ours is wanted after all.
-            (kept.keeper.life.phase, kept.record.link_taken) = (Phase::Due(Why::Killed), None);
+            (kept.keeper.life.phase, kept.record.link_taken) = (Phase::Due(ExitCause::Killed), None);
             self.keep.needs_tending = true;
         }
     }
@@ -72,7 +73,7 @@ impl Watcher {
         let Some(pane) = kept.at.filter(|_| kept.is_owed_link).and_then(|at| self.watched(at)) else { return };
         match pane.policy.link() {
             Link::Failed { cause: Cause::TakenOver, .. } => {
-                pane.policy.insist(now);
+                pane.policy.force(now);
                 (pane.timers.decide, kept.is_owed_link) = (Some(now), false);
             }
             Link::Active | Link::TurnedOff => kept.is_owed_link = false,

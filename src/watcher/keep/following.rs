@@ -6,10 +6,9 @@ use tokio::task::spawn_local;
 
 use super::kept::{ExitWatch, Kept};
 use crate::claude::PanelKind;
+use crate::core::{Content, Moment, Phase};
 use crate::host::{self, ProcessId};
-use crate::policy::{Content, Moment, Phase};
 use crate::store::{Place, ResumeAnswer, Run};
-use crate::watcher::clients::OWN_MESSAGE;
 use crate::watcher::event_loop::{Input, Role, Watcher};
 use crate::watcher::servers::{PaneKey, Slot};
 
@@ -126,10 +125,10 @@ impl Watcher {
         let is_asked = pane.reading().panel().is_some_and(|panel| panel.kind == PanelKind::Resume);
         if is_asked && answer != ResumeAnswer::Ask && !std::mem::replace(&mut launch.has_answered, true) {
             pane.policy.send(
-                OWN_MESSAGE,
+                crate::core::MessageId::ResumeAnswer,
                 Content::Resume { from_summary: answer == ResumeAnswer::Summary },
+                now + rules.send_expires_after,
                 now,
-                &rules,
             );
             pane.timers.decide = Some(now);
         }

@@ -8,10 +8,10 @@ use super::kept::Kept;
 use super::manage::Asker;
 use crate::claude::process;
 use crate::code::Code;
+use crate::core::{ExitCause, Lifecycle, Phase};
 use crate::host::Environment;
-use crate::policy::{Life, Phase, Why};
+use crate::import::Foreign;
 use crate::report::{SessionView, Wording};
-use crate::rivals::Foreign;
 use crate::store::{Recipe, Record};
 use crate::watcher::Response;
 use crate::watcher::event_loop::Watcher;
@@ -71,7 +71,7 @@ impl Watcher {
             let name = self.adopt(claude, None, dry_run)?;
             // A dry adoption leaves no record, and a later entry must find this one.
             self.keep.sessions.entry(name.clone()).or_insert_with(|| {
-                let (recipe, life) = (Recipe { folder, ..Recipe::default() }, Life::new(Phase::Running, false));
+                let (recipe, life) = (Recipe { folder, ..Recipe::default() }, Lifecycle::new(Phase::Running, false));
                 Kept::new(
                     Record::new(recipe, claude.file().and_then(|file| file.conversation), life, &self.keep.boot),
                     None,
@@ -83,11 +83,11 @@ impl Watcher {
             let config_dir = environment.get("CLAUDE_CONFIG_DIR").map(|_| files.clone());
             let (phase, detail) = match foreign.conversation {
                 Some(_) => (
-                    Phase::Due(Why::Asked),
+                    Phase::Due(ExitCause::Asked),
                     "Kept, with its conversation. The watcher resumes it once the other tool has stopped.",
                 ),
                 None => (
-                    Phase::Stopped(Why::Asked),
+                    Phase::Stopped(ExitCause::Asked),
                     "Kept as stopped, since nothing says which conversation it had. `panekeep start` begins a new one.",
                 ),
             };
@@ -103,7 +103,7 @@ impl Watcher {
                 first_arguments,
                 ..Recipe::default()
             };
-            let record = Record::new(recipe, foreign.conversation, Life::new(phase, false), &self.keep.boot);
+            let record = Record::new(recipe, foreign.conversation, Lifecycle::new(phase, false), &self.keep.boot);
             let name = self.free_name(&foreign.name);
             self.keep.sessions.insert(name.clone(), Kept::new(record, None));
             (name, detail)

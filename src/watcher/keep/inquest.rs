@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::kept::Kept;
 use crate::claude::process::Claude;
+use crate::core::{Evidence, ExitCause, Home, Moment, Phase, RevivalState};
 use crate::host::{self, ProcessId};
-use crate::policy::{Evidence, Home, Keeping, Moment, Phase, Why};
 use crate::report::Wording;
 use crate::store::{Confinement, Run};
 use crate::tmux::Version;
@@ -80,19 +80,21 @@ impl Watcher {
         }
         let (died_at, left_its_file, was_at_question) = (exit.at, exit.left_its_file, exit.was_at_question);
         let has_recorded_quit = (exit.was_quit_by_command && !left_its_file) || self.paths.quit_file(name).exists();
-        let last_frame = kept.at.and_then(|at| self.watched(at)).map(|pane| (pane.parting(), pane.last_mode()));
-        let (parting, mode) = last_frame.unwrap_or_default();
+        let last_frame = kept.at.and_then(|at| self.watched(at)).map(|pane| (pane.exit_screen(), pane.last_mode()));
+        let (exit_screen, mode) = last_frame.unwrap_or_default();
         let mode = mode.or(kept.final_mode.take()).filter(|_| !kept.record.recipe.command_drops_arguments);
         kept.record.recipe.mode = mode.or(kept.record.recipe.mode);
         if self.runs_on_own_server(name, kept) && kept.record.recipe.confinement == Confinement::Unchecked {
             kept.record.recipe.confinement = Confinement::Free;
         }
         let (status, home) = run.map(|run| self.remains(&run)).unwrap_or_default();
-        let (has_rebooted, parting) = (kept.record.boot != self.keep.boot, parting.or(kept.parting));
+        let (has_rebooted, exit_screen) = (kept.record.boot != self.keep.boot, exit_screen.or(kept.exit_screen));
         // "No, exit" ends it with status 1.
         let status =
-            status.map(|status| if was_at_question && status == Why::Status(1) { Why::Status(0) } else { status });
-        let why = Evidence { has_rebooted, has_recorded_quit, status, left_its_file, parting, home }.verdict();
+            status.map(
+                |status| if was_at_question && status == ExitCause::Status(1) { ExitCause::Status(0) } else { status },
+            );
+        let why = Evidence { has_rebooted, has_recorded_quit, status, left_its_file, exit_screen, home }.verdict();
         let mut rules = self.settings.rules;
         if !host::has_desktop() {
             // Only a desktop has apps that restore their own sessions.
@@ -102,7 +104,7 @@ impl Watcher {
         kept.record.had_message |= kept.record.resumable().is_some();
         kept.keeper.handle_death(why, died_at, now, &rules);
         kept.record.boot.clone_from(&self.keep.boot);
-        (kept.record.run, kept.exit, kept.exit_watch, kept.claude, kept.launch, kept.parting) = Default::default();
+        (kept.record.run, kept.exit, kept.exit_watch, kept.claude, kept.launch, kept.exit_screen) = Default::default();
         (kept.witnesses, kept.duplicate, kept.has_worked, kept.awaits_restart_for_link) = Default::default();
         kept.is_owed_link = false;
         if !was_ordered {
@@ -128,7 +130,7 @@ impl Watcher {
             was_quit_by_command: kept.learn_from_transcript(),
             at: now,
             left_its_file: file.is_some(),
-            was_at_question: kept.keeping == Keeping::StartupDialog
+            was_at_question: kept.keeping == RevivalState::StartupDialog
                 || kept.launch.as_ref().is_some_and(|launch| launch.has_asked_owner),
             finding: Finding::NotAskedUntil(now + SCAN_DELAY),
         }
@@ -146,13 +148,13 @@ impl Watcher {
     pub(in crate::watcher) fn note_departure(&mut self, pane: &Watched) {
         let kept = pane.kept.as_ref().and_then(|name| self.keep.sessions.get_mut(name));
         if let Some(kept) = kept.filter(|kept| kept.has_pid(pane.claude.id.pid)) {
-            kept.parting = pane.parting().or(kept.parting);
+            kept.exit_screen = pane.exit_screen().or(kept.exit_screen);
             // A pane is also let go of while its process lives, as when it has grown too large.
             kept.final_mode = pane.last_mode().filter(|_| pane.claude.id.look_up().is_none());
         }
     }
 
-    fn remains(&self, run: &Run) -> (Option<Why>, Home) {
+    fn remains(&self, run: &Run) -> (Option<ExitCause>, Home) {
         let Some(place) = &run.place else {
             // The background service leaves by itself after its last session.
             return (
@@ -173,10 +175,11 @@ impl Watcher {
             Some(pane) => {
                 // tmux 3.3 sometimes fails to collect the process, and the kernel then still has its status.
                 let status = pane.status.or_else(|| host::zombie_status(run.process.pid));
-                let why = status.and_then(|status| status.code().map(Why::Status).or(status.signal().map(Why::Signal)));
+                let why = status
+                    .and_then(|status| status.code().map(ExitCause::Status).or(status.signal().map(ExitCause::Signal)));
                 let hides_signals =
                     listing.and_then(|listing| Version::parse(&listing.version)).is_some_and(Version::hides_signals);
-                let why = why.or((pane.is_dead && hides_signals).then_some(Why::Signalled));
+                let why = why.or((pane.is_dead && hides_signals).then_some(ExitCause::Signalled));
                 (why.filter(|_| [0, run.process.pid].contains(&pane.pid)), Home::Standing)
             }
         }

@@ -8,9 +8,9 @@ use super::inquest::Exit;
 use crate::claude::process::{self, Claude};
 use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
 use crate::claude::transcript::{self, Opening};
-use crate::claude::{LinkEvent, Mode, Parting, history, path_arguments, successor};
+use crate::claude::{ExitScreen, LinkEvent, Mode, history, path_arguments, successor};
+use crate::core::{DISCONNECT_WINDOW, ExitCause, Hold, Link, Moment, Phase, RevivalPolicy, RevivalState, Vitals};
 use crate::host::{self, Environment, ProcessId};
-use crate::policy::{DISCONNECT_WINDOW, Hold, Keeper, Keeping, Link, Moment, Phase, Vitals, Why};
 use crate::store::{Confinement, Record};
 use crate::watcher::clients::Responder;
 use crate::watcher::servers::PaneKey;
@@ -20,12 +20,12 @@ use crate::watcher::witnesses::Witnesses;
 pub struct Kept {
     /// Its `life` is as of the last save. The keeper has the current one.
     pub record: Record,
-    pub keeper: Keeper,
-    pub keeping: Keeping,
+    pub keeper: RevivalPolicy,
+    pub keeping: RevivalState,
     pub wake_at: Option<Moment>,
     /// Its pane, while that is watched.
     pub at: Option<PaneKey>,
-    pub parting: Option<Parting>,
+    pub exit_screen: Option<ExitScreen>,
     /// Why the record on disk is out of date.
     pub save_error: Option<String>,
     /// For a process that has no watched pane.
@@ -53,7 +53,7 @@ pub struct Kept {
     pub(super) exit_watch: Option<ExitWatch>,
     pub(super) exit: Option<Exit>,
     pub(super) launch: Option<Launch>,
-    pub(super) announced: Option<Keeping>,
+    pub(super) announced: Option<RevivalState>,
     pub(super) waiters: Vec<Responder>,
     last_status: Option<Status>,
     has_seen_mode: bool,
@@ -61,7 +61,7 @@ pub struct Kept {
 
 /// A launch of ours that has yet to be confirmed.
 pub(super) struct Launch {
-    pub why: Why,
+    pub why: ExitCause,
     /// What its `--command` was given, until its process has been checked for that.
     pub unchecked_arguments: Option<Vec<String>>,
     /// The conversation that it should have, if it resumes one.
@@ -87,12 +87,12 @@ impl Drop for ExitWatch {
 impl Kept {
     pub fn new(record: Record, environment: Option<Environment>) -> Self {
         Self {
-            keeper: Keeper::new(record.life.clone()),
+            keeper: RevivalPolicy::new(record.life.clone()),
             record,
-            keeping: Keeping::Starting,
+            keeping: RevivalState::Starting,
             wake_at: None,
             at: None,
-            parting: None,
+            exit_screen: None,
             save_error: None,
             witnesses: Witnesses::default(),
             awaits_restart_for_link: false,
@@ -225,7 +225,7 @@ impl Kept {
         let Some(given) = self.launch.as_mut().and_then(|launch| launch.unchecked_arguments.take()) else { return };
         if process::command_line(process.pid).is_some_and(|(words, _)| given.iter().any(|word| !words.contains(word))) {
             self.record.recipe.command_drops_arguments = true;
-            self.keeper.restart(Why::LaunchFailed, true);
+            self.keeper.restart(ExitCause::LaunchFailed, true);
         }
     }
 
@@ -266,7 +266,7 @@ impl Kept {
         let Some(conversation) = &record.conversation else { return false };
         let mut transcript = transcript::Transcript::new(&record.recipe.files, conversation);
         let started = record.run.as_ref().and_then(|run| run.started);
-        let has_yielded = matches!(self.keeper.life.phase, Phase::Ending { why: Why::Yielded, .. });
+        let has_yielded = matches!(self.keeper.life.phase, Phase::Ending { why: ExitCause::Yielded, .. });
         // What an earlier process wrote has been acted on.
         match transcript.last_entry().and_then(|entry| Some((entry.event, entry.at.filter(|&at| Some(at) > started)?)))
         {

@@ -9,9 +9,9 @@ use super::kept::{self, Kept};
 use crate::claude::arguments::{self, Arguments, Conversation};
 use crate::claude::environment::remove_identity;
 use crate::claude::session_file::{self, Loaded, SessionFile};
+use crate::core::{ExitCause, Moment, Obstacle, Phase, Trouble};
 use crate::host::{self, Environment, ProcessId, login};
-use crate::policy::{Moment, Obstacle, Phase, Trouble, Why};
-use crate::rivals::Rival;
+use crate::import::Rival;
 use crate::store::{Hindrance, Record, Run};
 use crate::tmux::{PaneId, own};
 use crate::watcher::event_loop::{Input, Watcher};
@@ -45,7 +45,7 @@ struct Job {
 
 impl Watcher {
     pub(super) fn launch(&mut self, name: &str, kept: &mut Kept, now: Moment) {
-        let why = if let Phase::Due(why) = kept.keeper.life.phase { why } else { Why::Asked };
+        let why = if let Phase::Due(why) = kept.keeper.life.phase { why } else { ExitCause::Asked };
         let (arguments, resumes, starts_over) = match plan(&mut kept.record, why) {
             Ok(plan) => plan,
             Err(Hindrance { trouble, detail }) => {
@@ -160,8 +160,8 @@ impl Watcher {
 }
 
 /// The command line, the conversation that it resumes, and whether it replaces a session that was never used.
-fn plan(record: &mut Record, why: Why) -> Result<(Vec<String>, Option<String>, bool), Hindrance> {
-    record.hindrance(why == Why::Asked).map_or(Ok(()), Err)?;
+fn plan(record: &mut Record, why: ExitCause) -> Result<(Vec<String>, Option<String>, bool), Hindrance> {
+    record.hindrance(why == ExitCause::Asked).map_or(Ok(()), Err)?;
     let (recipe, resumable) = (&record.recipe, record.resumable().cloned());
     let arguments = &recipe.launch_arguments()?;
     let title = recipe.wants_link.then_some(recipe.title.as_str());

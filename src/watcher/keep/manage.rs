@@ -9,8 +9,8 @@ use super::launch::find_claude;
 use crate::claude::arguments::Arguments;
 use crate::claude::{path_arguments, process};
 use crate::code::Code;
+use crate::core::{ExitCause, Lifecycle, Moment, Phase};
 use crate::host::{self, Environment};
-use crate::policy::{Life, Moment, Phase, Why};
 use crate::report::{Risk, Wording};
 use crate::store::{Recipe, Record};
 use crate::text::printable;
@@ -139,8 +139,12 @@ impl Watcher {
             resume_wake,
             ..Recipe::default()
         };
-        let record =
-            Record::new(recipe, parsed.resumes, Life::new(Phase::Due(Why::Asked), restarts_always), &self.keep.boot);
+        let record = Record::new(
+            recipe,
+            parsed.resumes,
+            Lifecycle::new(Phase::Due(ExitCause::Asked), restarts_always),
+            &self.keep.boot,
+        );
         let name = self.free_name(&name);
         self.paths.check_own_socket(&name)?;
         if let Err(hindrance) = record.recipe.launch_arguments() {
@@ -192,7 +196,7 @@ impl Watcher {
         if !matches!(change, Change::Stop) && kept.record.run.is_some() && kept.live_process(&self.keep.boot).is_none()
         {
             // It has exited, and the verdict that is still to come must not overrule this.
-            kept.keeper.restart(Why::Asked, true);
+            kept.keeper.restart(ExitCause::Asked, true);
             kept.keeper.start();
         }
         // A session that waited for its own restart would never be idle.
@@ -208,7 +212,7 @@ impl Watcher {
                 kept.keeper.start();
             }
             Change::Stop => kept.keeper.stop(),
-            Change::Restart { at_once } => kept.keeper.restart(Why::Asked, at_once),
+            Change::Restart { at_once } => kept.keeper.restart(ExitCause::Asked, at_once),
         }
         kept.waiters.iter().for_each(|waiter| {
             _ = waiter.try_send(Response::Error(format!("a later command has had {name} {what} instead")))

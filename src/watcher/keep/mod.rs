@@ -21,8 +21,8 @@ pub use kept::Kept;
 pub use launch::Launched;
 pub use manage::Asker;
 
+use crate::core::Moment;
 use crate::host::{self, ProcessId};
-use crate::policy::Moment;
 use crate::store::{Paths, Records};
 
 pub struct Keep {

@@ -1,7 +1,7 @@
 //! Tells the journal and waiting commands what has become of a kept session.
 
 use super::Kept;
-use crate::policy::{Keeping, Moment, Obstacle, Why};
+use crate::core::{ExitCause, Moment, Obstacle, RevivalState};
 use crate::report::{Risk, Wording};
 use crate::watcher::Response;
 use crate::watcher::event_loop::{Role, Watcher};
@@ -36,21 +36,21 @@ impl Watcher {
         }
         self.alerts.review_soon(now);
         self.clients.has_news |= is_news;
-        let launch = kept.launch.take_if(|_| keeping == Keeping::Running);
+        let launch = kept.launch.take_if(|_| keeping == RevivalState::Running);
         let is_other = launch
             .as_ref()
             .and_then(|launch| launch.resumes.clone())
             .filter(|id| Some(id) != kept.record.conversation.as_ref());
         let succeeded = match keeping {
-            Keeping::Running => Some(is_other.is_none()),
-            Keeping::Stopped(why) => (!is_server_open).then_some(why == Why::Asked),
-            Keeping::Offline | Keeping::Blocked(Obstacle::OpenElsewhere) => Some(true),
-            Keeping::Waiting { why, .. } if why != Why::Asked => Some(false),
+            RevivalState::Running => Some(is_other.is_none()),
+            RevivalState::Stopped(why) => (!is_server_open).then_some(why == ExitCause::Asked),
+            RevivalState::Offline | RevivalState::Blocked(Obstacle::OpenElsewhere) => Some(true),
+            RevivalState::Waiting { why, .. } if why != ExitCause::Asked => Some(false),
             _ => keeping.needs_owner().then_some(false),
         };
         // `new` leaves at its outcome, and must first hear the advice.
         let succeeded = succeeded.filter(|_| kept.advisees.is_empty());
-        if keeping == Keeping::Running && !kept.advisees.is_empty() && !kept.waiters.is_empty() {
+        if keeping == RevivalState::Running && !kept.advisees.is_empty() && !kept.waiters.is_empty() {
             (kept.launch, kept.announced) = (launch, None);
             return;
         }
@@ -62,12 +62,12 @@ impl Watcher {
             }
             None => Wording::of_keeping(keeping, name, &self.keep.sessions[name].record, now),
         };
-        if is_news && (launch.is_some() || !matches!(keeping, Keeping::Running | Keeping::Exited)) {
+        if is_news && (launch.is_some() || !matches!(keeping, RevivalState::Running | RevivalState::Exited)) {
             self.write_journal(&view, &wording);
             self.clients.report_decision(None, &view);
         }
         for waiter in
-            waiters.iter().filter(|_| succeeded.is_some() || (is_news && !matches!(keeping, Keeping::Stopped(_))))
+            waiters.iter().filter(|_| succeeded.is_some() || (is_news && !matches!(keeping, RevivalState::Stopped(_))))
         {
             _ = waiter.try_send(match succeeded {
                 Some(succeeded) => Response::outcome(view.clone(), succeeded, wording.clone()),

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use super::kept::Kept;
 use super::launch::twin_of;
-use crate::policy::{Hold, Keeping, Link, Moment, Obstacle, Order, Phase, Vitals, Why};
+use crate::core::{ExitCause, Hold, Link, Moment, Obstacle, Order, Phase, RevivalState, Vitals};
 use crate::watcher::containment::contain;
 use crate::watcher::event_loop::{Role, Watcher};
 use crate::watcher::servers::Slot;
@@ -78,12 +78,14 @@ impl Watcher {
         if matches!(kept.keeper.life.phase, Phase::Ending { .. }) {
             self.save(name, kept);
         }
-        if kept.keeper.life.phase == Phase::Due(Why::Yielded) {
+        if kept.keeper.life.phase == Phase::Due(ExitCause::Yielded) {
             // The other process is about to be adopted.
         } else if matches!(kept.keeper.life.phase, Phase::Ending { .. }) && kept.save_error.is_some() {
             // The next watcher would take this death for one to undo, so no signal is sent until the intent is stored.
             kept.wake_at = Some(now + SAVE_RETRY);
-        } else if is_due && kept.keeping == Keeping::Blocked(Obstacle::OpenElsewhere) && twin_of(&kept.record).is_some()
+        } else if is_due
+            && kept.keeping == RevivalState::Blocked(Obstacle::OpenElsewhere)
+            && twin_of(&kept.record).is_some()
         {
             // Much cheaper than a launch that would only find the same.
             kept.wake_at = Some(now + TWIN_POLL);
@@ -92,7 +94,7 @@ impl Watcher {
             kept.wake_at = Some(now + SAVE_RETRY);
         } else if is_due && (!may_act || is_server_changing || self.role == Role::Errand) {
             if let (Phase::Due(why), false) = (kept.keeper.life.phase, self.role == Role::Watch) {
-                kept.keeping = Keeping::Waiting { why, until: now };
+                kept.keeping = RevivalState::Waiting { why, until: now };
             }
         } else {
             let vitals = process.map(|_| self.vitals(name, kept, is_fresh && may_act, now));
@@ -101,7 +103,7 @@ impl Watcher {
             let network = self.network(now);
             let ruling = kept.keeper.decide(vitals, &network, self.keep.next_turn, now);
             kept.keeping = ruling.keeping;
-            if let (Some(launch), Keeping::StartupDialog) = (&mut kept.launch, kept.keeping) {
+            if let (Some(launch), RevivalState::StartupDialog) = (&mut kept.launch, kept.keeping) {
                 launch.has_asked_owner = true;
             }
             kept.wake_at = kept.wake_at.into_iter().chain(ruling.wake_at).min();

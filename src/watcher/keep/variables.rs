@@ -1,8 +1,8 @@
 //! Works out what each session's environment has beyond a login shell's, and what a launch had to do without.
 
 use super::kept::Kept;
+use crate::core::{ExitCause, Moment};
 use crate::host::{Environment, login};
-use crate::policy::{Moment, Why};
 use crate::report::Wording;
 use crate::watcher::event_loop::{Input, Role, Watcher};
 
@@ -57,7 +57,7 @@ impl Watcher {
         if recipe.variables.as_ref().is_some_and(|variables| !variables.of_account(&missing).is_empty()) {
             // The next launch is then refused, and says why.
             recipe.command_may_sign_in = false;
-            kept.keeper.restart(Why::LaunchFailed, true);
+            kept.keeper.restart(ExitCause::LaunchFailed, true);
         } else if !missing.is_empty() && missing != kept.reported_missing {
             let (view, wording) = (self.down_view(name, kept), Wording::of_missing_variables(&missing, name));
             self.write_journal(&view, &wording);

@@ -10,9 +10,11 @@ use super::witnesses::Witnesses;
 use crate::claude::Mode;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
-use crate::claude::{Indicator, Parting, Reading, Work};
+use crate::claude::{ExitScreen, Indicator, Reading, Work};
+use crate::core::{
+    Decision, Facts, Hold, Link, LinkPolicy, Memory, Moment, Network, PaneFacts, ReadThrottle, Reason, Rules,
+};
 use crate::host;
-use crate::policy::{Decision, Facts, Hold, Link, Memory, Moment, Network, Pace, PaneFacts, Reason, Rules, Session};
 use crate::screen::Screen;
 use crate::tmux::{Pane, Seed};
 
@@ -30,7 +32,7 @@ pub struct Watched {
     pub claude: Claude,
     /// The pid that its session file is named after.
     pub file_pid: u32,
-    pub policy: Session,
+    pub policy: LinkPolicy,
     pub reason: Reason,
     /// The reason that was last journalled.
     pub announced: Option<Reason>,
@@ -54,7 +56,7 @@ pub struct Watched {
 
 #[derive(Default)]
 pub struct Timers {
-    pub read: Pace,
+    pub read: ReadThrottle,
     pub decide: Option<Moment>,
     pub look: Option<Moment>,
     pub scan: Option<Moment>,
@@ -75,7 +77,7 @@ impl Watched {
             process: claude.id.look_up(),
             file_pid: host::inner_pid(claude.id.pid).unwrap_or(claude.id.pid),
             claude,
-            policy: Session::new(memory),
+            policy: LinkPolicy::new(memory),
             reason: Reason::Held(Hold::Unreadable),
             announced: None,
             is_streamed: false,
@@ -131,7 +133,7 @@ impl Watched {
                 screen
             });
             pane.set_reading(pane.screen.as_ref().map(Reading::of).unwrap_or_default(), now);
-            (pane.seeded_at, pane.timers.read, pane.timers.look) = (now, Pace::default(), None);
+            (pane.seeded_at, pane.timers.read, pane.timers.look) = (now, ReadThrottle::default(), None);
             pane.check_process();
             pane.consult_files(true);
         });
@@ -202,7 +204,7 @@ impl Watched {
         self.witnesses.reload_session_file(&self.claude);
         self.read_transcript();
         let is_down = matches!(self.policy.link(), Link::Lost { .. } | Link::Failed { .. } | Link::Cycled);
-        self.witnesses.has_twin = is_down && self.witnesses.finds_twin(&self.claude);
+        self.witnesses.has_duplicate = is_down && self.witnesses.finds_twin(&self.claude);
         if is_look || is_down || self.witnesses.is_command_replaced {
             self.witnesses.read_setup(&self.claude);
         }
@@ -230,8 +232,8 @@ impl Watched {
         contain(|| Reading::of(self.screen.as_ref().filter(|_| self.is_streamed || self.pane.is_dead)?).mode)?
     }
 
-    pub fn parting(&self) -> Option<Parting> {
-        contain(|| Parting::of(self.screen.as_ref()?))?
+    pub fn exit_screen(&self) -> Option<ExitScreen> {
+        contain(|| ExitScreen::of(self.screen.as_ref()?))?
     }
 
     pub fn is_foreground(&self) -> bool {
@@ -266,7 +268,7 @@ impl Watched {
             entry: self.witnesses.entry(),
             records_failures: file.is_some_and(|file| file.records_failures()),
             footer_watched_since: self.footer_watched_since,
-            has_twin: self.witnesses.has_twin,
+            has_duplicate: self.witnesses.has_duplicate,
             progress_hash: self.witnesses.progress_hash,
             keys: self.witnesses.keys.clone(),
             is_command_replaced: self.witnesses.is_command_replaced,

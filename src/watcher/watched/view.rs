@@ -2,8 +2,8 @@
 
 use super::Watched;
 use crate::claude::{Composer, Reading};
+use crate::core::{Hold, Link, Moment, Network, Reason, Rules, screen_hold};
 use crate::host;
-use crate::policy::{Hold, Link, Moment, Network, Reason, Rules, screen_hold};
 use crate::report::{Activity, HoldView, LinkState, SessionView, Wording};
 
 pub(super) type Outline = (Reason, Link, Option<Hold>, Option<Composer>, [bool; 5]);

@@ -1,7 +1,7 @@
 //! Any screen can be read, and none is safe to type into without an empty composer.
 #![no_main]
 
-use panekeep::claude::Parting;
+use panekeep::claude::ExitScreen;
 use panekeep::report::{ComposerState, Explanation};
 use panekeep::screen::{Screen, Size};
 
@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     live.feed(bytes);
     let captured = Screen::from_capture(&String::from_utf8_lossy(bytes)).ok();
     for screen in captured.iter().chain([&live]) {
-        Parting::of(screen);
+        ExitScreen::of(screen);
         let explanation = Explanation::of(screen);
         assert!(!explanation.safe_to_type || (explanation.composer == ComposerState::Empty && !explanation.dialog));
     }

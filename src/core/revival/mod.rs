@@ -1,0 +1,4 @@
+mod evidence;
+mod policy;
+pub use evidence::*;
+pub use policy::*;
