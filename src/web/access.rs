@@ -1,13 +1,12 @@
 //! Who may ask. The key is in the path and not in a cookie, which every other port on this machine would get too.
 
-use std::cell::RefCell;
-
 use anyhow::{Context, Result};
-use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
-use hyper::http::request::Parts;
-use hyper::http::uri::Authority;
-use hyper::{StatusCode, Uri};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{StatusCode, Uri};
 use subtle::ConstantTimeEq;
+use tokio::sync::watch;
 
 use crate::store::{PageSettings, Paths, read_text, replace_file};
 
@@ -15,7 +14,8 @@ const KEY_DIGITS: usize = 32;
 
 pub struct Access {
     pub key: String,
-    pub proxies: RefCell<Vec<String>>,
+    /// The host names in `ui_hosts`, which a reload can change while the page is served.
+    pub proxies: watch::Sender<Vec<String>>,
 }
 
 impl Access {
@@ -29,7 +29,7 @@ impl Access {
             let path = paths.page_key();
             replace_file(&path, key.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok(Self { key, proxies: RefCell::default() })
+        Ok(Self { key, proxies: watch::Sender::default() })
     }
 
     /// The path that was asked for, less the key.

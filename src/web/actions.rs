@@ -11,7 +11,7 @@ use crate::watcher::{Ask, Manage, NewSession, Response};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Form {
+pub struct Fields {
     action: Action,
     name: String,
     #[serde(default)]
@@ -34,8 +34,8 @@ enum Action {
 }
 
 /// Waits for the outcome. A browser that leaves first withdraws a re-arm or a restart, as Ctrl+C does.
-pub async fn perform(site: &Site, form: &[u8]) -> Result<OutcomeView> {
-    let Form { action, name, folder, confirmed } = serde_urlencoded::from_bytes(form)?;
+pub async fn perform(site: &Site, fields: Fields) -> Result<OutcomeView> {
+    let Fields { action, name, folder, confirmed } = fields;
     let ask = match action {
         Action::Rearm => {
             // The card may be out of date, and this would disconnect a link that has come back.

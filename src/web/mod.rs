@@ -10,18 +10,18 @@ mod routes;
 mod strip;
 mod updates;
 
-use std::cell::RefCell;
-use std::convert::Infallible;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use axum::Router;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::task::{JoinHandle, JoinSet, spawn_local};
+use hyper_util::service::TowerToHyperService;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::task::{JoinHandle, JoinSet, spawn_blocking, spawn_local};
 
 use crate::report::{PageAddress, Snapshot};
 use crate::store::{PageSettings, Paths};
@@ -36,14 +36,15 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 struct Server {
     port: u16,
-    site: Rc<Site>,
+    site: Arc<Site>,
     task: JoinHandle<()>,
 }
 
 struct Site {
     access: Access,
     watcher: Requester,
-    history: RefCell<History>,
+    /// The lock is tokio's, so that waiting for another request's read of the journal does not block the event loop.
+    history: Arc<Mutex<History>>,
     /// Our own binary.
     program: PathBuf,
 }
@@ -54,14 +55,14 @@ pub fn open(settings: &PageSettings, paths: &Paths, program: PathBuf, watcher: R
         .with_context(|| format!("cannot serve the page on port {port}; change `ui_port`"))?;
     listener.set_nonblocking(true)?;
     let (port, access) = (listener.local_addr()?.port(), Access::new(settings, paths)?);
-    let site = Rc::new(Site { access, watcher, history: RefCell::new(History::new(paths)), program });
-    let task = spawn_local(accept(tokio::net::TcpListener::from_std(listener)?, site.clone()));
+    let site = Arc::new(Site { access, watcher, history: Arc::new(Mutex::new(History::new(paths))), program });
+    let task = spawn_local(accept(tokio::net::TcpListener::from_std(listener)?, routes::router(site.clone())));
     Ok(Box::new(Server { port, site, task }))
 }
 
 impl Page for Server {
     fn admit(&self, hosts: &[String]) -> PageAddress {
-        self.site.access.proxies.replace(hosts.into());
+        self.site.access.proxies.send_replace(hosts.into());
         PageAddress { port: self.port, key: self.site.access.key.clone(), hosts: hosts.into() }
     }
 }
@@ -72,7 +73,9 @@ impl Drop for Server {
     }
 }
 
-async fn accept(listener: tokio::net::TcpListener, site: Rc<Site>) {
+/// This stands in for `axum::serve`, which cannot limit the connections or a header's size and time, and whose
+/// connections would outlive the page.
+async fn accept(listener: tokio::net::TcpListener, router: Router) {
     let mut connections = JoinSet::new();
     loop {
         let accepted = listener.accept().await;
@@ -81,11 +84,7 @@ async fn accept(listener: tokio::net::TcpListener, site: Rc<Site>) {
             Ok(_) if connections.len() >= MAX_CONNECTIONS => {}
             Ok((stream, _)) => {
                 _ = stream.set_nodelay(true);
-                let site = site.clone();
-                let service = service_fn(move |request| {
-                    let site = site.clone();
-                    async move { Ok::<_, Infallible>(routes::respond(site, request).await) }
-                });
+                let service = TowerToHyperService::new(router.clone());
                 let mut http = http1::Builder::new();
                 http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_BYTES);
                 connections.spawn_local(http.serve_connection(TokioIo::new(stream), service));
@@ -97,12 +96,20 @@ async fn accept(listener: tokio::net::TcpListener, site: Rc<Site>) {
 }
 
 impl Site {
-    /// With the history brought up to the same moment.
     async fn snapshot(&self) -> Result<Snapshot> {
         let Some(Response::Snapshot(snapshot)) = self.watcher.ask(Ask::Glance).recv().await else {
             bail!("the watcher is stopping")
         };
-        self.history.borrow_mut().catch_up();
         Ok(snapshot)
+    }
+
+    /// Brings the history up to date on another thread, because a long journal or a slow disk would stall the watcher.
+    async fn history(&self) -> Result<OwnedMutexGuard<History>> {
+        let mut history = self.history.clone().lock_owned().await;
+        let reading = spawn_blocking(move || {
+            history.catch_up();
+            history
+        });
+        Ok(reading.await?)
     }
 }

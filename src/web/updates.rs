@@ -1,9 +1,10 @@
 //! One browser's server-sent events. Nothing is rendered until it has taken the last one, so it cannot fall behind.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::response::sse::Event;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -17,7 +18,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const COUNTDOWN_STEP: Duration = Duration::from_secs(1);
 
 pub struct Updates {
-    site: Rc<Site>,
+    site: Arc<Site>,
     changes: mpsc::Receiver<Response>,
     /// By id.
     sent: BTreeMap<String, String>,
@@ -26,25 +27,25 @@ pub struct Updates {
 }
 
 impl Updates {
-    pub fn new(site: Rc<Site>) -> Self {
+    pub fn new(site: Arc<Site>) -> Self {
         let changes = site.watcher.ask(Ask::Changes);
         Self { site, changes, sent: BTreeMap::new(), sent_at: Instant::now() - SHORTEST_GAP, patience: HEARTBEAT }
     }
 
     /// Every part's id in order, with its markup if that has changed. `None` when the watcher stops.
-    pub async fn next(&mut self) -> Option<String> {
+    pub async fn next(&mut self) -> Option<Event> {
         timeout(self.patience, self.changes.recv()).await.unwrap_or(Some(Response::Changed))?;
         sleep_until(self.sent_at + SHORTEST_GAP).await;
         _ = self.changes.try_recv();
         let snapshot = self.site.snapshot().await.ok()?;
         let is_counting = snapshot.sessions.iter().any(|session| session.next_in.is_some());
         (self.sent_at, self.patience) = (Instant::now(), if is_counting { COUNTDOWN_STEP } else { HEARTBEAT });
-        let parts = page::parts(&snapshot, &self.site.history.borrow());
+        let parts = page::parts(&snapshot, &*self.site.history().await.ok()?);
         let news = |part: &Part| {
             (part.id.clone(), Some(&part.html).filter(|&html| self.sent.get(&part.id) != Some(html)).cloned())
         };
-        let json = serde_json::json!(parts.iter().map(news).collect::<Vec<_>>());
+        let event = Event::default().json_data(parts.iter().map(news).collect::<Vec<_>>());
         self.sent = parts.into_iter().map(|part| (part.id, part.html)).collect();
-        Some(format!("data: {json}\n\n"))
+        event.ok()
     }
 }
