@@ -11,9 +11,11 @@ pub fn rounded(wait: Duration) -> String {
 
 /// People paste our suggestions into a shell.
 pub fn shell_word(name: &str) -> String {
+    // shlex would also quote `%` and every letter outside ASCII, which no shell needs in a name.
     let is_plain = name.chars().all(|ch| ch.is_alphanumeric() || "-_.:@%/".contains(ch));
-    let word = if is_plain { name.into() } else { format!("'{}'", name.replace('\'', "'\\''")) };
-    if name.starts_with('-') { format!("-- {word}") } else { word }
+    let word =
+        if is_plain { name.into() } else { shlex::Quoter::new().allow_nul(true).quote(name).unwrap_or_default() };
+    if name.starts_with('-') { format!("-- {word}") } else { word.into() }
 }
 
 /// Without anything that a terminal would act on.

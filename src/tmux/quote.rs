@@ -24,14 +24,8 @@ pub fn in_format(text: &str) -> String {
 
 /// One word of a `pipe-pane` command, which goes through strftime, formats and then the shell.
 pub fn pipe_word(word: &[u8]) -> Vec<u8> {
-    let escaped = word.iter().flat_map(|byte| match byte {
-        b'\'' => b"'\\''".as_slice(),
-        b'%' => b"%%",
-        // A bare `##` is left alone before `[`, so let the shell join the two.
-        b'#' => b"##''",
-        other => std::slice::from_ref(other),
-    });
-    b"'".iter().chain(escaped).chain(b"'").copied().collect()
+    let quoted = shlex::bytes::Quoter::new().allow_nul(true).quote(word).unwrap_or_default();
+    in_bare_format(&quoted).split(|&byte| byte == b'%').collect::<Vec<_>>().join(b"%%".as_slice())
 }
 
 /// Undoes the `\ooo` escapes of `%output` and `capture-pane -C`.

@@ -3,6 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::os::unix::process::CommandExt;
+use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::keeping::{CONVERSATION, sandbox, start};
 use crate::setup::findings;
 use crate::stand_in::Stage;
-use crate::support::{Ran, Running, Sandbox, eventually, pause};
+use crate::support::{PANEKEEP, Ran, Running, Sandbox, eventually, pause};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -31,6 +32,21 @@ fn a_left_over_session_file_makes_no_session_of_the_process_that_has_its_pid() {
         sandbox.write(&format!("home/.claude/sessions/{pid}.json"), file.to_string());
         assert_eq!(sandbox.status()["sessions"].as_array().unwrap().len(), sessions, "{file}");
     }
+}
+
+#[test]
+fn the_tap_starts_its_helper_from_any_path() {
+    let stage = Stage::new();
+    let program = stage.path("it's #[a] ## #{b} %d ^\\ $c `d` é").display().to_string();
+    assert!(stage.command("install").args([PANEKEEP, &program]).status().unwrap().success());
+    stage.play("api", "draft");
+    let mut watch = stage.command(&program);
+    watch.args(["watch", "--feed", "tap"]).env("PANEKEEP_HOME", stage.path("home/pk"));
+    let _watcher = Running(watch.stderr(Stdio::null()).spawn().unwrap());
+    assert!(eventually(|| stage.format("api", "#{pane_pipe}") == "1"));
+    // The pipe would close at once if the shell could not find the helper.
+    pause(1000);
+    assert_eq!(stage.format("api", "#{pane_pipe}"), "1");
 }
 
 #[test]
