@@ -1,5 +1,7 @@
 //! Taking over from other watchdogs.
 
+use std::os::unix::fs::{PermissionsExt, symlink};
+
 use serde_json::json;
 
 use crate::keeping::{CONVERSATION, launches, sandbox};
@@ -21,6 +23,25 @@ fn cckeeps_settings_are_converted_and_never_replace_ours() {
     sandbox.write("home/.cckeep/config.json", r#"{"cooldown": "soon"}"#);
     let bad = sandbox.panekeep(&["import"]);
     assert!(bad.code == Some(1) && bad.stdout.contains("config.json: `cooldown` is not a number"), "{}", bad.stdout);
+}
+
+#[test]
+fn an_import_keeps_the_settings_files_comments_its_link_and_its_mode() {
+    let sandbox = sandbox("");
+    sandbox.write("home/.cckeep/config.json", r#"{"cooldown": 120}"#);
+    let (link, target) = (sandbox.path("home/pk/config.toml"), sandbox.path("home/dotfile"));
+    std::fs::remove_file(&link).unwrap();
+    symlink(&target, &link).unwrap();
+    sandbox.succeeds(&["import"]);
+    let added = sandbox.read("home/dotfile");
+    assert!(added.contains("cooldown = "), "{added}");
+
+    let own = "# Mine.\nmax_attempts   = 7 # Enough.\n\n# quiet = '5s'\n";
+    sandbox.write("home/dotfile", own);
+    sandbox.succeeds(&["import"]);
+    assert_eq!(sandbox.read("home/dotfile"), own.to_owned() + &added);
+    assert!(link.is_symlink());
+    assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 fn plist(agent: serde_json::Value) -> Vec<u8> {

@@ -6,10 +6,12 @@ mod values;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use toml::{Table, Value};
+use toml_edit::DocumentMut;
 
 pub use keys::{KEYS, Key};
 pub use values::parse_duration;
@@ -101,7 +103,7 @@ impl Settings {
     pub fn load(paths: &Paths, flags: &Flags) -> Result<Self> {
         let (mut settings, file) = (Self::default(), paths.config_file());
         let source = file.display().to_string();
-        for (key, value) in read_file(&file).context(source.clone())? {
+        for (key, value) in read_file::<Table>(&file).context(source.clone())? {
             settings.set(&key, &value, &source)?;
         }
         for (name, value) in std::env::vars_os() {
@@ -129,26 +131,46 @@ impl Settings {
     /// Appends those of these settings that the file does not have yet, and returns them.
     pub fn add_to_file(paths: &Paths, mut additions: Table, dry_run: bool) -> Result<Table> {
         let file = paths.config_file();
-        let present = read_file(&file).with_context(|| file.display().to_string())?;
-        additions.retain(|key, _| !present.contains_key(key));
+        let mut document: DocumentMut = read_file(&file).with_context(|| file.display().to_string())?;
+        additions.retain(|key, _| !document.contains_key(key));
         if !dry_run && !additions.is_empty() {
-            let append = || {
-                std::fs::create_dir_all(file.parent().unwrap_or(&file))?;
-                write!(private_file().append(true).open(&file)?, "\n{additions}")
-            };
-            append().with_context(|| format!("cannot write {}", file.display()))?;
+            append(&mut document, &additions)?;
+            write_file(&file, &document.to_string()).with_context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(additions)
     }
 }
 
-fn read_file(path: &Path) -> Result<Table> {
+fn append(document: &mut DocumentMut, additions: &Table) -> Result<()> {
+    let mut additions: DocumentMut = additions.to_string().parse()?;
+    // toml_edit would put the new settings above the comments that end the file, and so part those from their setting.
+    if let Some((mut first, _)) = additions.iter_mut().next() {
+        first.leaf_decor_mut().set_prefix(format!("{}\n", document.trailing().as_str().unwrap_or_default()));
+        document.set_trailing("");
+    }
+    for (key, item) in additions.iter().filter_map(|(name, _)| additions.get_key_value(name)) {
+        document.insert_formatted(key, item.clone());
+    }
+    Ok(())
+}
+
+/// The file is the owner's, so it is written in place, which keeps its links and its mode.
+fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+    // The file is not emptied first, so that a full disk cannot cost the settings that it already has.
+    let mut file = private_file().write(true).open(path)?;
+    file.write_all(text.as_bytes())?;
+    file.set_len(text.len() as u64)
+}
+
+/// A missing file counts as an empty one.
+fn read_file<T: Default + FromStr<Err: Into<anyhow::Error>>>(path: &Path) -> Result<T> {
     match read_text(path) {
         Err(error)
             if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
         {
-            Ok(Table::new())
+            Ok(T::default())
         }
-        text => Ok(text?.parse()?),
+        text => text?.parse().map_err(Into::into),
     }
 }
