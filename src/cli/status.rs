@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
-use unicode_width::UnicodeWidthStr;
+use comfy_table::{ContentLineStyle, Table, TableStyle};
 
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
@@ -20,6 +20,8 @@ pub const WATCHER_RUNS: &str = "The watcher is running";
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
 const ALARM: Style = AnsiColor::Red.on_default().bold();
+/// No cell can hold a control character, so one can mark where a cell ends.
+const BETWEEN_CELLS: char = '\t';
 
 pub async fn run(options: &Options) -> Result<bool> {
     print(&fetch(options).await?, options)
@@ -83,13 +85,23 @@ pub fn table(sessions: &[SessionView], options: &Options) -> Vec<String> {
     }
     .map(|title| (DIM, title.to_owned()));
     let rows: Vec<_> = std::iter::once(header).chain(sessions.iter().map(|session| cells(session, options))).collect();
-    // The last column is left ragged.
-    let widths: Vec<usize> =
-        (0..6).map(|column| rows.iter().map(|row| row[column].1.width() + 2).max().unwrap_or(0)).chain([0]).collect();
-    let pad = |((style, text), width): (&(Style, String), &usize)| {
-        format!("{style}{text}{style:#}{}", " ".repeat(width.saturating_sub(text.width())))
+    // comfy-table would count colour codes as width, so it gets plain text, and each cell is coloured afterwards.
+    // The last column stays out of it, so that a line does not end in padding.
+    let mut layout = Table::new();
+    layout.load_style(TableStyle::new().content_lines(ContentLineStyle::none().junction(BETWEEN_CELLS)));
+    layout.add_rows(rows.iter().map(|[aligned @ .., _]| aligned.iter().map(|(_, text)| text)));
+    for column in layout.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    let colour = |(line, row): (String, &[(Style, String); 7])| {
+        let mut laid_out = line.split(BETWEEN_CELLS);
+        let cells = row.iter().map(|(style, text)| {
+            let padding = laid_out.next().and_then(|cell| cell.strip_prefix(text)).unwrap_or_default();
+            format!("{style}{text}{style:#}{padding}")
+        });
+        cells.collect()
     };
-    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect()).collect()
+    layout.lines().zip(&rows).map(colour).collect()
 }
 
 fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
