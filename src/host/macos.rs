@@ -1,5 +1,4 @@
 use std::ffi::{CStr, OsString};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -7,31 +6,15 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use libc::c_int;
+use libproc::bsd_info::BSDInfo;
+use libproc::proc_pid::{PIDInfo, PidInfoFlavor, pidinfo};
+use libproc::processes::{ProcFilter, pids_by_type};
 
 pub use super::darwin::start_time;
 use super::{Process, ProcessId, darwin};
 
-const MAX_CHILDREN: usize = 1024;
-const MAX_PROCESSES: usize = 16_384;
-// From `sys/proc_info.h`.
-const PROC_UID_ONLY: u32 = 4;
-const PROC_PPID_ONLY: u32 = 6;
-
-/// # Safety
-/// `T` must be the plain C structure that `flavor` fills.
-unsafe fn info<T>(pid: u32, flavor: c_int) -> Option<T> {
-    let mut info = MaybeUninit::<T>::zeroed();
-    let size = size_of::<T>() as c_int;
-    // SAFETY: the buffer is `size` bytes long, and is read only if the call filled it.
-    unsafe {
-        (libc::proc_pidinfo(pid as c_int, flavor, 0, info.as_mut_ptr().cast(), size) == size)
-            .then(|| info.assume_init())
-    }
-}
-
 pub fn process(pid: u32) -> Option<Process> {
-    // SAFETY: the structure is this flavor's.
-    let info: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO) }?;
+    let info: BSDInfo = pidinfo(pid.try_into().ok()?, 0).ok()?;
     (info.pbi_status != libc::SZOMB).then_some(Process {
         id: ProcessId { pid, start: darwin::start(info.pbi_start_tvsec, info.pbi_start_tvusec) },
         parent: info.pbi_ppid,
@@ -41,21 +24,20 @@ pub fn process(pid: u32) -> Option<Process> {
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
-    list(PROC_PPID_ONLY, pid, MAX_CHILDREN)
+    list(ProcFilter::ByParentProcess { ppid: pid })
 }
 
 pub fn own_processes() -> Vec<u32> {
-    list(PROC_UID_ONLY, rustix::process::getuid().as_raw(), MAX_PROCESSES)
+    list(ProcFilter::ByUID { uid: rustix::process::getuid().as_raw() })
 }
 
-fn list(kind: u32, value: u32, most: usize) -> Vec<u32> {
-    let mut pids = vec![0_u32; most];
-    // SAFETY: the call writes no more than the given number of bytes.
-    unsafe { libc::proc_listpids(kind, value, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+fn list(filter: ProcFilter) -> Vec<u32> {
+    let mut pids = pids_by_type(filter).unwrap_or_default();
     pids.retain(|&pid| pid != 0);
     pids
 }
 
+/// libproc cannot read these, and sysinfo drops empty arguments, such as the one in `--tools ""`.
 fn start_strings(pid: u32) -> Option<darwin::StartStrings> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     let mut size = 0;
@@ -77,9 +59,18 @@ pub fn environment(pid: u32) -> Vec<u8> {
     start_strings(pid).unwrap_or_default().environment
 }
 
+/// libproc's own `pidcwd` always fails on macOS, but `pidinfo` fills any structure that names its flavor.
+#[repr(transparent)]
+struct Folders(libc::proc_vnodepathinfo);
+
+impl PIDInfo for Folders {
+    fn flavor() -> PidInfoFlavor {
+        PidInfoFlavor::VNodePathInfo
+    }
+}
+
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    // SAFETY: the structure is this flavor's.
-    let info: libc::proc_vnodepathinfo = unsafe { info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
+    let Folders(info) = pidinfo(pid.try_into().ok()?, 0).ok()?;
     darwin::path(info.pvi_cdir.vip_path.as_flattened())
 }
 
