@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::script::{self, MARK, Record, Reply, Script};
-use super::tripwire::Tripwire;
+use super::send_keys_hook::SendKeysHook;
 use super::{Claim, Listing, PaneId, quote};
 use crate::policy::Permit;
 
@@ -70,17 +70,18 @@ impl Guard {
         script.push(&format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())));
         let mut commands =
             vec![format!("paste-buffer {flags} -b {buffer} -t {pane}"), script::print(pane, SENT, &["#{pane_id}"])];
-        let tripwire = Tripwire::new(pane, home.session, checkpoint.taken);
+        let hook = SendKeysHook::new(pane, home.session, checkpoint.taken);
         if keys.is_paste() {
-            script.push(&tripwire.set());
+            script.push(&hook.set());
         } else {
-            commands.push(tripwire.remove());
+            commands.push(hook.remove());
         }
         script.push(&match keys.is_enter() {
-            // If it was tripped, the next look comes late enough to see what was typed.
+            // If a `send-keys` has removed the hook, Enter is withheld and the hook is set again. The next look comes
+            // late enough to see what was typed.
             true => {
-                let guarded = script::only_if(pane, &format!("#{{&&:{},{condition}}}", tripwire.is_set()), &commands);
-                format!("{guarded} {}", quote::argument(tripwire.set()))
+                let guarded = script::only_if(pane, &format!("#{{&&:{},{condition}}}", hook.is_set()), &commands);
+                format!("{guarded} {}", quote::argument(hook.set()))
             }
             false => script::only_if(pane, &condition, &commands),
         });

@@ -16,9 +16,9 @@ mod protocol;
 mod quote;
 mod script;
 mod seed;
+mod send_keys_hook;
 mod server;
 pub mod tap;
-mod tripwire;
 mod version;
 
 pub use claim::Claim;

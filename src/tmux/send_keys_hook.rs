@@ -6,7 +6,7 @@ use super::{PaneId, quote};
 /// In seconds. After this any `send-keys` removes it, so that none stays behind for a pane that has gone.
 const LIFE: usize = 60;
 
-pub struct Tripwire {
+pub struct SendKeysHook {
     pane: PaneId,
     /// The user's session that has the pane. By its id alone, tmux could take it to be in the hub.
     session: String,
@@ -14,7 +14,7 @@ pub struct Tripwire {
     expires_at: usize,
 }
 
-impl Tripwire {
+impl SendKeysHook {
     pub fn new(pane: PaneId, session: usize, now: usize) -> Self {
         // Far above the indexes of the user's own hooks.
         Self {
@@ -28,10 +28,10 @@ impl Tripwire {
     /// A session with such hooks of its own hides the global ones. In any other, ours would hide the user's.
     pub fn set(&self) -> String {
         let Self { pane, session, hook, expires_at } = self;
-        let trips =
+        let should_go =
             format!("#{{||:#{{||:#{{==:#{{pane_id}},{pane}}},#{{pane_synchronized}}}},#{{e|>:{NOW},{expires_at}}}}}");
         let body =
-            quote::argument(format!("if-shell -F {} {}", quote::argument(trips), quote::argument(self.remove())));
+            quote::argument(format!("if-shell -F {} {}", quote::argument(should_go), quote::argument(self.remove())));
         let in_session = quote::argument(format!("set-hook -t {session} {hook} {body}"));
         format!("set-hook -g {hook} {body} ; if-shell -F -t {session} '{}' '' {in_session}", self.is_set())
     }
