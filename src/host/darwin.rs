@@ -11,7 +11,7 @@ use super::split_at_nul;
 #[derive(Debug, Default, PartialEq)]
 pub struct StartStrings {
     pub arguments: Vec<OsString>,
-    /// With a NUL between two variables.
+    /// A NUL separates each variable from the next.
     pub environment: Vec<u8>,
 }
 

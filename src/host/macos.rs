@@ -79,7 +79,7 @@ pub fn inner_pid(_pid: u32) -> Option<u32> {
     None
 }
 
-/// Whether it runs under a sandbox profile, as with `sandbox-exec`, and we do not.
+/// Whether the process runs under a sandbox profile, as with `sandbox-exec`, and we do not.
 pub fn is_confined(pid: u32) -> bool {
     unsafe extern "C" {
         fn sandbox_check(pid: libc::pid_t, operation: *const libc::c_char, filter: c_int, ...) -> c_int;
@@ -89,7 +89,7 @@ pub fn is_confined(pid: u32) -> bool {
     is_sandboxed(pid) && !is_sandboxed(std::process::id())
 }
 
-/// Time since boot, less time asleep. The same for every process.
+/// The time since boot, less the time asleep. Every process gets the same value.
 pub fn awake_time() -> Duration {
     clock(libc::CLOCK_UPTIME_RAW)
 }
@@ -101,7 +101,7 @@ fn clock(id: libc::clockid_t) -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// macOS has no such facility. A control client still leaves when its input closes.
+/// macOS cannot end a child when its parent exits. A control client still leaves when its input closes.
 pub fn end_with_parent(_command: &mut tokio::process::Command) {}
 
 /// Time asleep since boot.
@@ -122,7 +122,7 @@ pub fn boot_id() -> String {
     darwin::text(&system_value(c"kern.bootsessionuuid"))
 }
 
-/// Becomes readable when the process exits.
+/// The descriptor becomes readable when the process exits.
 pub fn exit_notice(pid: u32) -> Option<OwnedFd> {
     // SAFETY: a new descriptor is ours alone.
     let queue = unsafe { Some(libc::kqueue()).filter(|&queue| queue >= 0).map(|queue| OwnedFd::from_raw_fd(queue)) }?;
@@ -158,12 +158,12 @@ pub fn outside_service() -> &'static [&'static str] {
     &[]
 }
 
-/// Holds off sleep until its input closes. `-s` has no effect on battery.
+/// The command holds off sleep until its input closes. `-s` has no effect on battery.
 pub fn stay_awake_commands() -> &'static [&'static [&'static str]] {
     &[&["caffeinate", "-s", "cat"]]
 }
 
-/// The system itself takes the request, whoever is logged in.
+/// macOS itself takes a request to stay awake, whoever is logged in, so there is no desktop process to ask.
 pub fn desktop_power_manager() -> Option<ProcessId> {
     None
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-/// The status of the answer, if there is one. Over HTTPS a captive portal fails the handshake, and so gives none.
+/// Returns the status of any answer. Over HTTPS a captive portal fails the handshake, and so gives none.
 ///
 /// curl brings the platform's own TLS, `HTTPS_PROXY` and `SSL_CERT_FILE`, and costs no memory between checks.
 pub async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
@@ -15,19 +15,19 @@ pub async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
     Ok(String::from_utf8_lossy(&output.stdout).parse().ok().filter(|_| output.status.success()))
 }
 
-/// An answer that delivered nothing.
+/// The server answered, but with a status that means that it did not take the request.
 #[derive(Debug, thiserror::Error)]
 #[error("it answered with status {0}")]
 pub struct BadStatus(u16);
 
 impl BadStatus {
-    /// Whether the same request would always get it. A temporary redirect may be a captive portal's.
+    /// Whether the same request would always get this status. A temporary redirect may be a captive portal's.
     pub fn is_final(&self) -> bool {
         matches!(self.0, 301 | 308 | 400..500) && !matches!(self.0, 408 | 429)
     }
 }
 
-/// A GET, or with a body a POST. The address can be a secret, so it goes by a pipe and not on the command line.
+/// Sends a GET, or a POST if there is a body. The address can be a secret, so it reaches curl by a pipe.
 pub async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<()> {
     let options = [("url", url)]
         .into_iter()
@@ -47,7 +47,7 @@ pub async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<
     let output = child.wait_with_output().await?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     let status = String::from_utf8_lossy(&output.stdout).parse().context("curl gave no status")?;
-    // A redirect has delivered nothing either.
+    // A redirect is a failure too, because curl does not follow it and so nothing was delivered.
     ensure!((200..300).contains(&status), BadStatus(status));
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-/// For a program that is only asked something.
+/// How long to wait for a program that only reports something.
 pub const ANSWER_TIME: Duration = Duration::from_secs(10);
 
 /// Fails with [`io::ErrorKind::TimedOut`] after `patience`, and then ends the program and whatever it started.

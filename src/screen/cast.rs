@@ -33,7 +33,7 @@ struct Header {
 
 pub struct Cast {
     pub size: Size,
-    /// Each with its time in seconds from the start.
+    /// Each event is paired with its time in seconds from the start.
     pub events: Vec<(f64, Event)>,
 }
 
@@ -48,7 +48,7 @@ impl Cast {
         Ok(Self { size, events: events.collect::<Result<_>>()? })
     }
 
-    /// Holds one event at a time.
+    /// Plays one event at a time, so that a long recording takes little memory.
     pub fn last_screen(text: &str) -> Result<Screen> {
         let (size, mut events) = read(text)?;
         let mut screen = Screen::new(size);

@@ -8,7 +8,7 @@ pub struct Cell {
 
 impl Cell {
     pub const BLANK: Self = Self { ch: ' ', style: Style(0) };
-    /// Stands in the second column of a wide character.
+    /// This character fills the second column of a wide character.
     pub const SPACER: char = '\0';
 
     /// A no-break space counts as blank.
@@ -45,7 +45,7 @@ impl Style {
     pub fn is_grey(self) -> bool {
         let [blue, green, red, _] = self.0.to_le_bytes();
         match self.0 & (INDEXED | RGB) {
-            // Bright black, the greys of the colour cube, and the ramp.
+            // These indexes are bright black, the greys of the colour cube, and the grey ramp.
             INDEXED => matches!(blue, 8 | 59 | 102 | 145 | 236..=250),
             RGB => red == green && green == blue && (48..=192).contains(&red),
             _ => false,
@@ -67,7 +67,7 @@ impl Style {
                 [38] => self.set_colour(extended_colour(params.by_ref().map(|param| param[0]))),
                 [38, 2, _colour_space, r, g, b] => self.set_colour(extended_colour([2, r, g, b].into_iter())),
                 [38, ref rest @ ..] => self.set_colour(extended_colour(rest.iter().copied())),
-                // Consumed so that the 2 in `48;2;r;g;b` is not taken for dim.
+                // The colour is read and dropped, so that the 2 in `48;2;r;g;b` is not taken for dim.
                 [48 | 58] => _ = extended_colour(params.by_ref().map(|param| param[0])),
                 _ => {}
             }

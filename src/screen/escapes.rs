@@ -18,7 +18,7 @@ impl Grid {
         }
     }
 
-    /// All but SGR.
+    /// Carries out any CSI sequence other than SGR.
     pub fn csi(&mut self, params: &Params, intermediates: &[u8], action: char) {
         match (intermediates, action) {
             ([], _) => self.plain_csi(params, action),

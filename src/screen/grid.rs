@@ -8,18 +8,18 @@ use super::{Cell, Row, Size, Style};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Position {
-    /// Equal to the width while a wrap is pending.
+    /// The column equals the screen's width while a wrap is pending.
     pub col: usize,
     pub row: usize,
 }
 
 pub(super) struct Grid {
     pub size: Size,
-    /// Always `size.rows` long.
+    /// There are always `size.rows` rows.
     pub rows: Rows,
     pub cursor: Position,
     pub style: Style,
-    /// The rows that scroll. Never empty.
+    /// The rows that scroll, of which there is always at least one.
     pub region: Range<usize>,
     pub wraps: bool,
     pub inserts: bool,
@@ -59,7 +59,7 @@ impl Grid {
         self.rows.at(self.cursor.row)
     }
 
-    /// The same as writing each, for cells that take one column.
+    /// Has the same effect as writing each cell in turn. Every cell must take one column.
     pub fn write_run(&mut self, run: &[Cell]) {
         let (col, cols) = (self.cursor.col, self.size.cols);
         if col + run.len() > cols || self.inserts {
@@ -194,7 +194,7 @@ impl Grid {
             if restores_cursor {
                 self.cursor = cursor;
             }
-            // We may have joined after the main screen was drawn.
+            // We may have begun to follow the pane after its main screen was drawn.
             self.doubt = true;
         }
     }

@@ -1,4 +1,4 @@
-//! A cell grid driven by `vte`. Knows nothing of Claude Code or tmux.
+//! A cell grid driven by `vte`. It knows nothing of Claude Code or tmux.
 
 pub mod cast;
 mod cell;
@@ -19,12 +19,12 @@ pub use grid::Position;
 use pen::Pen;
 pub use row::Row;
 
-/// About 32 MB of cells when every one is written.
+/// A screen of this many cells takes about 32 MB when every one is written.
 pub const MAX_CELLS: usize = 4_000_000;
-/// As in tmux.
+/// tmux has the same limit on a window's width and height.
 const MAX_SIDE: usize = 10_000;
 
-/// Never zero in either direction, and never past [`MAX_CELLS`].
+/// A size is never zero in either direction, and never has more than [`MAX_CELLS`] cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     cols: usize,
@@ -54,7 +54,7 @@ pub struct Screen {
     parser: vte::Parser,
     joiner: utf8::Joiner,
     grid: Grid,
-    /// Made from captured text, which says nothing of the cursor.
+    /// True if the screen was made from captured text, which says nothing of the cursor.
     still: bool,
 }
 
@@ -96,7 +96,7 @@ impl Screen {
         &self.grid.rows
     }
 
-    /// `None` for a screen made from captured text.
+    /// A screen made from captured text has no cursor.
     pub fn cursor(&self) -> Option<Position> {
         (!self.still).then_some(self.grid.cursor)
     }

@@ -10,7 +10,7 @@ const MAX_RUN: usize = 128;
 
 pub(super) struct Pen<'a> {
     grid: &'a mut Grid,
-    /// Each takes one column.
+    /// The characters that have not reached the grid yet. Each takes one column.
     run: [Cell; MAX_RUN],
     len: usize,
 }

@@ -52,7 +52,7 @@ impl Row {
         text
     }
 
-    /// Much cheaper than a search of the text, which most rows can then be spared.
+    /// This is much cheaper than searching the row's text, so callers use it to rule out most rows first.
     pub fn has(&self, ch: char) -> bool {
         self.cells.iter().fold(false, |found, cell| found | (cell.ch == ch))
     }
@@ -61,7 +61,7 @@ impl Row {
         text.chars().enumerate().all(|(offset, ch)| self.cell(col + offset).ch == ch)
     }
 
-    /// `new` starts with no spacer.
+    /// The first cell of `new` must not be a spacer.
     #[inline(always)]
     pub(super) fn put(&mut self, col: usize, new: &[Cell], width: usize) {
         let end = col + new.len();

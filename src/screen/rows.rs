@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut, Range};
 
 use super::Row;
 
-/// A window on twice as many rows. Those outside it are empty, and hold no memory.
+/// The screen's rows are a range within a store twice as long. Rows outside the range are empty, and hold no memory.
 pub(super) struct Rows {
     store: Vec<Row>,
     window: Range<usize>,
@@ -38,7 +38,7 @@ impl Rows {
         rows[..count].iter_mut().for_each(Row::clear);
     }
 
-    /// The same as indexing, in fewer steps.
+    /// Gives the same row as indexing does, in fewer steps.
     #[inline]
     pub fn at(&mut self, row: usize) -> &mut Row {
         &mut self.store[self.window.start + row]

@@ -37,7 +37,7 @@ impl Manager for Launchd<'_> {
             "RunAtLoad": true,
             "KeepAlive": {"SuccessfulExit": false},
             "AbandonProcessGroup": true,
-            // Or launchd throttles every session that the watcher starts.
+            // With any other type, launchd throttles every session that the watcher starts.
             "ProcessType": "Interactive",
             "StandardErrorPath": job.log,
         });
@@ -50,7 +50,7 @@ impl Manager for Launchd<'_> {
         ask(self.launchctl, &["print", &domain()]).map(drop).context("nobody is logged in at this Mac's own screen")
     }
 
-    /// `kickstart` would not read an edited file again.
+    /// The job is unloaded first, because `kickstart` would not read an edited file again.
     fn load(&self) -> Result<()> {
         self.unload()?;
         order(self.launchctl, &["enable", &format!("{}/{LABEL}", domain())])?;
@@ -61,7 +61,7 @@ impl Manager for Launchd<'_> {
         if self.is_loaded() {
             order(self.launchctl, &["bootout", &format!("{}/{LABEL}", domain())])?;
         }
-        // It returns before the job has gone, and a bootstrap fails until then.
+        // `bootout` returns before the job has gone, and a `bootstrap` fails until then.
         (0..50).take_while(|_| self.is_loaded()).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
         Ok(())
     }
@@ -87,7 +87,7 @@ mod tests {
     fn launchctl(lines: &str) -> (String, tempfile::TempDir) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("launchctl").display().to_string();
-        // Not by our own descriptor, which a parallel test's child could inherit and so keep the file busy.
+        // A shell writes the file, because a parallel test's child could inherit our descriptor and keep the file busy.
         order("sh", &["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0"; chmod +x "$0""#, &path, lines]).unwrap();
         (path, dir)
     }

@@ -19,7 +19,7 @@ pub struct Job {
     /// The program, and then its arguments.
     pub words: Vec<String>,
     pub variables: Vec<(String, String)>,
-    /// For a manager that keeps no log of its own.
+    /// The watcher's errors go to this file if the manager keeps no log of its own.
     pub log: PathBuf,
 }
 
@@ -28,13 +28,13 @@ pub trait Manager {
     fn render(&self, job: &Job) -> Result<String>;
     /// Whether there is a manager for this user to talk to.
     fn check(&self) -> Result<()>;
-    /// Starts it from the file as that now stands, and at each login.
+    /// Starts the service from its file as that now stands, and has it start at each login.
     fn load(&self) -> Result<()>;
     fn unload(&self) -> Result<()>;
-    /// Called once the file has gone.
+    /// Tells the manager that the service's file has been removed.
     fn forget(&self) {}
     fn is_enabled(&self) -> bool;
-    /// The command that would let it run while the user is logged out, if it cannot yet.
+    /// The command that would let the service run while the user is logged out, if it cannot yet.
     fn missing_linger(&self) -> Option<&'static str> {
         None
     }
@@ -46,17 +46,17 @@ pub fn manager() -> &'static dyn Manager {
     if cfg!(target_os = "macos") { &launchd::Launchd { launchctl: "launchctl" } } else { &systemd::Systemd }
 }
 
-/// For a command that only reports.
+/// Runs a command that only reports, and so should answer quickly.
 fn ask(program: &str, arguments: &[&str]) -> Result<String> {
     run_within(ANSWER_TIME, program, arguments)
 }
 
-/// For a command that changes something.
+/// Runs a command that changes something, and so may take a long time.
 fn order(program: &str, arguments: &[&str]) -> Result<()> {
     run_within(CHANGE_TIME, program, arguments).map(drop)
 }
 
-/// What it printed, if it succeeded.
+/// Returns what the program printed, if it succeeded.
 fn run_within(patience: Duration, program: &str, arguments: &[&str]) -> Result<String> {
     let output = output_within(Command::new(program).args(arguments), patience)
         .with_context(|| format!("cannot run {program}"))?;

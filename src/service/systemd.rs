@@ -19,7 +19,7 @@ impl Manager for Systemd {
     }
 
     fn render(&self, job: &Job) -> Result<String> {
-        // systemd refuses these in a program's path, however they are quoted, but not in an argument.
+        // systemd refuses these characters in a program's path, however they are quoted, but not in an argument.
         let is_odd = job.words[0].contains(|ch: char| ch.is_control() || "\"'\\$".contains(ch));
         let launcher = ["/bin/sh", "-c", "exec \"$0\" \"$@\""].into_iter().filter(|_| is_odd);
         let words: Vec<String> =
@@ -48,7 +48,7 @@ impl Manager for Systemd {
         systemctl(&["daemon-reload"])?;
         systemctl(&["enable", UNIT])?;
         if !crate::host::has_desktop() && self.missing_linger().is_some() {
-            // The caller says what to run if this is not allowed.
+            // A failure is ignored, because the caller then tells the user what to run.
             _ = order("loginctl", &["--no-ask-password", "enable-linger"]);
         }
         systemctl(&["restart", UNIT])

@@ -6,15 +6,15 @@ use super::quote;
 use crate::host::ProcessId;
 
 const OPTION: &str = "@panekeep_typist";
-/// A format for the holder.
+/// This format expands to the claim that the server holds.
 pub(super) const HOLDER: &str = "#{@panekeep_typist}";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Claim {
     pub process: ProcessId,
-    /// The server is one that this watcher's kept session runs on, so it comes before any other watcher.
+    /// True if the server runs one of this watcher's kept sessions, which puts this watcher before any other.
     pub is_owner: bool,
-    /// It is taken at the first look. Otherwise it is taken only to send a key.
+    /// True if the claim is taken at the first look at a pane, and false if it is taken only to send a key.
     pub is_eager: bool,
 }
 
@@ -27,7 +27,7 @@ impl Claim {
         holder == self.value()
     }
 
-    /// Whether a live process holds it that we must not take it from.
+    /// Whether another live process holds the claim, and we must not take it from that process.
     pub(super) fn is_anothers(self, holder: &str) -> bool {
         let numbers: Vec<u64> = holder.split('-').map_while(|number| number.parse().ok()).collect();
         let [pid, start, is_owner] = numbers[..] else { return false };
@@ -35,12 +35,12 @@ impl Claim {
         process != self.process && process.look_up().is_some() && (is_owner == 1 || !self.is_owner)
     }
 
-    /// A format that is true while we hold it.
+    /// A format that is true while we hold the claim.
     pub(super) fn condition(self) -> String {
         holder_is(&self.value())
     }
 
-    /// The command that takes it, unless another watcher has since `holder` was read.
+    /// The command that takes the claim, unless another watcher has taken it since `holder` was read.
     pub(super) fn take(self, holder: &str) -> Option<String> {
         let set = format!("set-option -s {OPTION} {}", self.value());
         (!self.is_held(holder) && !self.is_anothers(holder)).then(|| only_if(&holder_is(holder), &set))

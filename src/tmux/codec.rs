@@ -27,13 +27,13 @@ pub enum Frame {
 
 #[derive(Default)]
 pub struct Codec {
-    /// The reply that we are inside.
+    /// The reply that has begun and not yet ended.
     open: Option<Guard>,
     /// The height of the pane that is about to be captured.
     height: usize,
     /// How many rows of a pane the next reply to us starts with.
     announced_rows: usize,
-    /// How many are still to come in this one.
+    /// How many rows of a pane are still to come in the open reply.
     rows_left: usize,
     lines: Lines,
 }

@@ -53,7 +53,7 @@ impl Control {
         Ok(Self { child, input, frames, hub, _lifeline: lifeline })
     }
 
-    /// Safe to cancel. An error means that this client is finished.
+    /// This is safe to cancel. After an error, the client cannot be used again.
     pub async fn next(&mut self) -> Result<Frame> {
         match self.frames.next().await.transpose()? {
             None | Some(Frame::Exit) => bail!("the control client was detached"),
@@ -65,7 +65,7 @@ impl Control {
         }
     }
 
-    /// Frames that are no part of the reply go to `meanwhile`, with the reply as far as it has come.
+    /// Frames that are not part of the reply go to `meanwhile`, with as much of the reply as has arrived.
     pub async fn run(&mut self, script: Script, mut meanwhile: impl FnMut(Frame, &Reply)) -> Result<Reply> {
         let exchange = async {
             self.input.write_all(script.finish().as_bytes()).await?;

@@ -31,14 +31,14 @@ pub fn from_variable(value: &OsStr) -> Option<PathBuf> {
     socket.is_absolute().then(|| resolve(socket))
 }
 
-/// Changes when a new server takes the path. `None` unless it is a socket of this user's.
+/// The identity changes when a new server takes the path. It is `None` unless the path is this user's socket.
 pub fn identity(socket: &Path) -> Option<(u64, i64, i64)> {
     let file = fs::metadata(socket).ok()?;
     let is_ours = file.file_type().is_socket() && file.uid() == rustix::process::getuid().as_raw();
     is_ours.then(|| (file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
-/// One spelling for each socket, whether or not it exists yet.
+/// Gives each socket one spelling, whether or not it exists yet, so that no server is watched twice.
 fn resolve(path: &Path) -> PathBuf {
     let in_real_folder = || Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
     fs::canonicalize(path)
@@ -48,7 +48,7 @@ fn resolve(path: &Path) -> PathBuf {
         .unwrap_or_else(|| path.into())
 }
 
-/// The server in a value of `TMUX`, if it is above this process.
+/// The server that a value of `TMUX` names, if it is an ancestor of this process.
 pub fn server_above(pid: u32, value: &OsStr) -> Option<ProcessId> {
     let server: u32 = value.to_str()?.rsplit(',').nth(1)?.parse().ok()?;
     let is_tmux = |word: &std::ffi::OsString| word.to_string_lossy().contains("tmux");

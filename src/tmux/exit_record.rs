@@ -10,7 +10,7 @@ use crate::host;
 /// The hidden subcommand that runs [`await_exit`].
 pub const HELPER_COMMAND: &str = "await-exit";
 
-/// The commands for one pane. `helper` is our own binary.
+/// The commands that make one pane write `file` when it is quit. `helper` is our own binary.
 pub(super) fn commands(target: &str, file: &Path, helper: &Path) -> String {
     let in_format = |path: &[u8]| quote::in_bare_format(path);
     let file = quote::argument(in_format(file.as_os_str().as_bytes()));
@@ -30,7 +30,7 @@ pub(super) fn commands(target: &str, file: &Path, helper: &Path) -> String {
     commands
 }
 
-/// The helper's whole life: it ends a moment after this process does.
+/// Runs in the helper, and returns a moment after the given process exits.
 pub async fn await_exit(pid: u32) {
     if let Some(process) = host::process(pid) {
         process.id.exited().await;

@@ -17,7 +17,7 @@ pub(super) const SENT: &str = "sent";
 
 const WATCHED: &str = "#{pid} #{pane_pid} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{alternate_on} \
                        #{S:#{?session_attached,#{session_activity}.,}} #{q:pane_current_command}";
-/// Required outright. A paste into a dead pane crashes tmux 3.2 and 3.3.
+/// This must hold whatever the checkpoint says, because a paste into a dead pane crashes tmux 3.2 and 3.3.
 const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
 
 /// The state of a pane at a look: its process, size and cursor, where its landmarks are, and when people last typed.
@@ -25,7 +25,7 @@ const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}
 pub struct Checkpoint {
     pub(super) pane: PaneId,
     state: String,
-    /// In seconds, by the wall clock.
+    /// When tmux took the checkpoint, in seconds by the wall clock.
     taken: usize,
 }
 
@@ -65,7 +65,7 @@ impl Guard {
         let is_recent = format!("#{{e|<=:{NOW},{}}}", checkpoint.taken + SHELF_LIFE);
         let may_type = format!("#{{&&:{TAKES_KEYS},{}}}", claim.condition());
         let condition = format!("#{{&&:{may_type},#{{&&:{is_recent},{unchanged}}}}}");
-        // Before the comparison, because a hook on `set-buffer` would open a gap between that and the paste.
+        // The buffer is set first, because a hook on `set-buffer` would open a gap between comparing and pasting.
         // A named buffer never becomes the user's top one.
         script.push(&format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())));
         let mut commands =

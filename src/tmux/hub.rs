@@ -15,10 +15,10 @@ use super::script::Script;
 use super::{Listing, PaneId, quote};
 use crate::host::Environment;
 
-/// A format. By an option and not by name, since a hub that a plugin has saved and restored is an ordinary session.
+/// This format tells a hub by an option and not by name, since one that a plugin has restored is an ordinary session.
 pub const IS_HUB: &str = "#{?@panekeep_hub,1,0}";
 
-/// The dummy window waits for the lifeline to close, and then ends the hub. It opens the FIFO for writing first, so that
+/// The dummy window waits for our FIFO to close, and then ends the hub. It opens the FIFO for writing first, so that
 /// it never waits for a writer that has gone. tmux's own `destroy-unattached` would be simpler, but crashes the server if
 /// another client leaves at the same moment as ours. A bare `tmux attach` can land a person here, who is then moved on.
 const DUMMY: &str = r#"exec 3<>"$1" 4<"$1" 3>&-
@@ -93,9 +93,9 @@ impl Hub {
         for window in present.iter().filter(|window| !wanted.contains_key(window)) {
             let home = match self.linked.get(window) {
                 _ if users().any(|place| place.window == *window) => None,
-                // Without our link, tmux would have refused the `unlink-window` that left it here.
+                // The window goes back, since without our link tmux would have refused to unlink it from there.
                 Some(&session) => users().find(|place| place.session == session),
-                // A script's `new-window` without a target picked the hub. Give it the session that it would have had.
+                // A script's `new-window` with no target picked the hub, so the window goes where it would have gone.
                 None => users().max_by_key(|place| place.session_activity),
             };
             let target = quote::argument(format!("${hub}:@{window}"));
@@ -103,7 +103,7 @@ impl Hub {
                 Some(home) => {
                     format!("move-window -d -s {target} -t {}", quote::argument(format!("${}:", home.session)))
                 }
-                // `-k` closes it only if its own session has gone, which is what its owner asked for.
+                // `-k` closes the window only if its own session has gone, which is what its owner asked for.
                 None => format!("unlink-window -k -t {target}"),
             });
         }
@@ -115,7 +115,7 @@ impl Hub {
             .map(|place| place.pane)
             .collect();
         for &pane in neighbours.difference(&self.paused) {
-            // Never `off`, which freezes the pane or crashes the server.
+            // The output is paused and never turned `off`, which would freeze the pane or crash the server.
             script.push(&flow(pane, "pause"));
         }
         (self.linked, self.paused) = (wanted, neighbours);

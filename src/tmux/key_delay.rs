@@ -11,13 +11,13 @@ use super::{Listing, PaneId, Version, quote};
 const TABLE: &str = "panekeep";
 /// Claude Code drops keys for some hundredths of a second, and for longer on a busy machine.
 const WAIT: &str = "run-shell -d 0.5";
-/// After this the table is removed. One that a killed watcher leaves delays one key for each client, and is then unused.
+/// The key table is removed after this long. If a killed watcher leaves it, it delays only one key for each client.
 pub const LIFE: Duration = Duration::from_secs(1);
 
 /// The terminals that are attached to a server, and their bindings that need no prefix.
 #[derive(Default)]
 pub struct KeyDelay {
-    /// Each with its session.
+    /// Each client's name is paired with its session's id.
     clients: Vec<(String, usize)>,
     root_bindings: Vec<String>,
 }
@@ -30,7 +30,7 @@ impl KeyDelay {
     }
 
     pub fn parse(reply: &Reply) -> Self {
-        // In any other table, the next key is a command for tmux.
+        // Only clients in the root table count, since in any other the next key is a command for tmux.
         let clients =
             reply.all("client").filter(|client| !client.flag(1)).filter_map(|client| match &client.fields[..] {
                 [_, _, table, name] if table == "root" => Some((name.clone(), client.number(0)?)),
@@ -52,7 +52,8 @@ impl KeyDelay {
             return false;
         }
         script.push(&format!("bind-key -T {TABLE} Any {}", quote::argument(format!("{WAIT} ; send-keys"))));
-        // `Any` would hide these. Each is parsed only when it runs, so that one which does not parse stops no other.
+        // The user's root bindings are copied, because `Any` would hide them. Each is parsed only when it runs, so that
+        // one which does not parse stops no other.
         for binding in &self.root_bindings {
             script.push(&format!("if-shell -F 1 {}", quote::argument(binding)));
         }

@@ -5,10 +5,10 @@ use std::io;
 use bytes::BytesMut;
 use tokio_util::codec::Decoder;
 
-/// A row of 10,000 cells, each in a colour of its own, takes about half of this.
+/// A row of 10,000 cells, each in a colour of its own, takes about half of this limit.
 pub const MAX_LINE: usize = 1 << 20;
 
-/// A longer line is cut short and is no error: a pane can cause one, with an escape sequence that never ends.
+/// A line over [`MAX_LINE`] is cut short and is no error, because a pane's endless escape sequence can cause one.
 #[derive(Default)]
 pub struct Lines {
     /// This much of the buffer has no newline.

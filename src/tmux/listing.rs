@@ -12,7 +12,7 @@ use super::claim::HOLDER;
 use super::hub::IS_HUB;
 use super::script::{Record, Reply, Script, record_format};
 
-/// Unique in one run of one server only.
+/// A pane's id is unique only within one run of one server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PaneId(pub u32);
 
@@ -32,20 +32,20 @@ pub struct ServerId {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pane {
     pub id: PaneId,
-    /// Zero if it has no process, and from tmux 3.8 on if it is dead.
+    /// The pid is zero if the pane has no process, and from tmux 3.8 on if the pane is dead.
     pub pid: u32,
     pub session: String,
-    /// `window.pane`, by index.
+    /// The window's index and the pane's, written as `window.pane`.
     pub place: String,
     pub size: (usize, usize),
     pub is_dead: bool,
     /// How a dead pane's process ended, if tmux knows.
     pub status: Option<ExitStatus>,
-    /// We made it for a kept session.
+    /// True if we made the pane for a kept session.
     pub is_kept: bool,
     pub is_in_mode: bool,
     pub is_input_off: bool,
-    /// Another panekeep holds the right to type in its server.
+    /// True if another panekeep holds the right to type in the pane's server.
     pub has_other_typist: bool,
     /// The latest that a person can have pressed a key in any session that shows this pane.
     pub last_key: Option<SystemTime>,
@@ -65,10 +65,10 @@ pub(super) struct Placement {
 pub struct Listing {
     pub server: ServerId,
     pub version: String,
-    /// Those in the user's sessions.
+    /// The panes in the user's sessions. A pane that only the hub has is left out.
     pub panes: BTreeMap<PaneId, Pane>,
     pub(super) placements: Vec<Placement>,
-    /// Who holds the right to type.
+    /// The claim of whoever holds the right to type in this server.
     pub(super) holder: String,
     /// tmux 3.7 makes control characters in a paste visible, unless it is given `-S`.
     pub(super) has_raw_paste_flag: bool,
@@ -142,7 +142,7 @@ impl Listing {
 fn signal_number(text: &str) -> Option<i32> {
     let name = format!("SIG{}", text.to_uppercase());
     let named = || (1..32).find(|&number| signal_hook::low_level::signal_name(number) == Some(name.as_str()));
-    // The library has no name for a few, such as macOS's `emt`. Any signal ended the process all the same.
+    // signal-hook cannot name a few signals, such as macOS's `emt`. They count as SIGKILL, being as fatal.
     text.parse().ok().or_else(named).or((!text.is_empty()).then_some(libc::SIGKILL))
 }
 
@@ -151,7 +151,7 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
     let is_in_hub = record.flag(17);
     // Creating a session counts as its first activity, and one of a hub's clients is ours.
     let has_had_a_person = if is_in_hub { clients > 1 } else { clients > 0 || activity > created };
-    // The time is in whole seconds, so round it up.
+    // tmux gives whole seconds, so the time is rounded up to make no key seem older than it is.
     let last_key = has_had_a_person.then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(activity as u64 + 1));
     let pane = Pane {
         id: PaneId(record.number(0)? as u32),

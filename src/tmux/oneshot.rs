@@ -21,7 +21,7 @@ pub const DEADLINE: Duration = Duration::from_secs(5);
 #[error("no server is running")]
 pub struct NoServer;
 
-/// What a server does as it ends, and what tmux 3.6 does to an older client.
+/// A server hangs up as it ends, and tmux 3.6 also hangs up on an older client.
 #[derive(Debug, thiserror::Error)]
 #[error("the server hung up; if it is a newer tmux than {0}, give the newer one's path in the `tmux` setting")]
 pub struct HungUp(String);
@@ -36,7 +36,7 @@ impl Client {
         let mut command = Command::new(&self.program);
         // `-u` keeps non-ASCII whole in any locale, and `-N` never starts a server.
         command.args(["-u", "-N", "-S"]).arg(&self.socket).env_remove("TMUX").env_remove("TMUX_PANE");
-        // A group of its own, so that Ctrl+C reaches only us and we choose how it ends.
+        // The client gets its own process group, so that Ctrl+C reaches only us and we choose how the client ends.
         command.process_group(0).kill_on_drop(true);
         command
     }

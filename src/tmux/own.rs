@@ -12,7 +12,7 @@ use super::script::{self, Script, record_format};
 use super::{IS_HUB, Listing, PaneId, exit_record, quote};
 use crate::host::{self, Environment};
 
-/// `-q`, because older versions lack some of these.
+/// Some of these settings have `-q`, because older versions of tmux lack them.
 const SETTINGS: [&str; 9] = [
     // A server that outlives its last pane tells a closed pane from a lost server.
     "set-option -s exit-empty off",
@@ -26,9 +26,9 @@ const SETTINGS: [&str; 9] = [
     "set-option -g history-limit 10000",
     "set-option -g detach-on-destroy on",
 ];
-/// Wide enough that no notice is cut short while nobody is attached.
+/// A new window is wide enough that no notice is cut short while nobody is attached.
 const SIZE: &str = "-x 120 -y 40";
-/// These tie a process to the tmux server or the service that it came from.
+/// These variables tie a process to the tmux server or the service that it came from.
 const NOT_INHERITED: [&str; 7] =
     ["TMUX", "TMUX_PANE", "NOTIFY_SOCKET", "INVOCATION_ID", "JOURNAL_STREAM", "WATCHDOG_PID", "WATCHDOG_USEC"];
 const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
@@ -39,14 +39,14 @@ pub struct Launch {
     /// The server as it stands, if it is running.
     pub listing: Option<Listing>,
     pub extra_config: PathBuf,
-    /// To be written when the session is quit.
+    /// The server writes this file when the session is quit.
     pub quit_file: PathBuf,
     /// Our own binary.
     pub helper: PathBuf,
     pub session: String,
     pub folder: PathBuf,
     pub program: PathBuf,
-    /// Never empty: tmux hands a lone word to a shell.
+    /// There must be at least one argument, because tmux hands a lone word to a shell.
     pub arguments: Vec<String>,
 }
 
@@ -63,7 +63,7 @@ impl Launch {
         // Only a new server needs to get out of our service.
         match if self.listing.is_none() { host::outside_service() } else { &[] } {
             [] => self.run_after(&[], environment).await,
-            // A second try cannot start it twice: tmux refuses a session's name that is taken.
+            // A second try cannot start the session twice, because tmux refuses a name that is taken.
             launcher => match self.run_after(launcher, environment).await {
                 Err(_) => self.run_after(&[], environment).await,
                 result => result,
@@ -107,7 +107,7 @@ impl Launch {
         let reply = client.run(script).await?;
         let mut script = Script::default();
         for (scope, record) in scopes.iter().zip(reply.all("variables")) {
-            // The later lines of a value pass for names, which are harmless to unset.
+            // The later lines of a value are mistaken for names, which are harmless to unset.
             let names = record
                 .body
                 .iter()
@@ -133,7 +133,7 @@ impl Launch {
                 path.chars().flat_map(|ch| "\\*?[".contains(ch).then_some('\\').into_iter().chain([ch])).collect();
             script.push(&format!("source-file {}", quote::argument(pattern)));
         }
-        // Whatever that file says, these would end the session or the server.
+        // These options override the owner's file, because they could otherwise end the session or the server.
         script.push(
             "set-option -s exit-empty off ; set-option -s exit-unattached off ; set-option -g destroy-unattached off",
         );
@@ -141,7 +141,7 @@ impl Launch {
         let (name, exact) = (quote::argument(&self.session), quote::argument(format!("={}:", self.session)));
         let mut resize = String::new();
         let (create, target) = match panes().find(|pane| pane.is_kept && pane.is_dead) {
-            // Never with `-k`, which can crash the server. The same pane, so that whoever is attached stays.
+            // The pane is reused, so that whoever is attached stays. `-k` is left out, since it can crash the server.
             Some(pane) => (format!("respawn-pane -t {}", pane.id), pane.id.to_string()),
             None if panes().any(|pane| pane.session == self.session) => (format!("new-window -t {exact}"), exact),
             None => {
@@ -154,7 +154,7 @@ impl Launch {
         let words =
             [self.program.as_os_str().as_bytes()].into_iter().chain(self.arguments.iter().map(String::as_bytes));
         let command: Vec<String> = words.map(quote::argument).collect();
-        // One list, so that the pane is marked before even the quickest exit is noticed.
+        // The commands go as one list, so that the pane is marked before even the quickest exit is noticed.
         script.push(&format!(
             "{create} -c {folder} -- {} ; set-option -p -t {target} remain-on-exit on ; set-option -p -t {target} @panekeep 1 ; \
              {resize}display-message -p -t {target} {} ; {}",
@@ -166,7 +166,7 @@ impl Launch {
     }
 }
 
-/// For a new server.
+/// The commands that set up a new server.
 fn settings(environment: &Environment) -> Script {
     let mut script = Script::default();
     SETTINGS.iter().for_each(|setting| script.push(setting));
@@ -194,8 +194,8 @@ fn borrow(line: &str) -> Option<String> {
 /// Ends a server in which nothing runs any more.
 pub async fn close(tmux: PathBuf, socket: PathBuf) {
     let mut script = Script::default();
-    // Checked again inside tmux, since a launch or a person may have just put something there. The hub does not count.
-    // Not by `kill-server`, which whoever is attached would see as a failure.
+    // tmux checks again for a live pane outside the hub, since a launch or a person may have just made one.
+    // `kill-server` is avoided, because whoever is attached would see it as a failure.
     let has_live_pane = ["#{m:*1*,#{S:#{?", IS_HUB, ",,#{W:#{P:#{?pane_dead,0,1}}}}}}"].concat();
     script.push(&format!(
         r#"if-shell -F "{has_live_pane}" "" "set-option -s exit-empty on ; kill-session -a ; kill-session""#

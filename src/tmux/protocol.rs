@@ -18,7 +18,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// False for the command line's own command, and for the user's hooks.
+    /// This is false for the replies to the command line's own command and to the user's hooks.
     pub fn answers_us(self) -> bool {
         self.flags & 1 == 1
     }

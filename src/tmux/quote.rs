@@ -48,7 +48,7 @@ pub fn unescape(mut escaped: &[u8]) -> Vec<u8> {
 
 /// Literal text in an argument that tmux expands as a format.
 pub fn in_bare_format(text: &[u8]) -> Vec<u8> {
-    // `##` is left alone before `[`, so put an empty expansion between the two.
+    // tmux leaves `##` alone before `[`, so an empty expansion goes between the two.
     text.split(|&byte| byte == b'#').collect::<Vec<_>>().join(b"###{l:}".as_slice())
 }
 

@@ -14,7 +14,7 @@ pub static MARK: LazyLock<String> = LazyLock::new(|| format!("pk{:016x}", Random
 
 /// The kind of record that describes a pane which is about to be captured. Its first field is the number of rows.
 pub const CAPTURE: &str = "capture";
-/// The kind that announces those rows, verbatim, in the next command's output.
+/// The kind of record which announces that the next command prints a pane's rows, verbatim.
 pub const ROWS: &str = "rows";
 pub const DONE: &str = "done";
 

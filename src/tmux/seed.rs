@@ -35,7 +35,7 @@ impl Seed {
         format!("#{{e|<=:#{{e|*:#{{pane_width}},#{{pane_height}}}},{MAX_CELLS}}}")
     }
 
-    /// To be run as one list, so that no output falls between the commands.
+    /// These commands must run as one list, so that no output falls between them.
     pub(super) fn commands(pane: PaneId) -> [String; 5] {
         [
             script::print(pane, CAPTURE, &FIELDS),
@@ -61,7 +61,7 @@ impl Seed {
         let size = Size::new(number(1), number(0))?;
         let mut paint = Vec::from(if capture.flag(5) { "\x1b[?1049h\x1b[?7l" } else { "\x1b[?7l" });
         for (index, row) in rows.body.iter().take(size.rows()).enumerate() {
-            // No reset between rows: tmux 3.3 carries colours from one to the next.
+            // The style is not reset between rows, because tmux 3.3 carries colours from one to the next.
             write!(paint, "\x1b[{};1H", index + 1)?;
             paint.extend_from_slice(row);
         }

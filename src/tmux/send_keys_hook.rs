@@ -3,7 +3,7 @@
 use super::guard::NOW;
 use super::{PaneId, quote};
 
-/// In seconds. After this any `send-keys` removes it, so that none stays behind for a pane that has gone.
+/// After this many seconds any `send-keys` removes the hook, so that none stays behind for a pane that has gone.
 const LIFE: usize = 60;
 
 pub struct SendKeysHook {
@@ -16,7 +16,7 @@ pub struct SendKeysHook {
 
 impl SendKeysHook {
     pub fn new(pane: PaneId, session: usize, now: usize) -> Self {
-        // Far above the indexes of the user's own hooks.
+        // The hook's index is very high, so that it replaces none of the user's own hooks.
         Self {
             pane,
             session: quote::argument(format!("${session}:")),
@@ -25,7 +25,8 @@ impl SendKeysHook {
         }
     }
 
-    /// A session with such hooks of its own hides the global ones. In any other, ours would hide the user's.
+    /// A session's own `after-send-keys` hooks hide the global ones, so ours is also set in a session that has some.
+    /// In any other session, that would hide the user's global hooks.
     pub fn set(&self) -> String {
         let Self { pane, session, hook, expires_at } = self;
         let should_go =

@@ -23,7 +23,7 @@ use crate::policy::{Delivery, Permit};
 
 /// A new socket exists a moment before its server listens, and a detached client should come back soon.
 const RETRIES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(5)];
-/// A control client that lasted less than this counts as a failure, so that we never fight whatever removes it.
+/// A control client that lasted less than this counts as a failure, so that we stop if something keeps removing it.
 const STEADY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -38,12 +38,12 @@ pub enum Feed {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub program: PathBuf,
-    /// `None` picks by the server's version.
+    /// With `None`, the server's version decides the feed.
     pub feed: Option<Feed>,
     /// Our own binary.
     pub helper: PathBuf,
     pub landmarks: &'static [&'static str],
-    /// `None` for a watcher that changes nothing in the server.
+    /// A watcher that changes nothing in the server has no claim.
     pub claim: Option<Claim>,
 }
 
@@ -62,7 +62,7 @@ pub enum Request {
 
 pub enum Event {
     Listing(Listing, Feed),
-    /// Every stream has ended, and every open request with it. `gone`: there is no server at all.
+    /// Every stream has ended, and every open request with it. `gone` is true if there is no server at all.
     Down {
         error: String,
         gone: bool,
@@ -87,7 +87,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// `meeting_point` is a free path in our private folder, for the tap's socket or the hub's lifeline.
+    /// `meeting_point` is a free path in our private folder, for the tap's socket or the hub's FIFO.
     pub fn spawn(socket: PathBuf, meeting_point: PathBuf, options: Options, emit: impl Fn(Event) + 'static) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
         let task = Task {
@@ -133,7 +133,7 @@ enum Stream {
 struct Task {
     client: Client,
     guard: Guard,
-    /// As of the last look for keys.
+    /// The clients and their bindings, as they were at the last look before sending keys.
     key_delay: KeyDelay,
     key_delay_ends_at: Option<tokio::time::Instant>,
     /// The server, once it has answered or a session has named it.
@@ -142,7 +142,7 @@ struct Task {
     meeting_point: PathBuf,
     emit: Box<dyn Fn(Event)>,
     stream: Stream,
-    /// `None` while the server is down.
+    /// There is no listing while the server is down.
     listing: Option<Listing>,
     followed: BTreeSet<PaneId>,
     wants_scan: bool,
@@ -153,7 +153,7 @@ struct Task {
 }
 
 impl Drop for Task {
-    /// The next rescan replaces a task that has panicked. Until then, nobody must wait for it.
+    /// The next rescan replaces a task that has panicked. The server is reported down, so that nobody waits for it.
     fn drop(&mut self) {
         if std::thread::panicking() {
             (self.emit)(Event::Down { error: "panekeep has met a bug; see the watcher's log".into(), gone: false });
@@ -199,7 +199,7 @@ impl Task {
         if script.is_empty() { Ok(()) } else { self.exchange(script).await.map(drop) }
     }
 
-    /// Passes on output until something calls for a scan. Safe to cancel.
+    /// Passes on output until something calls for a scan. This is safe to cancel.
     async fn listen(&mut self) -> Result<()> {
         while !self.wants_scan {
             match &mut self.stream {
@@ -353,7 +353,7 @@ impl Task {
         if is_for_keys {
             KeyDelay::ask(&mut script);
         }
-        // After the checkpoints, so that a person's key shows in this list or fails the guard.
+        // The listing comes after the checkpoints, so that a person's key either shows in it or fails the guard.
         Listing::ask(&mut script);
         let (reply, after_seeds) = self.exchange(script).await?;
         let is_same_server =
@@ -446,7 +446,7 @@ impl Task {
     }
 
     async fn end_stream(&mut self) {
-        // The next server will reuse these ids.
+        // The followed panes are forgotten, because the next server will reuse their ids.
         self.followed.clear();
         if let Stream::Control(control, _) = std::mem::replace(&mut self.stream, Stream::None) {
             control.leave().await;

@@ -28,12 +28,13 @@ use super::{PaneId, quote, script};
 /// The hidden subcommand that runs [`hand_over`].
 pub const HELPER_COMMAND: &str = "hand-over-pipe";
 
-/// The usual key for logging a pane toggles, so its first press only closes our pipe. This leaves time for a second.
+/// The usual key for logging a pane toggles, so its first press only closes our pipe. We then leave the pane's
+/// pipe free for this long, so that a second press can start the user's log.
 const YIELD_FOR: Duration = Duration::from_secs(60);
 
 const HAND_OVER_TIME: Duration = Duration::from_secs(3);
 
-/// The helper's whole life: sends its standard input, which is tmux's pipe, to the watcher.
+/// Runs in the helper, and sends its standard input, which is tmux's pipe, to the watcher.
 pub fn hand_over(socket: &Path, ticket: u64) -> io::Result<()> {
     let datagram = StdDatagram::unbound()?;
     datagram.connect(socket)?;
@@ -62,11 +63,11 @@ pub(super) struct Taps {
     path: PathBuf,
     socket: UnixDatagram,
     next_ticket: u64,
-    /// A pipe that comes with any other ticket belongs to an older seed.
+    /// The ticket that each pane's next pipe must carry. A pipe with any other ticket belongs to an older seed.
     awaited: BTreeMap<PaneId, (u64, Instant)>,
     closed_on_us: BTreeMap<PaneId, Instant>,
     pipes: BTreeMap<PaneId, UnixStream>,
-    /// Reading starts after this pane, so that a flood cannot starve the others.
+    /// Reading starts after this pane, so that one with endless output cannot keep the others from being read.
     last_read: PaneId,
     buffer: Box<[u8]>,
 }
@@ -117,12 +118,12 @@ impl Taps {
     pub fn close(&mut self, pane: PaneId) {
         self.awaited.remove(&pane);
         if let Some(pipe) = self.pipes.remove(&pane) {
-            // The helper may not have exited yet, and only this closes its copy too.
+            // The helper may not have exited yet, and only a shutdown closes its copy of the pipe too.
             _ = rustix::net::shutdown(pipe, rustix::net::Shutdown::Both);
         }
     }
 
-    /// Waits for these panes' pipes to arrive. One that is still on its way cannot be closed, and would pass for the user's.
+    /// Waits for these panes' pipes to arrive. One still on its way cannot be closed, and looks like the user's.
     pub async fn collect(&mut self, is_wanted: impl Fn(PaneId) -> bool) {
         while self.awaited.iter().any(|(&pane, (_, asked))| is_wanted(pane) && asked.elapsed() < HAND_OVER_TIME) {
             _ = tokio::time::timeout(HAND_OVER_TIME / 30, poll_fn(|context| self.poll_accept(context))).await;
@@ -157,7 +158,7 @@ impl Taps {
         if let Ok((ticket, Some(pipe))) = self.socket.try_io(Interest::READABLE, || receive(&self.socket))
             && let Some((pane, _)) = self.awaited.extract_if(.., |_, &mut (awaited, _)| awaited == ticket).next()
         {
-            // A child that inherited the pipe would hold it open after our death.
+            // A child that inherited the pipe would hold it open after we exit.
             fcntl_setfd(&pipe, FdFlags::CLOEXEC)?;
             let pipe = std::os::unix::net::UnixStream::from(pipe);
             pipe.set_nonblocking(true)?;

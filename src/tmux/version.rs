@@ -2,12 +2,12 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {
     number: (u32, u32),
-    /// A build from before that release, which may lack its fixes.
+    /// True for a build from before the numbered release, which may lack that release's fixes.
     is_early: bool,
 }
 
 impl Version {
-    /// `None` for `master` and `openbsd-7.4`, which say nothing of tmux's own numbering.
+    /// Returns `None` for `master` and `openbsd-7.4`, which say nothing of tmux's own numbering.
     pub fn parse(text: &str) -> Option<Self> {
         let release = text.trim_start_matches("next-");
         let (major, minor) = release.split_once('.')?;
@@ -19,7 +19,7 @@ impl Version {
         self.number >= (3, 2)
     }
 
-    /// A dead pane then has no status at all if a signal ended it.
+    /// Before 3.3, a dead pane has no status at all if a signal ended it.
     pub fn hides_signals(self) -> bool {
         self.number < (3, 3)
     }

@@ -1,4 +1,4 @@
-//! Who may ask. The key is in the path and not in a cookie, which every other port on this machine would get too.
+//! Decides who may use the page. The key is in the path, because a cookie would go to every port on this machine.
 
 use anyhow::{Context, Result};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
@@ -32,11 +32,11 @@ impl Access {
         Ok(Self { key, proxies: watch::Sender::default() })
     }
 
-    /// The path that was asked for, less the key.
+    /// Returns the path that was asked for, without the key, if the request is allowed.
     pub fn admit<'a>(&self, request: &'a Parts) -> Result<&'a str, (StatusCode, &'static str)> {
         let header = |name| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let is_proxy = |name: &str| self.proxies.borrow().iter().any(|proxy| proxy.eq_ignore_ascii_case(name));
-        // On any port, since `ssh -L` may use another.
+        // Any port is accepted, since `ssh -L` may forward from another.
         let is_ours = |host: &Authority| ["127.0.0.1", "localhost"].contains(&host.host()) || is_proxy(host.host());
         let Some(host) = header(HOST).and_then(|host| host.parse().ok()).filter(is_ours) else {
             return Err((

@@ -38,7 +38,7 @@ pub async fn perform(site: &Site, fields: Fields) -> Result<OutcomeView> {
     let Fields { action, name, folder, confirmed } = fields;
     let ask = match action {
         Action::Rearm => {
-            // The card may be out of date, and this would disconnect a link that has come back.
+            // The card may be out of date, and a re-arm would disconnect a link that has come back.
             let is_on =
                 site.snapshot().await?.sessions.iter().any(|session| session.name == name && session.link.is_on());
             ensure!(confirmed || !is_on, "its link is on again, so nothing was done");

@@ -71,7 +71,7 @@ pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
     }
 }
 
-/// For an action that asks first.
+/// The warning that the owner must confirm before an action, if the action needs one.
 fn consequence(action: &str, session: &SessionView) -> Option<&'static str> {
     match action {
         "stop" => Some("Its process ends now, with any turn or draft. The conversation is kept."),

@@ -23,7 +23,7 @@ pub struct History {
     pub asleep: Vec<Range<i64>>,
     pub unwatched: Vec<Range<i64>>,
     pub recent: VecDeque<(Timestamp, Entry)>,
-    /// Since the page was opened, so that rotating the journal takes nothing from a counter.
+    /// The counts start when the page is opened, so that rotating the journal takes nothing from them.
     pub tally: Tally,
 }
 
@@ -47,7 +47,7 @@ impl History {
         let start = Timestamp::now().as_second() - DAY;
         [&mut self.asleep, &mut self.unwatched].into_iter().for_each(|spans| spans.retain(|span| span.end > start));
         self.sessions.retain(|_, timeline| {
-            // The last change before the day began says how it began.
+            // The last change before the day began is kept, because it gives the state at the day's start.
             let over = timeline.changes.iter().take_while(|&&(at, _)| at <= start).count().saturating_sub(1);
             timeline.changes.drain(..over);
             timeline.actions.retain(|&(at, _)| at > start);

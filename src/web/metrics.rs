@@ -9,7 +9,7 @@ use crate::report::{Activity, LinkState, SessionView, Snapshot};
 
 const OUTCOMES: [Code; 6] =
     [Code::Recovered, Code::Revived, Code::Unconfirmed, Code::Failed, Code::Abandoned, Code::Refused];
-/// In seconds. A revival takes about two, and a re-arm about ten.
+/// The bounds are in seconds. A revival takes about two, and a re-arm about ten.
 const BUCKETS: [f64; 8] = [2.5, 5.0, 12.0, 30.0, 60.0, 300.0, 3600.0, f64::INFINITY];
 
 #[derive(Default)]

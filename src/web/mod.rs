@@ -30,7 +30,7 @@ use access::Access;
 use history::History;
 
 const MAX_CONNECTIONS: usize = 64;
-/// For a request's headers, and again for its body.
+/// This limit applies to a request's headers, and again to its body.
 const MAX_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -89,7 +89,7 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
                 http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_BYTES);
                 connections.spawn_local(http.serve_connection(TokioIo::new(stream), service));
             }
-            // Out of descriptors, most likely. Spinning would not free any.
+            // The process is most likely out of descriptors, and trying again at once would not free any.
             Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
         }
     }

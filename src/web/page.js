@@ -1,6 +1,6 @@
 // Puts the parts that the watcher pushes in place, and sends the buttons' requests.
 
-/** Three missed heartbeats. */
+/** The watcher counts as gone after three missed heartbeats. */
 const SILENCE_MS = 16_000;
 const RETRY_MS = 1000;
 /** A browser has six connections to us. A request past them would wait unseen, and act long after the click. */
@@ -133,7 +133,7 @@ function ask(id) {
 }
 
 element("cards", HTMLElement).onclick = async ({ target, detail: clicks }) => {
-  // The second click of two would land on Unpause.
+  // A double click counts once, because its second click on Pause would land on Unpause.
   if (!(target instanceof HTMLButtonElement) || clicks > 1) return;
   const { action = "", command, confirm: consequence } = target.dataset;
   const name = target.closest("article")?.dataset.name ?? "";
@@ -158,7 +158,7 @@ element("open-new", HTMLElement).onclick = async () => {
 
 element("cards", HTMLElement).onpointerdown = () => (deferred ??= []);
 for (const release of ["pointerup", "pointercancel", "contextmenu"]) {
-  // After the click that follows.
+  // The updates wait a little longer, so that the click that follows the release comes first.
   addEventListener(release, () =>
     setTimeout(() => {
       deferred?.forEach(update);

@@ -10,7 +10,7 @@ use crate::report::{Activity, LinkState, SessionView, Snapshot};
 
 pub struct Part {
     pub id: String,
-    /// One element, with that id.
+    /// The markup is one element, whose id is the part's.
     pub html: String,
 }
 
@@ -18,7 +18,7 @@ pub struct Part {
 pub fn parts(snapshot: &Snapshot, history: &History) -> Vec<Part> {
     let part = |id: &str, html: Markup| Part { id: id.into(), html: html.into_string() };
     let mut sessions: Vec<&SessionView> = snapshot.sessions.iter().collect();
-    // By name otherwise, so that no card moves from under a finger when its link drops.
+    // Cards otherwise stay in order of name, so that none moves just before a tap because its link dropped.
     sessions.sort_by_key(|session| !session.needs_you);
     let now = Timestamp::now().as_second();
     let cards = sessions.into_iter().map(|session| {

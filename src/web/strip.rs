@@ -10,7 +10,7 @@ use super::history::{DAY, History};
 
 /// The bar is one unit wide for each minute.
 const WIDTH: i64 = DAY / 60;
-/// So that a drop of ten seconds can be seen.
+/// No span is drawn narrower than this, so that a drop of ten seconds can be seen.
 const THINNEST: i64 = 6;
 
 pub fn clock(time: Timestamp, format: &str) -> String {
@@ -24,7 +24,7 @@ pub fn render(history: &History, name: &str, now: i64) -> Markup {
     let ends = changes.iter().skip(1).map(|&(at, _)| at).chain([now]);
     let mut spans: Vec<(String, Range<i64>)> =
         changes.iter().zip(ends).map(|(&(at, state), end)| (state.to_string(), at..end)).collect();
-    // Trouble is drawn over a link that was up.
+    // Drops and deaths are drawn last, so that a neighbouring span cannot cover a short one.
     spans.sort_by_key(|(kind, _)| kind == "dropped" || kind == "down");
     let first = changes.first().map_or(now, |&(at, _)| at);
     for (kind, blind) in [("unwatched", &history.unwatched), ("asleep", &history.asleep)] {

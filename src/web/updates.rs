@@ -20,7 +20,7 @@ const COUNTDOWN_STEP: Duration = Duration::from_secs(1);
 pub struct Updates {
     site: Arc<Site>,
     changes: mpsc::Receiver<Response>,
-    /// By id.
+    /// The markup that the browser has for each part, by the part's id.
     sent: BTreeMap<String, String>,
     sent_at: Instant,
     patience: Duration,
@@ -32,7 +32,7 @@ impl Updates {
         Self { site, changes, sent: BTreeMap::new(), sent_at: Instant::now() - SHORTEST_GAP, patience: HEARTBEAT }
     }
 
-    /// Every part's id in order, with its markup if that has changed. `None` when the watcher stops.
+    /// Every part's id in order, with its markup if that has changed. Returns `None` when the watcher stops.
     pub async fn next(&mut self) -> Option<Event> {
         timeout(self.patience, self.changes.recv()).await.unwrap_or(Some(Response::Changed))?;
         sleep_until(self.sent_at + SHORTEST_GAP).await;

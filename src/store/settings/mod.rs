@@ -1,4 +1,4 @@
-//! Defaults, then `config.toml`, then `PANEKEEP_<KEY>`, then flags.
+//! Settings come from the defaults, `config.toml`, `PANEKEEP_<KEY>` and flags. Each overrides those before it.
 
 mod keys;
 mod values;
@@ -24,7 +24,7 @@ use crate::tmux::Feed;
 /// Variables with our prefix that are not settings.
 const OTHER_VARIABLES: [&str; 2] = ["home", "log"];
 
-/// `keys.rs` says what each one means.
+/// `keys.rs` says what each setting means.
 #[derive(Clone, PartialEq)]
 pub struct Settings {
     pub feed: Option<Feed>,

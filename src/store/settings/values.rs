@@ -10,7 +10,7 @@ use crate::host::expand_home;
 
 const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
-/// `90`, `90s` or `1m 30s`.
+/// Accepts `90`, `90s` or `1m 30s`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let parsed = match text.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
