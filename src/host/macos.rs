@@ -1,5 +1,4 @@
 use std::ffi::{CStr, OsString};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -7,31 +6,15 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use libc::c_int;
+use libproc::bsd_info::BSDInfo;
+use libproc::proc_pid::{PIDInfo, PidInfoFlavor, pidinfo};
+use libproc::processes::{ProcFilter, pids_by_type};
 
 pub use super::darwin::start_time;
 use super::{Process, ProcessId, darwin};
 
-const MAX_CHILDREN: usize = 1024;
-const MAX_PROCESSES: usize = 16_384;
-// From `sys/proc_info.h`.
-const PROC_UID_ONLY: u32 = 4;
-const PROC_PPID_ONLY: u32 = 6;
-
-/// # Safety
-/// `T` must be the plain C structure that `flavor` fills.
-unsafe fn info<T>(pid: u32, flavor: c_int) -> Option<T> {
-    let mut info = MaybeUninit::<T>::zeroed();
-    let size = size_of::<T>() as c_int;
-    // SAFETY: the buffer is `size` bytes long, and is read only if the call filled it.
-    unsafe {
-        (libc::proc_pidinfo(pid as c_int, flavor, 0, info.as_mut_ptr().cast(), size) == size)
-            .then(|| info.assume_init())
-    }
-}
-
 pub fn process(pid: u32) -> Option<Process> {
-    // SAFETY: the structure is this flavor's.
-    let info: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO) }?;
+    let info: BSDInfo = pidinfo(pid.try_into().ok()?, 0).ok()?;
     (info.pbi_status != libc::SZOMB).then_some(Process {
         id: ProcessId { pid, start: darwin::start(info.pbi_start_tvsec, info.pbi_start_tvusec) },
         parent: info.pbi_ppid,
@@ -41,21 +24,20 @@ pub fn process(pid: u32) -> Option<Process> {
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
-    list(PROC_PPID_ONLY, pid, MAX_CHILDREN)
+    list(ProcFilter::ByParentProcess { ppid: pid })
 }
 
 pub fn own_processes() -> Vec<u32> {
-    list(PROC_UID_ONLY, rustix::process::getuid().as_raw(), MAX_PROCESSES)
+    list(ProcFilter::ByUID { uid: rustix::process::getuid().as_raw() })
 }
 
-fn list(kind: u32, value: u32, most: usize) -> Vec<u32> {
-    let mut pids = vec![0_u32; most];
-    // SAFETY: the call writes no more than the given number of bytes.
-    unsafe { libc::proc_listpids(kind, value, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+fn list(filter: ProcFilter) -> Vec<u32> {
+    let mut pids = pids_by_type(filter).unwrap_or_default();
     pids.retain(|&pid| pid != 0);
     pids
 }
 
+/// libproc cannot read these, and sysinfo drops empty arguments, such as the one in `--tools ""`.
 fn start_strings(pid: u32) -> Option<darwin::StartStrings> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     let mut size = 0;
@@ -77,9 +59,18 @@ pub fn environment(pid: u32) -> Vec<u8> {
     start_strings(pid).unwrap_or_default().environment
 }
 
+/// libproc's own `pidcwd` always fails on macOS, but `pidinfo` fills any structure that names its flavor.
+#[repr(transparent)]
+struct Folders(libc::proc_vnodepathinfo);
+
+impl PIDInfo for Folders {
+    fn flavor() -> PidInfoFlavor {
+        PidInfoFlavor::VNodePathInfo
+    }
+}
+
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    // SAFETY: the structure is this flavor's.
-    let info: libc::proc_vnodepathinfo = unsafe { info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
+    let Folders(info) = pidinfo(pid.try_into().ok()?, 0).ok()?;
     darwin::path(info.pvi_cdir.vip_path.as_flattened())
 }
 
@@ -88,7 +79,7 @@ pub fn inner_pid(_pid: u32) -> Option<u32> {
     None
 }
 
-/// Whether it runs under a sandbox profile, as with `sandbox-exec`, and we do not.
+/// Whether the process runs under a sandbox profile, as with `sandbox-exec`, and we do not.
 pub fn is_confined(pid: u32) -> bool {
     unsafe extern "C" {
         fn sandbox_check(pid: libc::pid_t, operation: *const libc::c_char, filter: c_int, ...) -> c_int;
@@ -98,7 +89,7 @@ pub fn is_confined(pid: u32) -> bool {
     is_sandboxed(pid) && !is_sandboxed(std::process::id())
 }
 
-/// Time since boot, less time asleep. The same for every process.
+/// The time since boot, less the time asleep. Every process gets the same value.
 pub fn awake_time() -> Duration {
     clock(libc::CLOCK_UPTIME_RAW)
 }
@@ -110,7 +101,7 @@ fn clock(id: libc::clockid_t) -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// macOS has no such facility. A control client still leaves when its input closes.
+/// macOS cannot end a child when its parent exits. A control client still leaves when its input closes.
 pub fn end_with_parent(_command: &mut tokio::process::Command) {}
 
 /// Time asleep since boot.
@@ -131,7 +122,7 @@ pub fn boot_id() -> String {
     darwin::text(&system_value(c"kern.bootsessionuuid"))
 }
 
-/// Becomes readable when the process exits.
+/// The descriptor becomes readable when the process exits.
 pub fn exit_notice(pid: u32) -> Option<OwnedFd> {
     // SAFETY: a new descriptor is ours alone.
     let queue = unsafe { Some(libc::kqueue()).filter(|&queue| queue >= 0).map(|queue| OwnedFd::from_raw_fd(queue)) }?;
@@ -167,12 +158,12 @@ pub fn outside_service() -> &'static [&'static str] {
     &[]
 }
 
-/// Holds off sleep until its input closes. `-s` has no effect on battery.
+/// The command holds off sleep until its input closes. `-s` has no effect on battery.
 pub fn stay_awake_commands() -> &'static [&'static [&'static str]] {
     &[&["caffeinate", "-s", "cat"]]
 }
 
-/// The system itself takes the request, whoever is logged in.
+/// macOS itself takes a request to stay awake, whoever is logged in, so there is no desktop process to ask.
 pub fn desktop_power_manager() -> Option<ProcessId> {
     None
 }

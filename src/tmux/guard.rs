@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::script::{self, MARK, Record, Reply, Script};
-use super::tripwire::Tripwire;
+use super::send_keys_hook::SendKeysHook;
 use super::{Claim, Listing, PaneId, quote};
 use crate::core::Permit;
 
@@ -17,7 +17,7 @@ pub(super) const SENT: &str = "sent";
 
 const WATCHED: &str = "#{pid} #{pane_pid} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{alternate_on} \
                        #{S:#{?session_attached,#{session_activity}.,}} #{q:pane_current_command}";
-/// Required outright. A paste into a dead pane crashes tmux 3.2 and 3.3.
+/// This must hold whatever the checkpoint says, because a paste into a dead pane crashes tmux 3.2 and 3.3.
 const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
 
 /// The state of a pane at a look: its process, size and cursor, where its landmarks are, and when people last typed.
@@ -25,7 +25,7 @@ const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}
 pub struct Checkpoint {
     pub(super) pane: PaneId,
     state: String,
-    /// In seconds, by the wall clock.
+    /// When tmux took the checkpoint, in seconds by the wall clock.
     taken: usize,
 }
 
@@ -65,22 +65,23 @@ impl Guard {
         let is_recent = format!("#{{e|<=:{NOW},{}}}", checkpoint.taken + SHELF_LIFE);
         let may_type = format!("#{{&&:{TAKES_KEYS},{}}}", claim.condition());
         let condition = format!("#{{&&:{may_type},#{{&&:{is_recent},{unchanged}}}}}");
-        // Before the comparison, because a hook on `set-buffer` would open a gap between that and the paste.
+        // The buffer is set first, because a hook on `set-buffer` would open a gap between comparing and pasting.
         // A named buffer never becomes the user's top one.
         script.push(&format!("set-buffer -b {buffer} -- {}", quote::argument(permit.text())));
         let mut commands =
             vec![format!("paste-buffer {flags} -b {buffer} -t {pane}"), script::print(pane, SENT, &["#{pane_id}"])];
-        let tripwire = Tripwire::new(pane, home.session, checkpoint.taken);
+        let hook = SendKeysHook::new(pane, home.session, checkpoint.taken);
         if keys.is_paste() {
-            script.push(&tripwire.set());
+            script.push(&hook.set());
         } else {
-            commands.push(tripwire.remove());
+            commands.push(hook.remove());
         }
         script.push(&match keys.is_enter() {
-            // If it was tripped, the next look comes late enough to see what was typed.
+            // If a `send-keys` has removed the hook, Enter is withheld and the hook is set again. The next look comes
+            // late enough to see what was typed.
             true => {
-                let guarded = script::only_if(pane, &format!("#{{&&:{},{condition}}}", tripwire.is_set()), &commands);
-                format!("{guarded} {}", quote::argument(tripwire.set()))
+                let guarded = script::only_if(pane, &format!("#{{&&:{},{condition}}}", hook.is_set()), &commands);
+                format!("{guarded} {}", quote::argument(hook.set()))
             }
             false => script::only_if(pane, &condition, &commands),
         });

@@ -3,10 +3,10 @@
 use super::guard::NOW;
 use super::{PaneId, quote};
 
-/// In seconds. After this any `send-keys` removes it, so that none stays behind for a pane that has gone.
+/// After this many seconds any `send-keys` removes the hook, so that none stays behind for a pane that has gone.
 const LIFE: usize = 60;
 
-pub struct Tripwire {
+pub struct SendKeysHook {
     pane: PaneId,
     /// The user's session that has the pane. By its id alone, tmux could take it to be in the hub.
     session: String,
@@ -14,9 +14,9 @@ pub struct Tripwire {
     expires_at: usize,
 }
 
-impl Tripwire {
+impl SendKeysHook {
     pub fn new(pane: PaneId, session: usize, now: usize) -> Self {
-        // Far above the indexes of the user's own hooks.
+        // The hook's index is very high, so that it replaces none of the user's own hooks.
         Self {
             pane,
             session: quote::argument(format!("${session}:")),
@@ -25,13 +25,14 @@ impl Tripwire {
         }
     }
 
-    /// A session with such hooks of its own hides the global ones. In any other, ours would hide the user's.
+    /// A session's own `after-send-keys` hooks hide the global ones, so ours is also set in a session that has some.
+    /// In any other session, that would hide the user's global hooks.
     pub fn set(&self) -> String {
         let Self { pane, session, hook, expires_at } = self;
-        let trips =
+        let should_go =
             format!("#{{||:#{{||:#{{==:#{{pane_id}},{pane}}},#{{pane_synchronized}}}},#{{e|>:{NOW},{expires_at}}}}}");
         let body =
-            quote::argument(format!("if-shell -F {} {}", quote::argument(trips), quote::argument(self.remove())));
+            quote::argument(format!("if-shell -F {} {}", quote::argument(should_go), quote::argument(self.remove())));
         let in_session = quote::argument(format!("set-hook -t {session} {hook} {body}"));
         format!("set-hook -g {hook} {body} ; if-shell -F -t {session} '{}' '' {in_session}", self.is_set())
     }
