@@ -112,6 +112,7 @@ pub enum Code {
     WatcherStarted,
     WatcherStopped,
     WindDown,
+    Withdrawn,
     Woke,
     WrongConversation,
     /// One that only a later release knows, from its watcher or its files.

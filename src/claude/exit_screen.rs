@@ -14,6 +14,9 @@ pub enum ExitScreen {
 }
 
 impl ExitScreen {
+    /// "No, exit" at a question on start-up ends Claude Code with this status.
+    pub const DECLINED_STATUS: i32 = 1;
+
     /// `None` if the screen does not say. Fullscreen mode takes its last frame with it.
     pub fn of(screen: &Screen) -> Option<Self> {
         let rows = screen.rows();

@@ -1,8 +1,12 @@
 //! Finds the Claude Code process in a pane.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
 
 use super::arguments::Arguments;
+use super::environment::CONFIG_DIR;
 use super::path_arguments::outside_worktree;
 use super::session_file::{self, Driver, Loaded, SessionFile};
 use crate::host::{self, Environment, Process, ProcessId};
@@ -20,7 +24,7 @@ pub struct Claude {
 /// Where a process with these variables keeps its files.
 pub fn config_dir(environment: &Environment) -> Option<PathBuf> {
     let set = |name| environment.get(name).map(PathBuf::from);
-    set("CLAUDE_CONFIG_DIR").or_else(|| Some(set("HOME")?.join(".claude")))
+    set(CONFIG_DIR).or_else(|| Some(set("HOME")?.join(".claude")))
 }
 
 /// The one that keys would reach, if any; otherwise one that is suspended or in the background.
@@ -71,16 +75,37 @@ impl Claude {
     }
 
     /// What to call a session that has no tmux session to be named after. None of it comes from the conversation.
-    pub fn name(&self, file: &SessionFile) -> String {
+    pub fn name(file: &SessionFile, arguments: &[String]) -> String {
         // Any other kind gets its arguments from Claude Code itself.
-        let typed = command_line(self.id.pid).filter(|_| file.driver == Driver::Terminal);
+        let typed = Some(arguments).filter(|_| file.driver == Driver::Terminal);
         let folder = || outside_worktree(Path::new(file.cwd.as_ref()?)).file_name()?.to_str().map(Into::into);
-        typed.and_then(|(words, _)| Arguments::parse(&words).name).or_else(folder).unwrap_or_else(|| "claude".into())
+        typed.and_then(|words| Arguments::parse(words).name).or_else(folder).unwrap_or_else(|| "claude".into())
+    }
+
+    /// It has none once the process has ended.
+    pub fn arguments(&self) -> Vec<String> {
+        command_line(self.id.pid).map(|(words, _)| words).unwrap_or_default()
     }
 
     pub fn file(&self) -> Option<SessionFile> {
         if let Loaded::File(file) = session_file::load(&self.config_dir, self.id) { Some(file) } else { None }
     }
+}
+
+/// The command that ends a background session. Its service would undo a signal.
+pub fn stop_job(program: &Path, job: &str, config_dir: Option<&Path>) -> Command {
+    let mut command = Command::new(program);
+    command.args(["stop", job]).envs(config_dir.map(|dir| (CONFIG_DIR, dir)));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+/// Finds the program that the `claude` setting names, or else the one that the session was last started as.
+pub fn find_program(setting: &Path, environment: &Environment, last_known: Option<&Path>) -> Result<PathBuf> {
+    let found = [Some(setting), last_known].into_iter().flatten().find_map(|program| environment.find(program));
+    found.with_context(|| {
+        format!("cannot find `{}`; install Claude Code, or give its path in the `claude` setting", setting.display())
+    })
 }
 
 /// The nearest session that this process runs inside, or is.

@@ -22,6 +22,30 @@ pub struct Entry {
     pub at: Option<SystemTime>,
 }
 
+/// How a conversation stood when its process ended.
+#[derive(Default)]
+pub struct Ending {
+    pub conversation: String,
+    pub last_entry: Option<Entry>,
+    pub mode: Option<RecordedMode>,
+    pub prompted_at: Option<SystemTime>,
+    /// Its last line was a command to quit, submitted then.
+    pub quit_at: Option<SystemTime>,
+}
+
+impl Ending {
+    pub fn read(config_dir: &Path, conversation: String) -> Self {
+        let transcript = Transcript::read(config_dir, &conversation);
+        Self {
+            last_entry: transcript.last,
+            mode: transcript.mode(),
+            prompted_at: transcript.prompted_at,
+            quit_at: super::history::quit_at(config_dir, &conversation),
+            conversation,
+        }
+    }
+}
+
 pub struct Transcript {
     config_dir: PathBuf,
     conversation: String,

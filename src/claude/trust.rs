@@ -23,7 +23,7 @@ struct Project {
 /// False when the preferences cannot be read, so that nobody is warned for nothing.
 pub fn will_ask(folder: &Path, environment: &Environment) -> bool {
     let read = || {
-        let dir = environment.get("CLAUDE_CONFIG_DIR").or_else(|| environment.get("HOME"))?;
+        let dir = environment.get(super::environment::CONFIG_DIR).or_else(|| environment.get("HOME"))?;
         serde_json::from_slice::<Preferences>(&std::fs::read(Path::new(dir).join(".claude.json")).ok()?).ok()
     };
     read().is_some_and(|preferences| {

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result};
 
 use super::args::Options;
-use super::connection::Connection;
+use super::connection::{Connection, WatcherStopped};
 use super::output;
 use crate::code::Code;
+use crate::core::Command;
 use crate::report::OutcomeView;
 use crate::text::printable;
-use crate::watcher::signals::Signals;
-use crate::watcher::{Ask, Response, Role};
+use crate::daemon::signals::Signals;
+use crate::daemon::{Ask, Response, Role};
 
 pub async fn run(request: Ask, options: &Options) -> Result<bool> {
     Ok(ask(request, options).await?.is_some_and(|outcome| outcome.succeeded))
@@ -23,6 +24,24 @@ pub async fn ask(ask: Ask, options: &Options) -> Result<Option<OutcomeView>> {
         result = await_outcome(&mut connection, options) => result.map(Some),
         _ = signals.next() => Ok(None),
     };
+    connection.close(result).await
+}
+
+/// Gives an order and prints nothing. Returns `None` if there was nothing to do.
+pub async fn order_quietly(command: Command, options: &Options) -> Result<Option<OutcomeView>> {
+    let mut connection = Connection::open(Ask::Order(command), Role::Errand, options).await?;
+    let result = async {
+        let mut response = Some(connection.prompt().await?);
+        loop {
+            match response {
+                Some(Response::Outcome(outcome)) => return Ok(Some(*outcome)),
+                Some(Response::Skipped) => return Ok(None),
+                Some(_) => response = connection.next().await?,
+                None => return Err(WatcherStopped.into()),
+            }
+        }
+    };
+    let result = result.await;
     connection.close(result).await
 }
 

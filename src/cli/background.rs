@@ -3,20 +3,32 @@
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
 use super::args::Options;
+use super::connection::LOCK_POLL;
 use super::output;
 use crate::host::Environment;
 use crate::service;
 use crate::store::{Paths, private_file};
-use crate::watcher::socket;
+use crate::daemon::socket::{self, Peer};
+
+const START_TIME: Duration = Duration::from_secs(5);
+const HANDOVER_TIME: Duration = Duration::from_secs(60);
+
+/// Who answers on the socket.
+#[derive(PartialEq)]
+enum Presence {
+    Nobody,
+    Transient,
+    Watcher,
+}
 
 pub async fn ensure_watcher(options: &Options) -> Result<()> {
     let paths = Paths::find()?;
-    if options.dry_run || socket::is_listening(&paths).await {
+    if options.dry_run || presence(&paths).await == Presence::Watcher {
         return Ok(());
     }
     options.settings()?;
@@ -47,13 +59,27 @@ pub async fn ensure_watcher(options: &Options) -> Result<()> {
 }
 
 pub async fn await_watcher(paths: &Paths) -> bool {
-    for _ in 0..500 {
-        if socket::is_listening(paths).await {
-            return true;
+    let began = Instant::now();
+    let mut deadline = began + START_TIME;
+    while Instant::now() < deadline {
+        match presence(paths).await {
+            Presence::Watcher => return true,
+            // The watcher waits for that process to finish its orders.
+            Presence::Transient if began.elapsed() < HANDOVER_TIME => deadline = Instant::now() + START_TIME,
+            _ => {}
         }
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        tokio::time::sleep(LOCK_POLL).await;
     }
     false
+}
+
+/// A watcher that is suspended or of another version counts as one, and the request that follows says what is wrong.
+async fn presence(paths: &Paths) -> Presence {
+    match tokio::time::timeout(Duration::from_secs(1), socket::send(paths, None)).await {
+        Ok(None) => Presence::Nobody,
+        Ok(Some((Peer::Transient, _))) => Presence::Transient,
+        _ => Presence::Watcher,
+    }
 }
 
 pub fn watcher_environment() -> Result<Environment> {

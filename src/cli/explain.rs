@@ -14,7 +14,7 @@ use crate::screen::Screen;
 use crate::screen::cast::{Cast, Event};
 use crate::store::read_up_to;
 use crate::text::printable;
-use crate::watcher::{Ask, Response, Role};
+use crate::daemon::{Ask, Response, Role};
 
 const MAX_FILE_MEGABYTES: u64 = 256;
 

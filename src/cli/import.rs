@@ -2,17 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::args::Options;
-use super::connection::Connection;
-use super::output;
+use super::{act, output, status};
 use crate::host::Environment;
-use crate::import::{self, Foreign, Rival};
-use crate::store::{Paths, Settings};
+use crate::import::{self, Foreign, Rival, Step, Takeover};
+use crate::store::{Paths, Records, Settings};
 use crate::text::printable;
-use crate::watcher::{Ask, Manage, Response, Role};
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -38,9 +36,9 @@ pub async fn run(options: &Options) -> Result<bool> {
         Some(Err(error)) => report.errors.push(format!("{error:#}")),
         None => {}
     }
-    let mut pretended = Vec::new();
+    let mut takeover = None;
     for (file, foreign) in import::sessions() {
-        match async { import(foreign?, &mut pretended, options).await }.await {
+        match async { import(foreign?, &mut takeover, options).await }.await {
             Ok(session) => report.sessions.push(session),
             Err(error) => report.errors.push(complaint(&file, error)),
         }
@@ -59,21 +57,26 @@ pub async fn run(options: &Options) -> Result<bool> {
     Ok(report.errors.is_empty())
 }
 
-async fn import(foreign: Foreign, pretended: &mut Vec<Foreign>, options: &Options) -> Result<serde_json::Value> {
-    let (from, folder, title, conversation) =
-        (foreign.from, foreign.folder.clone(), foreign.title.clone(), foreign.conversation.clone());
-    let mode = foreign.mode;
-    let ask = Manage::Import {
-        entry: foreign.clone().into(),
-        pretended: pretended.clone(),
-        environment: Environment::ours(),
+/// `takeover` is made for the first entry, and shared by the rest.
+async fn import(foreign: Foreign, takeover: &mut Option<Takeover>, options: &Options) -> Result<serde_json::Value> {
+    let takeover = match takeover {
+        Some(takeover) => takeover,
+        none => {
+            let records = Records::new(&Paths::find()?).load_all().into_iter();
+            let readable = records.filter_map(|(name, record)| Some((name, record.ok()?)));
+            none.insert(Takeover::new(readable, status::fetch(options).await?.sessions))
+        }
     };
-    let mut connection = Connection::open(Ask::Manage(ask), Role::Errand, options).await?;
-    let response = connection.prompt().await;
-    let Response::Outcome(outcome) = connection.close(response).await? else { bail!("the watcher sent no outcome") };
-    pretended.extend(options.dry_run.then_some(foreign));
+    let (name, detail) = match takeover.plan(&foreign, &Environment::ours(), &options.settings()?.claude)? {
+        Step::Nothing(name) => (name, "It is kept already."),
+        Step::Order(command, detail) => {
+            let outcome = act::order_quietly(*command, options).await?.context("the watcher sent no outcome")?;
+            (takeover.note(&foreign, outcome.session), detail)
+        }
+    };
     Ok(serde_json::json!({
-        "name": outcome.session.name, "from": from, "cwd": folder, "title": title, "mode": mode, "conversation": conversation, "detail": outcome.detail,
+        "name": name, "from": foreign.from, "cwd": foreign.folder, "title": foreign.title, "mode": foreign.mode,
+        "conversation": foreign.conversation, "detail": detail,
     }))
 }
 

@@ -27,6 +27,7 @@ pub fn word(english: &str) -> &str {
         super::status::NO_WATCHER => {
             "監視プロセスが動いていないため、再接続も復旧も行われません。`panekeep enable` で起動できます。"
         }
+        super::status::OTHER_VERSION => "監視プロセスは別のバージョンの panekeep です。`panekeep enable` で再起動してください。",
         super::status::WATCHER_RUNS => "監視プロセスは動作中です",
         other => other,
     }

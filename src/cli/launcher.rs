@@ -3,22 +3,20 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::args::LauncherOptions;
-use crate::store::Recipe;
-use crate::watcher::Launcher;
+use crate::core::Changes;
+use crate::store::read_env_file;
 
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 
-pub fn check(LauncherOptions { command, env_file }: LauncherOptions) -> Result<Launcher> {
+pub fn check(LauncherOptions { command, env_file }: LauncherOptions) -> Result<Changes> {
     let command = command.map(|command| command.trim().to_owned());
     command.as_deref().map(check_command).transpose()?;
     let env_file = env_file.map(std::path::absolute).transpose()?;
-    if let Err(hindrance) = (Recipe { env_file: env_file.clone(), ..Recipe::default() }).read_env_file() {
-        bail!("--env-file {}", hindrance.detail);
-    }
-    Ok(Launcher { command, env_file })
+    env_file.as_deref().map(read_env_file).transpose().map_err(|error| anyhow!("--env-file {error:#}"))?;
+    Ok(Changes { command, env_file, ..Changes::default() })
 }
 
 fn check_command(command: &str) -> Result<()> {

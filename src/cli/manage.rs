@@ -6,13 +6,14 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::args::{New, Options, Restart};
-use super::connection::Connection;
 use super::{act, attach, background, launcher, output, status};
 use crate::claude::trust;
 use crate::host::Environment;
 use crate::host::program::{ANSWER_TIME, output_within};
 use crate::text::printable;
-use crate::watcher::{Ask, Manage, NewSession, Response, Role};
+use crate::core::{Command as Order, Phase};
+use crate::daemon::{Ask, NewSession};
+use crate::store::{Paths, Records};
 
 pub async fn new(new: New, options: &Options) -> Result<bool> {
     let plain = NewSession::plain(new.name, &new.dir.unwrap_or_else(|| ".".into()), Environment::ours())?;
@@ -34,7 +35,7 @@ pub async fn new(new: New, options: &Options) -> Result<bool> {
         ..plain
     };
     background::ensure_watcher(options).await?;
-    let Some(outcome) = act::ask(Ask::Manage(Manage::New(session.into())), options).await? else { return Ok(false) };
+    let Some(outcome) = act::ask(Ask::New(session.into()), options).await? else { return Ok(false) };
     let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if let (Some(url), false) = (&outcome.session.url, options.json) {
         output::address(url)?;
@@ -67,7 +68,7 @@ pub async fn restart_outdated(at_once: bool, options: &Options) -> Result<bool> 
     background::ensure_watcher(options).await?;
     for session in outdated {
         // One that does not come back is a reason not to touch the rest.
-        if !act::run(Ask::Manage(Manage::Restart { name: session.name, at_once }), options).await? {
+        if !act::run(Ask::Order(Order::Restart { target: session.name, at_once }), options).await? {
             return Ok(false);
         }
     }
@@ -75,16 +76,16 @@ pub async fn restart_outdated(at_once: bool, options: &Options) -> Result<bool> 
 }
 
 pub async fn collect(options: &Options) -> Result<bool> {
-    let mut connection = Connection::open(Ask::Manage(Manage::Collect), Role::Errand, options).await?;
+    let mut records = Records::new(&Paths::find()?).load_all();
+    records.retain(|(_, record)| {
+        record.as_ref().is_ok_and(|record| matches!(record.life.lifecycle.phase, Phase::Stopped(_) | Phase::Stuck(_)))
+    });
+    records.sort_by(|(a, _), (b, _)| a.cmp(b));
     let mut names = Vec::new();
-    let result = async {
-        while let Some(Response::Outcome(outcome)) = connection.next().await? {
-            names.push(outcome.session.name);
-        }
-        Ok(())
-    };
-    let result = result.await;
-    connection.close(result).await?;
+    for (target, _) in records {
+        let outcome = act::order_quietly(Order::Remove { target, only_if_empty: true }, options).await?;
+        names.extend(outcome.map(|outcome| outcome.session.name));
+    }
     match (options.json, names.is_empty()) {
         (true, _) => output::json(&serde_json::json!({"removed": names, "dry_run": options.dry_run})),
         (false, true) => output::line("Every kept session has something to resume, or is running."),

@@ -30,11 +30,11 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use crate::claude::arguments::Arguments;
-use crate::core::Content;
+use crate::core::{Command as Order, Content};
 use crate::host::{Environment, login};
 use crate::text::printable;
 use crate::tmux::{exit_record, tap};
-use crate::watcher::{Ask, Manage, log_panics_without_their_text};
+use crate::daemon::{Ask, log_panics_without_their_text};
 use args::{Args, Command, Internal, Options};
 
 pub fn main() -> ExitCode {
@@ -79,8 +79,8 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
     if matches!(command, Command::New(_) | Command::Keep { .. }) {
         background::warn_of_reboot(options);
     }
-    // Whether the request is any use without a watcher that stays.
-    let (ask, needs_watcher) = match command {
+    // Some orders are of no use without a watcher that stays.
+    let (order, needs_watcher) = match command {
         Command::Internal(Internal::AwaitExit { pid }) => {
             exit_record::await_exit(pid).await;
             return Ok(true);
@@ -103,26 +103,22 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Attach { name } => return attach::run(name, options).await,
         Command::Gc => return manage::collect(options).await,
         Command::Restart { name: None, now, .. } => return manage::restart_outdated(now, options).await,
-        Command::Restart { name: Some(name), now, .. } => (Ask::Manage(Manage::Restart { name, at_once: now }), true),
-        Command::Keep { target, launcher } => {
-            (Ask::Manage(Manage::Keep { target, launcher: launcher::check(launcher)? }), true)
-        }
-        Command::Start { name, with_env } => {
-            (Ask::Manage(Manage::Start { name, environment: with_env.then(Environment::ours) }), true)
-        }
-        Command::Stop { name } => (Ask::Manage(Manage::Stop { name }), false),
-        Command::Rm { name } => (Ask::Manage(Manage::Remove { name }), false),
-        Command::Rearm { name } => (Ask::Rearm { target: name }, false),
-        Command::Pause { name, duration } => (Ask::Pause { target: name, duration }, false),
-        Command::Unpause { name } => (Ask::Unpause { target: name }, false),
+        Command::Restart { name: Some(target), now, .. } => (Order::Restart { target, at_once: now }, true),
+        Command::Keep { target, launcher } => (Order::Keep { target, changes: launcher::check(launcher)? }, true),
+        Command::Start { name, with_env } => (Order::Start { target: name, environment: with_env.then(Environment::ours) }, true),
+        Command::Stop { name } => (Order::Stop { target: name }, false),
+        Command::Rm { name } => (Order::Remove { target: name, only_if_empty: false }, false),
+        Command::Rearm { name } => (Order::Rearm { target: name }, false),
+        Command::Pause { name, duration } => (Order::Pause { target: name, duration }, false),
+        Command::Unpause { name } => (Order::Unpause { target: name }, false),
         Command::Send { name, text, keys } => {
             let content = text.map_or_else(|| Content::keys(&keys), |text| Content::text(&text))?;
             // From inside a session, the message may have to outlive this command.
-            (Ask::Send { target: name, content }, crate::claude::process::enclosing(std::process::id()).is_some())
+            (Order::Send { target: name, content }, crate::claude::process::enclosing(std::process::id()).is_some())
         }
     };
     if needs_watcher {
         background::ensure_watcher(options).await?;
     }
-    act::run(ask, options).await
+    act::run(Ask::Order(order), options).await
 }

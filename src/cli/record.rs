@@ -15,8 +15,8 @@ use crate::report::Explanation;
 use crate::screen::cast::{self, Event};
 use crate::screen::{Screen, Size};
 use crate::store::private_file;
-use crate::watcher::signals::Signals;
-use crate::watcher::{Ask, Response, Role};
+use crate::daemon::signals::Signals;
+use crate::daemon::{Ask, Response, Role};
 
 /// A pause this long is the end of a frame.
 const SETTLE: Duration = Duration::from_millis(25);

@@ -8,13 +8,16 @@ use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{japanese, output};
 use crate::code::Code;
-use crate::report::{LinkState, SessionView, Snapshot};
+use crate::report::{LinkState, SessionView, Snapshot, WatcherView};
+use crate::daemon::socket::OtherVersion;
 use crate::text::{abbreviate_home, printable};
-use crate::watcher::{Ask, Response, Role};
+use crate::daemon::{Ask, Response, Role};
 
 pub const NO_SESSIONS: &str = "No Claude Code session was found.";
 pub const NO_WATCHER: &str =
     "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep enable`.";
+pub const OTHER_VERSION: &str =
+    "The watcher is another version of panekeep, so it was not asked. Restart it with `panekeep enable`.";
 pub const WATCHER_RUNS: &str = "The watcher is running";
 
 const PLAIN: Style = Style::new();
@@ -28,12 +31,20 @@ pub async fn run(options: &Options) -> Result<bool> {
 }
 
 pub async fn fetch(options: &Options) -> Result<Snapshot> {
-    let mut connection = Connection::open(Ask::Status, Role::Look, options).await?;
-    let mut response = connection.prompt().await;
-    if response.as_ref().is_err_and(|error| error.is::<WatcherStopped>()) && connection.local.is_none() {
-        connection = Connection::alone(Ask::Status, Role::Look, options)?;
-        response = connection.prompt().await;
+    let error = match receive(Connection::open(Ask::Status, Role::Look, options).await).await {
+        Err(error) if error.is::<WatcherStopped>() || error.is::<OtherVersion>() => error,
+        result => return result,
+    };
+    let mut snapshot = receive(Connection::alone(Ask::Status, Role::Look, options).await).await?;
+    if let Ok(OtherVersion { pid, version }) = error.downcast() {
+        snapshot.watcher = WatcherView { running: true, pid, version, other_version: true, ..WatcherView::default() };
     }
+    Ok(snapshot)
+}
+
+async fn receive(connection: Result<Connection>) -> Result<Snapshot> {
+    let mut connection = connection?;
+    let response = connection.prompt().await;
     let Response::Snapshot(snapshot) = connection.close(response).await? else { bail!("the watcher sent no status") };
     Ok(snapshot)
 }
@@ -71,6 +82,7 @@ fn render(snapshot: &Snapshot, options: &Options) -> String {
         );
     }
     lines.push(match snapshot.watcher.pid {
+        _ if snapshot.watcher.other_version => say(OTHER_VERSION, options).into(),
         Some(pid) => format!("{DIM}{} (pid {pid}).{DIM:#}", say(WATCHER_RUNS, options)),
         None => say(NO_WATCHER, options).into(),
     });

@@ -13,7 +13,7 @@ use crate::host;
 use crate::report::PageAddress;
 use crate::store::{Paths, replace_file};
 use crate::text::{printable, shell_word};
-use crate::watcher::{Ask, Response, Role};
+use crate::daemon::{Ask, Response, Role};
 
 pub async fn run(no_open: bool, options: &Options) -> Result<bool> {
     if options.dry_run {

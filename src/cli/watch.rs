@@ -9,8 +9,8 @@ use super::connection::{Connection, WatcherStopped};
 use super::{output, status};
 use crate::report::WatcherView;
 use crate::text::printable;
-use crate::watcher::signals::{Signal, Signals, Suspension};
-use crate::watcher::{Ask, Response, Role};
+use crate::daemon::signals::{Signal, Signals, Suspension};
+use crate::daemon::{Ask, Response, Role};
 
 pub async fn watch(options: &Options) -> Result<bool> {
     let (mut signals, mut suspension) = (Signals::catch()?, Suspension::catch()?);
@@ -31,7 +31,7 @@ pub async fn watch(options: &Options) -> Result<bool> {
 async fn connect(options: &Options) -> Result<Connection> {
     let connection = match options.dry_run {
         true => Connection::open(Ask::Decisions, Role::Look, options).await?,
-        false => Connection::alone(Ask::Decisions, Role::Watch, options)?,
+        false => Connection::alone(Ask::Decisions, Role::Watch, options).await?,
     };
     match (&connection.local, options.dry_run) {
         (Some(_), false) => tracing::info!("started (pid {})", std::process::id()),
@@ -71,7 +71,7 @@ pub async fn once(options: &Options) -> Result<bool> {
         return status::run(options).await;
     }
     let mut signals = Signals::catch()?;
-    let mut connection = Connection::alone(Ask::Settle, Role::Watch, options)?;
+    let mut connection = Connection::alone(Ask::Settle, Role::Watch, options).await?;
     let result = tokio::select! {
         result = settle(&mut connection, options) => result,
         _ = signals.next() => Ok(false),

@@ -1,12 +1,12 @@
-//! What the policy is told.
+//! What the link policy is told.
 
-use std::time::Duration;
+use std::time::SystemTime;
 
-use super::{Moment, Network};
+use super::{Moment, Network, Pause};
 use crate::claude::session_file::{Bridge, Status};
 use crate::claude::{KeyMap, LinkEvent, Reading};
 
-/// What every witness says of one session now.
+/// What the screen, the files and tmux say of one session now.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub reading: Reading,
@@ -34,6 +34,7 @@ pub struct Facts {
     pub sign_in: SignIn,
     /// A restart waits for the composer to be empty.
     pub is_restart_pending: bool,
+    pub pause: Option<Pause>,
     pub network: Network,
     /// Where the wall clock's zero falls. It moves when that clock is set, and with it the times of keys and entries.
     pub epoch: Moment,
@@ -60,49 +61,9 @@ pub struct PaneFacts {
     pub last_key: Option<Moment>,
 }
 
-/// The settings that the policy uses. `docs/settings.md` says what each one means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rules {
-    pub quiet: Duration,
-    pub wind_down: Duration,
-    pub lost_after: Duration,
-    pub stuck_after: Duration,
-    pub cooldown: Duration,
-    pub max_attempts: u32,
-    pub outage_ends_after: Duration,
-    pub retry_every: Duration,
-    pub long_outage: Duration,
-    pub outage_grace: Duration,
-    pub frozen_after: Duration,
-    pub send_expires_after: Duration,
-    pub settle: Duration,
-    pub stagger: Duration,
-    pub login_grace: Duration,
-    pub quick_death: Duration,
-    pub max_quick_deaths: u32,
-}
-
-impl Default for Rules {
-    fn default() -> Self {
-        let minutes = |count: u64| Duration::from_secs(60 * count);
-        Self {
-            quiet: Duration::from_secs(15),
-            wind_down: Duration::from_secs(10),
-            lost_after: minutes(1),
-            stuck_after: minutes(35),
-            cooldown: minutes(5),
-            max_attempts: 3,
-            outage_ends_after: minutes(5),
-            retry_every: minutes(60),
-            long_outage: minutes(10),
-            outage_grace: minutes(2),
-            frozen_after: minutes(20),
-            send_expires_after: minutes(10),
-            settle: Duration::from_secs(1),
-            stagger: Duration::from_secs(1),
-            login_grace: Duration::from_secs(90),
-            quick_death: Duration::from_secs(30),
-            max_quick_deaths: 5,
-        }
+impl Facts {
+    /// What the wall clock shows at this moment.
+    pub(super) fn wall_time(&self, at: Moment) -> SystemTime {
+        SystemTime::UNIX_EPOCH + at.since(self.epoch)
     }
 }

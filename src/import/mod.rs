@@ -3,25 +3,27 @@
 mod cckeep;
 mod claude_rc;
 mod job;
+mod takeover;
 mod waterbear;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use cckeep::settings as cckeep_settings;
+pub use takeover::{Step, Takeover};
 
 use self::job::{Enabled, Job};
 use crate::claude::Mode;
 use crate::host;
-pub use crate::store::Rival;
+pub use crate::core::Rival;
 
 const LAUNCHERS: [&str; 7] = ["bash", "env", "node", "npx", "python3", "sh", "zsh"];
 
 /// A session that another tool keeps.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Foreign {
     pub from: Rival,
     /// Its tmux session.

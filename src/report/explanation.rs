@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Activity, ComposerState, LinkState, Wording};
-use crate::claude::session_file::Status;
+use super::{ComposerState, LinkState, Wording};
 use crate::claude::{Cause, LinkEvent, Reading};
 use crate::code::Code;
-use crate::core::screen_hold;
+use crate::core::{Activity, screen_hold};
 use crate::screen::Screen;
 
 #[derive(Debug, Serialize)]
@@ -31,19 +30,6 @@ pub struct Evidence {
     /// The top row is 1.
     pub row: usize,
     pub text: String,
-}
-
-impl Activity {
-    /// Either witness can say that a session is not idle.
-    pub fn of(reading: &Reading, status: Option<Status>) -> Self {
-        if reading.dialog.is_some() || matches!(status, Some(Status::Waiting { .. })) {
-            Self::Waiting
-        } else if reading.work.is_some() || status == Some(Status::Busy) {
-            Self::Busy
-        } else {
-            Self::Idle
-        }
-    }
 }
 
 impl Explanation {

@@ -1,12 +1,10 @@
 //! The codes and sentences for what keeps a session from coming back as it was.
 
-use super::keeping::story;
-use super::wording::say;
+use super::revival::story;
 use super::{Fix, Wording};
 use crate::claude::Cause;
 use crate::code::Code;
-use crate::core::{ExitCause, Trouble};
-use crate::store::Record;
+use crate::core::{ExitCause, Findings, Record, Trouble};
 use crate::text::shell_word;
 
 /// Something that the owner can put right before the session dies.
@@ -18,27 +16,19 @@ pub struct Risk {
 }
 
 impl Risk {
-    pub fn all_of(name: &str, record: &Record) -> Vec<Self> {
-        let hindrance = record.hindrance(true).map(|hindrance| {
-            let (_, problem, fix) = describe(hindrance.trouble, &hindrance.detail, name, record);
-            Self {
-                is_blocking: true,
-                problem: format!("{name} could not be revived. {problem}"),
-                fix: format!("{fix}."),
-            }
-        });
-        let (recipe, mut risks) = (&record.recipe, Vec::from_iter(hindrance));
-        let Some(variables) = &recipe.variables else { return risks };
-        let supplied = recipe.read_env_file().unwrap_or_default();
-        let names = variables.at_risk(&supplied);
+    pub fn all_of(name: &str, record: &Record, findings: &Findings) -> Vec<Self> {
+        let hindrance = findings.hindrance.as_ref().map(|it| Self::of_trouble(it.trouble, &it.detail, name, record));
+        let (spec, supplied, mut risks) = (&record.spec, &findings.supplied, Vec::from_iter(hindrance));
+        let Some(variables) = &spec.variables else { return risks };
+        let names = variables.at_risk(supplied);
         let account = variables.of_account(&names);
         let others: Vec<String> = names.into_iter().filter(|name| !account.contains(name)).collect();
         let outcomes = [
-            (account, !recipe.command_may_sign_in, "would not be revived without"),
+            (account, !spec.command_may_sign_in, "would not be revived without"),
             (others, false, "would come back without"),
         ];
         for (names, is_blocking, outcome) in outcomes.into_iter().filter(|(names, ..)| !names.is_empty()) {
-            let unless = if recipe.command.is_some() && !is_blocking { ", unless its command sets that" } else { "" };
+            let unless = if spec.command.is_some() && !is_blocking { ", unless its command sets that" } else { "" };
             let problem = format!("After a reboot, {name} {outcome} {}{unless}.", names.join(", "));
             risks.push(Self { is_blocking, problem, fix: format!("{}.", supply_variables(name)) });
         }
@@ -48,21 +38,26 @@ impl Risk {
         }
         risks
     }
+
+    pub(super) fn of_trouble(trouble: Trouble, detail: &str, name: &str, record: &Record) -> Self {
+        let (_, problem, fix) = describe(trouble, detail, name, record);
+        Self { is_blocking: true, problem: format!("{name} could not be revived. {problem}"), fix: format!("{fix}.") }
+    }
 }
 
 impl Wording {
-    pub fn of_trouble(trouble: Trouble, name: &str, record: &Record) -> Self {
+    pub(super) fn of_trouble(trouble: Trouble, name: &str, record: &Record) -> Self {
         let (code, problem, fix) = describe(trouble, record.error.as_deref().unwrap_or_default(), name, record);
         let start = format!("`panekeep start {}`", shell_word(name));
         let then = if fix.contains(&start) { String::new() } else { format!(", then run {start}") };
         // `start` alone would only be refused again.
         let needs_more = matches!(trouble, Trouble::Confined | Trouble::NoAccount);
-        say(code, format!("{problem} {fix}{then}.")).fixed_by(if needs_more { Fix::Doctor } else { Fix::Start })
+        Self::new(code, format!("{problem} {fix}{then}.")).fixed_by(if needs_more { Fix::Doctor } else { Fix::Start })
     }
 
-    pub fn of_missing_variables(names: &[String], name: &str) -> Self {
+    pub(super) fn of_missing_variables(names: &[String], name: &str) -> Self {
         let detail = format!("It came back without {}. {}, then restart it.", names.join(", "), supply_variables(name));
-        say(Code::MissingVariables, detail).fixed_by(Fix::Doctor)
+        Self::new(Code::MissingVariables, detail).fixed_by(Fix::Doctor)
     }
 }
 
@@ -77,11 +72,11 @@ fn describe(trouble: Trouble, detail: &str, name: &str, record: &Record) -> (Cod
     match trouble {
         Trouble::NoFolder => (
             Code::NoFolder,
-            format!("Its folder, {}, is missing.", record.recipe.folder.display()),
+            format!("Its folder, {}, is missing.", record.spec.folder.display()),
             "Restore it".into(),
         ),
         Trouble::NoTranscript => {
-            let (id, files) = (record.conversation.as_deref().unwrap_or_default(), record.recipe.files.display());
+            let (id, files) = (record.conversation.as_deref().unwrap_or_default(), record.spec.files.display());
             let fix = format!("Restore it and run {start}, or give it up with {}", command("rm"));
             (Code::NoTranscript, format!("Conversation {id} is not in {files}/projects."), fix)
         }

@@ -4,8 +4,10 @@ mod alert;
 mod channel;
 mod explanation;
 mod hindrance;
-mod keeping;
+mod refusal;
+mod revival;
 mod snapshot;
+mod status;
 mod wording;
 
 pub use alert::Alert;
@@ -13,7 +15,7 @@ pub use channel::Channel;
 pub use explanation::Explanation;
 pub use hindrance::Risk;
 pub use snapshot::{
-    Action, Activity, ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView, Snapshot,
+    ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView, Snapshot,
     WatcherView,
 };
 pub use wording::{Fix, Wording};

@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Fix, Wording};
-use crate::claude::session_file::{Bridge, SessionFile};
 use crate::claude::{Composer, Indicator};
 use crate::code::Code;
-use crate::core::Link;
+use crate::core::{Action, Activity, Link, Moment, Summary};
 use crate::store::Standing;
 use crate::text::printable;
 use crate::tmux::Feed;
@@ -30,6 +29,9 @@ pub struct WatcherView {
     pub program: Option<String>,
     /// Differs between two files, and once a file is replaced.
     pub build: Option<String>,
+    /// The watcher could not be asked, so the rest of the status is this command's own look.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_version: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -42,11 +44,14 @@ pub struct ServerView {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SessionView {
+    /// It stays the same through a rename, a split and a revival.
+    pub id: String,
     pub name: String,
     pub kept: bool,
     pub title: Option<String>,
     pub socket: Option<String>,
     pub pane: Option<String>,
+    pub tmux_session: Option<String>,
     pub pid: Option<u32>,
     pub cwd: Option<String>,
     pub conversation: Option<String>,
@@ -75,25 +80,38 @@ pub struct SessionView {
 }
 
 impl SessionView {
-    pub fn named(name: &str) -> Self {
-        Self { name: printable(name), ..Self::default() }
-    }
-
-    pub fn with_file(self, file: Option<&SessionFile>) -> Self {
-        let Some(file) = file else { return self };
+    pub fn of(session: &Summary, now: Moment) -> Self {
+        let (file, record) = (session.file.as_ref(), session.record.as_deref());
+        let Wording { code, detail, fix } = Wording::of_session(session, now);
+        let kept_folder = || Some(record?.spec.folder.to_string_lossy().into_owned());
         Self {
-            cwd: file.cwd.clone(),
-            conversation: file.conversation.clone(),
-            url: file.url(),
-            claude: file.version.clone(),
-            ..self
+            id: session.id.to_string(),
+            name: printable(&session.name),
+            kept: session.is_kept(),
+            title: record.map(|record| record.spec.title.clone()).filter(|title| !title.is_empty()),
+            socket: session.pane.as_ref().map(|address| address.socket.to_string_lossy().into_owned()),
+            pane: session.pane.as_ref().map(|address| address.pane.to_string()),
+            tmux_session: session.tmux_session.clone(),
+            pid: session.pid,
+            cwd: file.and_then(|file| file.cwd.clone()).or_else(|| session.folder.clone()).or_else(kept_folder),
+            conversation: file.and_then(|file| file.conversation.clone()).or_else(|| record?.conversation.clone()),
+            url: file.and_then(|file| file.url()),
+            claude: file.and_then(|file| file.version.clone()),
+            link: session.link.into(),
+            activity: session.activity,
+            composer: session.reading.composer().into(),
+            dialog: session.reading.dialog.is_some(),
+            usage_limit: session.reading.usage_limit.is_some(),
+            paused: session.pause.is_some(),
+            attempts: session.attempts,
+            needs_you: session.status.needs_owner(),
+            action: session.status.action(),
+            reason: code,
+            detail,
+            fix,
+            next_in: session.next_at.map(|at| at.seconds_since(now)),
+            hold: session.hold.map(Wording::of_hold).map(|hold| HoldView { reason: hold.code, detail: hold.detail }),
         }
-    }
-
-    pub fn say(&mut self, wording: Wording, action: Action, needs_you: bool) {
-        Wording { code: self.reason, detail: self.detail, fix: self.fix } = wording;
-        (self.action, self.needs_you) = (action, needs_you);
-        self.next_in = None;
     }
 
     pub fn standing(&self) -> Option<Standing> {
@@ -133,19 +151,6 @@ pub struct HoldView {
     pub detail: String,
 }
 
-/// What panekeep is doing about a session.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    Rearm,
-    Cycle,
-    Start,
-    Stop,
-    Wait,
-    #[default]
-    None,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum LinkState {
@@ -156,15 +161,6 @@ pub enum LinkState {
     Off,
     #[default]
     Unknown,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Activity {
-    Idle,
-    Busy,
-    Waiting,
-    Down,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -202,17 +198,6 @@ impl From<Link> for LinkState {
             Link::Failed { .. } | Link::Lost { .. } | Link::Cycled => Self::Failed,
             Link::NeverOn | Link::TurnedOff => Self::Off,
             Link::Unknown => Self::Unknown,
-        }
-    }
-}
-
-impl From<&Bridge> for LinkState {
-    fn from(bridge: &Bridge) -> Self {
-        match bridge {
-            Bridge::Set(_) => Self::Active,
-            Bridge::Unstated => Self::Off,
-            // Failed or turned off.
-            Bridge::Cleared => Self::Unknown,
         }
     }
 }

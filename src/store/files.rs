@@ -8,10 +8,17 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
+use crate::host::Environment;
+
 /// A small file that a person may have edited.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = read_up_to(path, 1)?;
     Ok(str::from_utf8(&bytes).context("not UTF-8 text; save it again as UTF-8")?.trim_start_matches('\u{feff}').into())
+}
+
+/// The variables that a file for `--env-file` supplies.
+pub fn read_env_file(path: &Path) -> Result<Environment> {
+    read_text(path).and_then(|text| Environment::of_file(&text)).with_context(|| path.display().to_string())
 }
 
 /// One of our own files.

@@ -23,6 +23,9 @@ pub struct Entry {
     pub version: u32,
     pub time: String,
     pub session: String,
+    /// Entries about the watcher or an alert have none, and nor have those that earlier versions wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub socket: Option<String>,
     pub pane: Option<String>,
     pub event: Code,

@@ -8,6 +8,12 @@ use anyhow::{Context, Result, bail};
 use super::Paths;
 use super::private_file;
 
+#[derive(Debug, thiserror::Error)]
+#[error("another watcher is running{holder}; `panekeep status` shows what it is doing")]
+pub struct LockTaken {
+    holder: String,
+}
+
 /// The kernel releases it when the process ends, however that happens.
 pub struct Lock {
     _file: File,
@@ -38,7 +44,7 @@ impl Lock {
                 let mut pid = String::new();
                 _ = file.read_to_string(&mut pid);
                 let holder = if pid.is_empty() { String::new() } else { format!(" (pid {})", pid.trim()) };
-                bail!("another watcher is running{holder}; `panekeep status` shows what it is doing")
+                bail!(LockTaken { holder })
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot_lock),
         }

@@ -75,12 +75,6 @@ impl Paths {
         socket.strip_prefix(self.own_folder()).ok()?.to_str()
     }
 
-    pub fn check_own_socket(&self, name: &str) -> Result<()> {
-        let path = self.own_socket(name);
-        let too_long = || format!("{} is too long for a socket; use a shorter name or PANEKEEP_HOME", path.display());
-        std::os::unix::net::SocketAddr::from_pathname(&path).map(drop).with_context(too_long)
-    }
-
     pub fn background_log(&self) -> PathBuf {
         self.state.join("watcher.log")
     }

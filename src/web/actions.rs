@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::Site;
+use crate::core::{Changes, Command, free_name};
+use crate::daemon::{Ask, NewSession, Response};
 use crate::host;
 use crate::report::OutcomeView;
-use crate::store::Records;
-use crate::watcher::{Ask, Manage, NewSession, Response};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,21 +42,21 @@ pub async fn perform(site: &Site, fields: Fields) -> Result<OutcomeView> {
             let is_on =
                 site.snapshot().await?.sessions.iter().any(|session| session.name == name && session.link.is_on());
             ensure!(confirmed || !is_on, "its link is on again, so nothing was done");
-            Ask::Rearm { target: name }
+            Ask::Order(Command::Rearm { target: name })
         }
-        Action::Pause => Ask::Pause { target: name, duration: None },
-        Action::Unpause => Ask::Unpause { target: name },
-        Action::Keep => Ask::Manage(Manage::Keep { target: Some(name), launcher: Default::default() }),
-        Action::Start => Ask::Manage(Manage::Start { name, environment: None }),
-        Action::Stop => Ask::Manage(Manage::Stop { name }),
-        Action::Restart => Ask::Manage(Manage::Restart { name, at_once: false }),
+        Action::Pause => Ask::Order(Command::Pause { target: name, duration: None }),
+        Action::Unpause => Ask::Order(Command::Unpause { target: name }),
+        Action::Keep => Ask::Order(Command::Keep { target: Some(name), changes: Changes::default() }),
+        Action::Start => Ask::Order(Command::Start { target: name, environment: None }),
+        Action::Stop => Ask::Order(Command::Stop { target: name }),
+        Action::Restart => Ask::Order(Command::Restart { target: name, at_once: false }),
         Action::New => {
             let folder = host::expand_home(folder.trim());
             ensure!(folder.is_absolute(), "give the folder's whole path, starting with / or ~");
             // The name becomes the title, which is an argument, so only its slug is used.
-            let slug = Records::name_for(&name, |_| false);
+            let slug = free_name(&name, |_| false);
             let session = NewSession::plain(slug, &folder, host::login::environment(&site.program).await?)?;
-            Ask::Manage(Manage::New(session.into()))
+            Ask::New(session.into())
         }
     };
     let mut responses = site.watcher.ask(ask);

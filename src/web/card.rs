@@ -5,7 +5,8 @@ use std::time::Duration;
 use maud::{Markup, html};
 
 use crate::code::Code;
-use crate::report::{Action, Activity, LinkState, SessionView};
+use crate::core::{Action, Activity};
+use crate::report::{LinkState, SessionView};
 use crate::text::{abbreviate_home, rounded, shell_word};
 
 pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::metrics::Tally;
 use crate::code::Code;
+use crate::report::SessionView;
 use crate::store::{Entry, Paths, Standing, Tail};
 
 pub const DAY: i64 = 24 * 3600;
@@ -19,7 +20,10 @@ pub const ACTIONS: [Code; 6] =
 pub struct History {
     tail: Tail,
     opened_at: Timestamp,
-    pub sessions: BTreeMap<String, Timeline>,
+    /// The key is a session's id, or its name while no entry has given its id.
+    sessions: BTreeMap<String, Timeline>,
+    /// This is the id that last had each name.
+    ids: BTreeMap<String, String>,
     pub asleep: Vec<Range<i64>>,
     pub unwatched: Vec<Range<i64>>,
     pub recent: VecDeque<(Timestamp, Entry)>,
@@ -36,8 +40,12 @@ pub struct Timeline {
 
 impl History {
     pub fn new(paths: &Paths) -> Self {
-        let (sessions, asleep, unwatched, recent, tally) = Default::default();
-        Self { tail: Tail::new(paths), opened_at: Timestamp::now(), sessions, asleep, unwatched, recent, tally }
+        let (sessions, ids, asleep, unwatched, recent, tally) = Default::default();
+        Self { tail: Tail::new(paths), opened_at: Timestamp::now(), sessions, ids, asleep, unwatched, recent, tally }
+    }
+
+    pub fn timeline(&self, session: &SessionView) -> Option<&Timeline> {
+        self.sessions.get(&session.id).or_else(|| self.sessions.get(&session.name))
     }
 
     pub fn catch_up(&mut self) {
@@ -53,6 +61,7 @@ impl History {
             timeline.actions.retain(|&(at, _)| at > start);
             !matches!(timeline.changes[..], [(at, Standing::Off)] if at <= start)
         });
+        self.ids.retain(|_, id| self.sessions.contains_key(id));
     }
 
     fn note(&mut self, time: Timestamp, entry: Entry) {
@@ -63,7 +72,8 @@ impl History {
             // A watcher that was killed is known to have run only until its last entry.
             Code::WatcherStarted => self.unwatched.extend(self.recent.front().map(|(since, _)| since.as_second()..at)),
             event => {
-                let timeline = self.sessions.entry(entry.session.clone()).or_default();
+                let key = self.key_of(&entry);
+                let timeline = self.sessions.entry(key).or_default();
                 timeline.actions.extend(ACTIONS.into_iter().find(|action| action == event).map(|action| (at, action)));
                 timeline.changes.extend(
                     entry
@@ -81,6 +91,16 @@ impl History {
             self.recent.pop_back();
         }
         self.recent.push_front((time, entry));
+    }
+
+    fn key_of(&mut self, entry: &Entry) -> String {
+        let Some(id) = &entry.id else { return self.ids.get(&entry.session).unwrap_or(&entry.session).clone() };
+        // What was written under its name alone is the start of its history.
+        if let Some(earlier) = self.sessions.remove(&entry.session) {
+            self.sessions.entry(id.clone()).or_insert(earlier);
+        }
+        self.ids.insert(entry.session.clone(), id.clone());
+        id.clone()
     }
 }
 

@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use super::history::ACTIONS;
 use crate::code::Code;
-use crate::report::{Activity, LinkState, SessionView, Snapshot};
+use crate::core::Activity;
+use crate::report::{LinkState, SessionView, Snapshot};
 
 const OUTCOMES: [Code; 6] =
     [Code::Recovered, Code::Revived, Code::Unconfirmed, Code::Failed, Code::Abandoned, Code::Refused];

@@ -25,7 +25,7 @@ use tokio::task::{JoinHandle, JoinSet, spawn_blocking, spawn_local};
 
 use crate::report::{PageAddress, Snapshot};
 use crate::store::{PageSettings, Paths};
-use crate::watcher::{Ask, Page, Requester, Response};
+use crate::daemon::{Ask, Page, Requester, Response};
 use access::Access;
 use history::History;
 

@@ -6,7 +6,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::card::{self, sentence};
 use super::history::History;
 use super::strip::{self, clock};
-use crate::report::{Activity, LinkState, SessionView, Snapshot};
+use crate::core::Activity;
+use crate::report::{LinkState, SessionView, Snapshot};
 
 pub struct Part {
     pub id: String,
@@ -23,7 +24,7 @@ pub fn parts(snapshot: &Snapshot, history: &History) -> Vec<Part> {
     let now = Timestamp::now().as_second();
     let cards = sessions.into_iter().map(|session| {
         let id = format!("session-{}", session.name);
-        part(&id, card::render(&id, session, &strip::render(history, &session.name, now)))
+        part(&id, card::render(&id, session, &strip::render(history, session, now)))
     });
     [part("summary", summary(snapshot)), part("activity", activity(history))].into_iter().chain(cards).collect()
 }

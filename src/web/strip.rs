@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::history::{DAY, History};
+use crate::report::SessionView;
 
 /// The bar is one unit wide for each minute.
 const WIDTH: i64 = DAY / 60;
@@ -18,8 +19,8 @@ pub fn clock(time: Timestamp, format: &str) -> String {
 }
 
 /// `now` is rounded up to the minute, so that the markup changes no more often than that.
-pub fn render(history: &History, name: &str, now: i64) -> Markup {
-    let (now, timeline) = ((now / 60 + 1) * 60, history.sessions.get(name));
+pub fn render(history: &History, session: &SessionView, now: i64) -> Markup {
+    let (now, timeline) = ((now / 60 + 1) * 60, history.timeline(session));
     let changes = timeline.map_or(&[][..], |timeline| &timeline.changes);
     let ends = changes.iter().skip(1).map(|&(at, _)| at).chain([now]);
     let mut spans: Vec<(String, Range<i64>)> =

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Site;
 use super::page::{self, Part};
-use crate::watcher::{Ask, Response};
+use crate::daemon::{Ask, Response};
 
 const SHORTEST_GAP: Duration = Duration::from_millis(25);
 /// `page.js` takes a longer silence to mean that the watcher has gone.

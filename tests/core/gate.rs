@@ -1,4 +1,4 @@
-//! Each rule of the gate by itself: every witness alone must be able to forbid each kind of key.
+//! Each rule of the gate by itself: every source of facts alone must be able to forbid each kind of key.
 
 use panekeep::claude::session_file::{Bridge, Status};
 use panekeep::claude::{

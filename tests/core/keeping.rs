@@ -5,8 +5,8 @@ use std::time::Duration;
 use panekeep::claude::session_file::Status;
 use panekeep::claude::{Composer, ExitScreen, Found, Reading, Work};
 use panekeep::core::{
-    Check, Evidence, ExitCause, Facts, Hold, Home, Lifecycle, LinkPolicy, Moment, Network, Order, Phase, Reason,
-    RevivalPolicy, RevivalState, Rules, Ruling, Trouble, Vitals,
+    Check, Circumstances, Evidence, ExitCause, Facts, Hold, Home, Lifecycle, LinkPolicy, Moment, Network, Pause, Phase,
+    Reason, Restart, RevivalAct, RevivalPolicy, RevivalState, Rules, Ruling, Signal, Trouble, Vitals,
 };
 
 fn at(seconds: u64) -> Moment {
@@ -19,14 +19,18 @@ fn online(now: Moment) -> Network {
     network
 }
 
-fn decide(keeper: &mut RevivalPolicy, vitals: Option<Vitals>, now: Moment) -> Ruling {
-    keeper.decide(vitals, &online(now), Moment::ZERO, now)
+fn plain(now: Moment) -> Circumstances {
+    Circumstances { now, network: online(now), is_stored: true, ..Circumstances::default() }
+}
+
+fn decide(policy: &mut RevivalPolicy, vitals: Option<Vitals>, now: Moment) -> Ruling {
+    policy.decide(vitals, &plain(now))
 }
 
 #[test]
 fn only_evidence_of_an_accident_brings_a_session_back() {
     let none = Evidence::default();
-    for (evidence, why) in [
+    for (evidence, cause) in [
         (Evidence { has_rebooted: true, ..none }, ExitCause::Reboot),
         (Evidence { has_rebooted: true, has_recorded_quit: true, ..none }, ExitCause::Quit),
         (Evidence { status: Some(ExitCause::Signal(9)), has_recorded_quit: true, ..none }, ExitCause::Signal(9)),
@@ -47,71 +51,88 @@ fn only_evidence_of_an_accident_brings_a_session_back() {
         (Evidence { home: Home::AppGone, ..none }, ExitCause::AppGone),
         (none, ExitCause::Unexplained),
     ] {
-        assert_eq!(evidence.verdict(), why);
+        assert_eq!(evidence.cause(), cause);
         for always in [false, true] {
-            let mut keeper = RevivalPolicy::new(Lifecycle::new(Phase::Running, always));
-            keeper.handle_death(why, at(0), at(1), &Rules::default());
-            let stays_down = matches!(why, ExitCause::Quit | ExitCause::Closed | ExitCause::Unexplained) && !always;
-            assert_eq!(keeper.life.phase, if stays_down { Phase::Stopped(why) } else { Phase::Due(why) });
+            let mut policy = RevivalPolicy::new(Lifecycle::new(Phase::Running, always));
+            policy.handle_death(cause, at(0), at(1), &Rules::default());
+            let stays_down = matches!(cause, ExitCause::Quit | ExitCause::Closed | ExitCause::Unexplained) && !always;
+            assert_eq!(policy.life.phase, if stays_down { Phase::Stopped(cause) } else { Phase::Due(cause) });
         }
     }
 }
 
 #[test]
 fn quick_deaths_back_off_and_the_fifth_is_the_last() {
-    let (mut keeper, rules) =
+    let (mut policy, rules) =
         (RevivalPolicy::new(Lifecycle::new(Phase::Due(ExitCause::Asked), false)), Rules::default());
     let (mut now, mut launches) = (at(0), Vec::new());
-    while !matches!(keeper.life.phase, Phase::Stuck(_)) {
-        let ruling = decide(&mut keeper, None, now);
-        if ruling.order == Some(Order::Launch) {
+    while !matches!(policy.life.phase, Phase::Stuck(_)) {
+        let ruling = decide(&mut policy, None, now);
+        if ruling.act == Some(RevivalAct::Launch) {
             launches.push(now.since(at(0)).as_secs());
-            keeper.handle_launch(Ok(()), now, &rules);
-            keeper.handle_death(ExitCause::Status(1), now, now + rules.settle, &rules);
+            policy.handle_launch(Ok(()), now, &rules);
+            policy.handle_death(ExitCause::Status(1), now, now + rules.settle, &rules);
         }
         now = ruling.wake_at.unwrap_or(now);
     }
     assert_eq!(
-        (launches, keeper.life.phase),
+        (launches, policy.life.phase),
         (vec![0, 1, 3, 7, 15], Phase::Stuck(Trouble::CrashLoop(ExitCause::Status(1))))
     );
 }
 
 #[test]
 fn a_launch_waits_for_the_login_the_network_its_turn_and_a_pause() {
-    let mut keeper = RevivalPolicy::new(Lifecycle::new(Phase::Running, false));
-    keeper.handle_death(ExitCause::Reboot, at(0), at(0), &Rules::default());
-    assert_eq!(decide(&mut keeper, None, at(89)).wake_at, Some(at(90)));
-    assert_eq!(keeper.decide(None, &online(at(90)), at(95), at(90)).wake_at, Some(at(95)));
-    assert_eq!(keeper.decide(None, &online(at(90)), at(0), at(100)).order, Some(Order::CheckNetwork));
+    let mut policy = RevivalPolicy::new(Lifecycle::new(Phase::Running, false));
+    policy.handle_death(ExitCause::Reboot, at(0), at(0), &Rules::default());
+    assert_eq!(decide(&mut policy, None, at(89)).wake_at, Some(at(90)));
+    assert_eq!(policy.decide(None, &Circumstances { turn_at: at(95), ..plain(at(90)) }).wake_at, Some(at(95)));
+    assert_eq!(
+        policy.decide(None, &Circumstances { now: at(100), ..plain(at(90)) }).act,
+        Some(RevivalAct::CheckNetwork)
+    );
     let mut offline = Network::default();
     offline.handle_check(Check::Unreachable, at(100), &Rules::default());
-    assert_eq!(keeper.decide(None, &offline, at(0), at(100)).keeping, RevivalState::Offline);
-    keeper.pause(true, Some(at(200)));
-    assert_eq!(decide(&mut keeper, None, at(199)).keeping, RevivalState::Paused);
-    assert_eq!(decide(&mut keeper, None, at(200)).order, Some(Order::Launch));
+    assert_eq!(policy.decide(None, &Circumstances { network: offline, ..plain(at(100)) }).state, RevivalState::Offline);
+    let pause = Some(Pause { until: Some(at(200)) });
+    assert_eq!(policy.decide(None, &Circumstances { pause, ..plain(at(199)) }).state, RevivalState::Paused);
+    assert_eq!(decide(&mut policy, None, at(200)).act, Some(RevivalAct::Launch));
 }
 
 #[test]
 fn a_restart_waits_for_a_fresh_look_at_a_free_session_and_a_stubborn_process_is_killed() {
-    let mut keeper = RevivalPolicy::new(Lifecycle::new(Phase::Running, false));
-    keeper.restart(ExitCause::Asked, false);
-    let free = Vitals::default();
-    let busy = Vitals { hold: Some(Hold::BackgroundShell), is_fresh: true, ..free };
-    let steps = [(busy, 0), (free, 1), (Vitals { is_fresh: true, ..free }, 1), (free, 1), (free, 5), (free, 6)];
-    let orders = steps.map(|(vitals, second)| decide(&mut keeper, Some(vitals), at(second)).order);
-    assert_eq!(orders, [None, Some(Order::Look), None, Some(Order::Terminate), None, Some(Order::Kill)]);
+    let mut policy = RevivalPolicy::new(Lifecycle::new(Phase::Running, false));
+    let unchecked = Vitals::default();
+    let free = Vitals { can_return: Some(true), ..unchecked };
+    let fresh = Vitals { is_fresh: true, ..free };
+    let busy = Vitals { hold: Some(Hold::BackgroundShell), ..fresh };
+    for (vitals, is_stored, second, act) in [
+        (busy, true, 0, None),
+        (unchecked, true, 1, Some(RevivalAct::Rehearse)),
+        (fresh, true, 1, None),
+        (fresh, false, 1, None),
+        (free, true, 1, Some(RevivalAct::Look)),
+        (fresh, true, 1, Some(RevivalAct::Signal(Signal::Terminate))),
+        (free, true, 5, None),
+        (free, true, 6, Some(RevivalAct::Signal(Signal::Kill))),
+    ] {
+        let circumstances = Circumstances { restart: Some(Restart::WhenFree), is_stored, ..plain(at(second)) };
+        assert_eq!(policy.decide(Some(vitals), &circumstances).act, act);
+    }
 }
 
 #[test]
 fn only_a_session_of_ours_is_unfrozen_and_only_three_times_in_two_hours() {
     for (is_ours, expected) in [(true, &[0, 25, 50, 125][..]), (false, &[])] {
-        let mut keeper = RevivalPolicy::new(Lifecycle::new(Phase::Running, false));
+        let mut policy = RevivalPolicy::new(Lifecycle::new(Phase::Running, false));
         let frozen = Vitals { is_ours, is_frozen: true, is_fresh: true, hold: Some(Hold::Busy), ..Vitals::default() };
+        let frozen = Vitals { can_return: Some(true), ..frozen };
         let mut restarts: Vec<u64> = (0..=125).step_by(25).collect();
         restarts.retain(|minute| {
-            keeper.adopt();
-            decide(&mut keeper, Some(frozen), at(minute * 60)).keeping == RevivalState::Ending
+            policy.adopt();
+            // The first ruling only has the intent stored.
+            decide(&mut policy, Some(frozen), at(minute * 60));
+            decide(&mut policy, Some(frozen), at(minute * 60)).state == RevivalState::Ending
         });
         assert_eq!(restarts, expected);
     }

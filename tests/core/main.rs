@@ -1,10 +1,15 @@
-//! The policy against a model of all that surrounds it, on a clock that jumps.
+//! The core against a model of all that surrounds it, on a clock that jumps.
 
+mod alerts;
 mod budget;
+mod containment;
 mod faults;
 mod gate;
 mod keeping;
 mod model;
+mod orders;
+mod purity;
+mod revivals;
 mod rules;
 mod simulation;
 mod stored;

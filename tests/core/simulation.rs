@@ -1,87 +1,123 @@
-//! Seeded runs of the model: a storm of disturbances, judged for safety, and then a calm, judged for liveness.
+//! Seeded runs of the model: many disturbances, checked for safety, and then none, checked for liveness.
 //!
 //! `SIMULATION_SEEDS=1000000` runs more seeds, and `SIMULATION_SEED=7` runs one and prints its trace.
 
+use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
-use crate::model::{Dice, HOUR, Happening, Link, MINUTE, SECOND, Tally, Traits, World};
+use crate::model::{Command, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, World};
 
-const QUICK_SEEDS: u64 = 5000;
+const QUICK_SEEDS: u64 = 1000;
 
 /// What must happen at least so often in 1000 seeds, about half of what does, or the checks on it prove nothing.
 const COVERAGE: &[(&str, u64)] = &[
-    ("Disconnects", 40),
+    ("Disconnects", 60),
     ("SIGKILLs", 20),
-    ("attempts", 500),
-    ("attempts after the third", 20),
+    ("attempts", 700),
+    ("attempts after the third", 35),
     ("attempts that the owner asked for", 90),
+    ("clients that left", 80),
     ("clock jumps", 300),
-    ("commands submitted", 600),
-    ("crashes between storing and acting", 80),
-    ("crashes just after acting", 80),
+    ("commands submitted", 850),
+    ("crashes between storing and acting", 100),
+    ("crashes just after acting", 100),
     ("ends: budget spent or confirmation left, and reported", 4),
     ("ends: crash loop", 9),
-    ("ends: link recovered", 40),
-    ("ends: link up, or not ours to recover", 300),
-    ("ends: never down", 100),
+    ("ends: hindered, and reported", 5),
+    ("ends: link recovered", 60),
+    ("ends: link up, or not ours to recover", 750),
+    ("ends: never down", 300),
     ("ends: quit, or a death in doubt", 20),
-    ("ends: revived", 80),
+    ("ends: revived", 130),
     ("ends: stopped", 20),
-    ("erasures", 70),
+    ("erasures", 100),
+    ("faults", 80),
     ("frozen sessions restarted", 20),
-    ("keys in a menu", 3),
-    ("keys in a panel", 200),
-    ("keys sent", 2000),
+    ("keys in a menu", 8),
+    ("keys in a panel", 320),
+    ("keys sent", 2400),
     ("keys with no answer from tmux", 40),
     ("keys withheld by a full disk", 30),
     ("keys withheld by tmux", 40),
-    ("launches", 300),
-    ("launches found by the next watcher", 8),
-    ("launches that failed or found a twin", 40),
+    ("launches", 640),
+    ("launches found by the next watcher", 13),
+    ("launches that failed or found a duplicate", 70),
     ("messages submitted", 70),
-    ("pastes", 800),
+    ("other orders withdrawn", 30),
+    ("pastes", 1000),
+    ("records deleted", 60),
+    ("restarts after an outage", 7),
     ("restarts through the gate", 30),
+    ("restarts withdrawn", 18),
+    ("servers that hang", 130),
     ("sessions started by hand", 20),
     ("sleeps", 100),
     ("watcher restarts", 500),
 ];
 
 fn simulate(seed: u64, is_traced: bool) -> World {
-    let mut dice = Dice::new(seed);
-    let traits = Traits {
-        has_files: !dice.one_in(4),
-        records_failures: !dice.one_in(6),
-        shows_indicator: !dice.one_in(4),
-        needs_consent: dice.one_in(3),
-        is_vim_normal: dice.one_in(4),
-    };
-    // An old release without its files has no witness that lasts.
-    let traits = Traits { has_files: traits.has_files || !traits.records_failures, ..traits };
-    let link = if dice.one_in(12) { Link::NeverOn } else { Link::Up };
-    let mut world = World::new(link, traits, Some(Dice::new(!seed)), is_traced);
-    if dice.one_in(2) {
-        world.keep(dice.one_in(2), dice.one_in(4));
+    let mut random = Random::new(seed);
+    let mut world = World::new(Some(Random::new(!seed)), is_traced);
+    (world.config.keeps_all, world.config.restarts_after_outage) = (random.one_in(8), random.one_in(3));
+    world.start_watcher();
+    for _ in 0..random.pick(&[1, 2, 2, 3]) {
+        add_session(&mut world, &mut random);
     }
     // Each seed has only some kinds of trouble, so that those meet far more often than in an even mix.
-    let kinds: Vec<_> = (0..Happening::KINDS).filter(|&kind| kind == 0 || dice.one_in(2)).collect();
-    for _ in 0..dice.below(50) {
-        let kind = dice.pick(&kinds);
-        world.apply(Happening::draw(kind, &mut dice));
-        wait(&mut world, &mut dice);
+    let kinds: Vec<_> = (0..Disturbance::KINDS).filter(|&kind| kind == 0 || random.one_in(2)).collect();
+    let mut index = 0;
+    for _ in 0..random.below(50) {
+        // Trouble tends to stay with one session, for the same reason.
+        if random.one_in(4) {
+            index = random.below(world.sessions.len() as Ms) as usize;
+        }
+        let disturbance = Disturbance::draw(random.pick(&kinds), &mut random);
+        if matches!(disturbance, Disturbance::Command(Command::SendKey)) && random.one_in(2) {
+            world.apply(index, Disturbance::Obstruct(Obstacle::Menu, MINUTE));
+            world.run(random.span(&[3 * SECOND]));
+        }
+        world.apply(index, disturbance);
+        if matches!(disturbance, Disturbance::Command(_)) && random.one_in(6) {
+            world.run(random.span(&[10, SECOND, 30 * SECOND]));
+            world.apply(index, Disturbance::Leave);
+        }
+        wait(&mut world, index, &mut random);
     }
     world.calm_down();
     world
 }
 
-/// Half of all disturbances are aimed at the moments around one of our keys.
-fn wait(world: &mut World, dice: &mut Dice) {
-    if dice.one_in(2) {
-        let (permits, limit) =
-            (world.ledger.permits + 1 + dice.below(3) as u32, dice.pick(&[20 * SECOND, 6 * MINUTE, HOUR]));
-        world.run_until(limit, |world| world.ledger.permits >= permits || !world.watcher.is_running);
-        world.run(dice.span(&[10, 100, SECOND]));
+fn add_session(world: &mut World, random: &mut Random) {
+    let records_failures = !random.one_in(6);
+    let index = world.add_session(Traits {
+        // Without its files, an old release has no sign of a failure that lasts.
+        has_files: !random.one_in(4) || !records_failures,
+        records_failures,
+        shows_indicator: !random.one_in(4),
+        needs_consent: random.one_in(3),
+        is_vim_normal: random.one_in(4),
+    });
+    world.sessions[index].restarts_always = random.one_in(4);
+    if random.one_in(3) {
+        world.apply(index, Disturbance::Command(Command::New));
     } else {
-        world.run(dice.span(&[100, 3 * SECOND, 30 * SECOND, 7 * MINUTE, HOUR]));
+        world.start_by_hand(index, if random.one_in(12) { Link::NeverOn } else { Link::Up });
+    }
+    world.run(random.span(&[MINUTE]));
+    if random.one_in(3) {
+        world.apply(index, Disturbance::Command(Command::Keep));
+    }
+}
+
+/// Half of all disturbances are aimed at the moments around one of our keys.
+fn wait(world: &mut World, index: usize, random: &mut Random) {
+    if random.one_in(2) {
+        let permits = world.sessions[index].history.permits + 1 + random.below(3) as u32;
+        let limit = random.pick(&[20 * SECOND, 6 * MINUTE, HOUR]);
+        world.run_until(limit, |world| world.sessions[index].history.permits >= permits || world.watcher.is_none());
+        world.run(random.span(&[10, 100, SECOND]));
+    } else {
+        world.run(random.span(&[100, 3 * SECOND, 30 * SECOND, 7 * MINUTE, HOUR]));
     }
 }
 
@@ -90,22 +126,22 @@ fn number_in(variable: &str) -> Option<u64> {
 }
 
 #[test]
-fn no_storm_breaks_a_promise_and_every_calm_brings_recovery() {
+fn no_disturbance_breaks_a_promise_and_all_recovers_once_they_end() {
     if let Some(seed) = number_in("SIMULATION_SEED") {
-        return print!("{}", simulate(seed, true).trace.unwrap_or_default());
+        return print!("{}", simulate(seed, true).machine.trace.unwrap_or_default());
     }
-    let (seeds, mut tally) = (number_in("SIMULATION_SEEDS").unwrap_or(QUICK_SEEDS), Tally::new());
+    let (seeds, mut counts) = (number_in("SIMULATION_SEEDS").unwrap_or(QUICK_SEEDS), BTreeMap::<&str, u64>::new());
     for seed in 0..seeds {
         let Ok(world) = catch_unwind(|| simulate(seed, false)) else {
             // A trace is too dear to keep for every seed, so the failure is run again for it.
             _ = catch_unwind(|| simulate(seed, true));
             panic!("seed {seed} fails; run it alone with SIMULATION_SEED={seed}");
         };
-        world.tally.into_iter().for_each(|(what, count)| *tally.entry(what).or_default() += count);
+        world.machine.counts.into_iter().for_each(|(what, count)| *counts.entry(what).or_default() += count);
     }
-    println!("{seeds} seeds: {tally:#?}");
+    println!("{seeds} seeds: {counts:#?}");
     for &(what, least) in COVERAGE {
-        let count = tally.get(what).copied().unwrap_or(0);
+        let count = counts.get(what).copied().unwrap_or(0);
         assert!(count * 1000 >= least * seeds || seeds < QUICK_SEEDS, "only {count} of {what:?} in {seeds} seeds");
     }
 }

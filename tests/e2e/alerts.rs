@@ -1,52 +1,15 @@
 //! What the owner is told, on a loopback stand-in for each endpoint.
 
-use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
+
+use std::io::Write;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::loopback::Endpoint;
 use crate::setup::findings;
 use crate::stand_in::{SETTINGS, Stage};
 use crate::support::{eventually, pause, target};
-
-/// Keeps the path and body of each request that it accepts.
-#[derive(Clone)]
-struct Endpoint {
-    url: String,
-    is_up: Arc<Mutex<bool>>,
-    /// The statuses of its next answers. After them it accepts everything.
-    statuses: Arc<Mutex<VecDeque<u16>>>,
-    requests: Arc<Mutex<Vec<(String, String)>>>,
-}
-
-impl Endpoint {
-    fn start(is_up: bool) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let endpoint = Self { url, is_up: Arc::new(is_up.into()), statuses: Arc::default(), requests: Arc::default() };
-        let ours = endpoint.clone();
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten().filter(|_| *ours.is_up.lock().unwrap()) {
-                let mut reader = BufReader::new(&stream);
-                let head: Vec<String> =
-                    reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
-                let body = std::io::read_to_string(reader.take(length.unwrap_or(0))).unwrap();
-                ours.requests.lock().unwrap().push((head[0].split(' ').nth(1).unwrap().into(), body));
-                let status = ours.statuses.lock().unwrap().pop_front().unwrap_or(204);
-                _ = (&stream).write_all(format!("HTTP/1.1 {status} X\r\nContent-Length: 0\r\n\r\n").as_bytes());
-            }
-        });
-        endpoint
-    }
-
-    fn bodies(&self, path: &str) -> Vec<String> {
-        self.requests.lock().unwrap().iter().filter(|(to, _)| to == path).map(|(_, body)| body.clone()).collect()
-    }
-}
 
 #[test]
 fn an_incident_is_told_once_on_each_channel_as_data_and_outlasts_a_dead_endpoint_and_a_restart() {

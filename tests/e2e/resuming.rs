@@ -219,6 +219,24 @@ fn sessions_that_die_together_come_back_one_at_a_time() {
 }
 
 #[test]
+fn a_search_for_a_cleared_conversation_holds_up_no_other_session() {
+    let mut keeping = Keeping::new("wind_down = 0");
+    keeping.resume("api", CONVERSATION);
+    let pid = keeping.pid("api");
+    keeping.watcher.signal(Signal::TERM);
+    keeping.watcher.0.wait().unwrap();
+    kill(pid, Signal::KILL);
+    std::fs::remove_file(keeping.path(&format!("home/.claude/sessions/{pid}.json"))).unwrap();
+    // The search opens this file, and a FIFO with no writer makes that last for ever.
+    assert!(keeping.command("mkfifo").arg(keeping.path("home/.claude/history.jsonl")).status().unwrap().success());
+    keeping.watcher = keeping.spawn(&["watch"]);
+    pause(2000);
+    keeping.failed("web");
+    keeping.await_rearm("web");
+    assert_eq!((&keeping.session("api")["reason"], keeping.launches().len()), (&json!("exited"), 1));
+}
+
+#[test]
 fn the_question_on_resuming_does_not_get_the_enter_that_would_compact() {
     let question = "──────────────────────────────\r\n  This session is 1d old and 112k tokens.\r\n\r\n  \
                     ❯ 1. Resume from summary (recommended)\r\n    2. Resume full session as-is\r\n    3. Don't ask me again";

@@ -4,9 +4,9 @@ use std::ops::Deref;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use panekeep::screen::cast::Cast;
+use panekeep::screen::cast::{Cast, Event, event_line, header_line};
 
-use crate::support::{PANEKEEP, Sandbox, corpus, eventually};
+use crate::support::{PANEKEEP, Sandbox, corpus, eventually, has_findings};
 
 pub const PASTE: &str = "\x1b[200~/remote-control\x1b[201~";
 pub const REARM: &str = "\x1b[200~/remote-control\x1b[201~\r";
@@ -14,6 +14,8 @@ pub const REARM: &str = "\x1b[200~/remote-control\x1b[201~\r";
 pub const SETTINGS: &str = "wind_down = '1s'\nrescan = '500ms'\n";
 /// Longer than any wait that a watcher with these settings makes before it types.
 pub const LONG_ENOUGH: u64 = 4000;
+/// The key with which a test moves a recording of its own on.
+pub const CUE: &str = "~";
 
 /// Notes how it was started, and describes itself with the conversation that it was given, or the one in `~/lands-in`.
 pub const PRELUDE: &str = r#"env >~/environment.$$; echo "$*" >>~/launches
@@ -31,6 +33,14 @@ impl Stage {
             symlink(&player, stage.path("bin").join(name)).unwrap();
         }
         stage.configure(SETTINGS);
+        stage
+    }
+
+    /// One that launches [`Self::claude_with_files`], and revives it without a backoff.
+    pub fn keeping(settings: &str) -> Self {
+        let stage = Self::new();
+        stage.configure(&format!("{SETTINGS}claude = '~/claude'\nquick_death = 0\n{settings}"));
+        stage.claude_with_files();
         stage
     }
 
@@ -73,6 +83,23 @@ impl Stage {
         self.script("home/claude", &format!("{PRELUDE}\nexec ~/../bin/claude ~/shown.cast ~/keys 5"));
     }
 
+    /// Runs `~/claude` on the user's own server, in a conversation that can be resumed.
+    pub fn by_hand(&self, name: &str, conversation: &str) {
+        self.write_transcript(conversation);
+        self.new_session(name, (80, 24), &format!("sleep 0.3; exec ~/claude --resume {conversation}"));
+        let is_up = |it: &serde_json::Value| it["conversation"] == conversation && it["composer"] == "empty";
+        assert!(eventually(|| self.status()["sessions"].as_array().unwrap().iter().any(is_up)), "{}", self.log());
+    }
+
+    pub fn write_transcript(&self, conversation: &str) {
+        self.write(&format!("home/.claude/projects/p/{conversation}.jsonl"), "{\"type\":\"user\"}\n");
+    }
+
+    /// How often `~/claude` has been run.
+    pub fn launch_count(&self) -> usize {
+        self.read("home/launches").lines().count()
+    }
+
     pub fn received(&self, name: &str) -> String {
         self.read(&format!("{}.keys", stem(name)))
     }
@@ -95,6 +122,26 @@ impl Stage {
             .trim()
             .replace('\n', " ")
     }
+}
+
+/// What draws a recording of the newest release on a blank screen, as it is at the first marker with these findings.
+pub fn frame(recording: &str, findings: &str) -> Vec<Event> {
+    let text = std::fs::read_to_string(corpus().join(format!("2.1.358/{recording}.cast"))).unwrap();
+    let cast = Cast::parse(&text).unwrap();
+    let events = cast.events.into_iter().map(|(_, event)| event);
+    let before = events.take_while(|event| !matches!(event, Event::Marker(marker) if has_findings(marker, findings)));
+    [Event::Resize(cast.size)].into_iter().chain(before).collect()
+}
+
+pub fn awaits(keys: &str) -> Vec<Event> {
+    vec![Event::Input(keys.into())]
+}
+
+/// A recording made of these parts, of which the first is a [`frame`].
+pub fn splice(parts: &[Vec<Event>]) -> String {
+    let Event::Resize(size) = parts[0][0] else { panic!("the first part must be a frame") };
+    let events = parts.iter().flatten().map(|event| event_line(0.0, event));
+    [header_line(size)].into_iter().chain(events).collect::<Vec<_>>().join("\n")
 }
 
 fn stem(name: &str) -> String {

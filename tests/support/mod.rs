@@ -194,6 +194,11 @@ impl Sandbox {
         self.read("home/pk/state/journal.jsonl")
     }
 
+    pub fn journal_entries(&self) -> Vec<Value> {
+        // The last line may be half written.
+        self.journal().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
     pub fn status(&self) -> Value {
         self.panekeep(&["status", "--json"]).json()
     }
@@ -229,6 +234,8 @@ impl Drop for Sandbox {
         let status = self.panekeep_command(&["status", "--json"]).output().ok();
         let watcher =
             status.and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()?["watcher"]["pid"].as_i64());
+        // A test may itself have stood in for the watcher.
+        let watcher = watcher.filter(|&pid| pid != i64::from(std::process::id()));
         if let Some(pid) = watcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
             _ = kill_process(pid, Signal::KILL);
         }
@@ -268,6 +275,17 @@ pub struct Running(pub Child);
 impl Running {
     pub fn signal(&self, signal: Signal) {
         kill(self.0.id().into(), signal);
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_none()
+    }
+
+    /// Waits for it to end by itself.
+    #[track_caller]
+    pub fn code(&mut self) -> Option<i32> {
+        assert!(eventually(|| !self.is_running()), "the command never ended");
+        self.0.wait().unwrap().code()
     }
 
     pub fn end(mut self, signal: Signal) -> ExitStatus {

@@ -47,6 +47,9 @@ fn interrupt(stage: &Stage, feed: &str, at: Interruption, is_done: impl Fn() -> 
     strace.args([
         "-D",
         "-q",
+        // Files are written by other threads, each with a count of its own. The programs that we run are left alone.
+        "-f",
+        "--detach-on=execve",
         "-o",
         "../../trace",
         &format!("-etrace={call}"),

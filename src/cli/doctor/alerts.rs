@@ -8,12 +8,12 @@ use crate::core::News;
 use crate::host;
 use crate::report::{Alert, Channel};
 use crate::store::{Paths, Settings};
-use crate::watcher::Alerts;
+use crate::daemon::AlertsFile;
 
 impl Findings {
     pub(super) async fn check_alerts(&mut self, settings: &Settings, paths: &Paths, sends: bool) {
-        let stored = Alerts::load(paths);
-        if stored.is_file_newer() {
+        let stored = AlertsFile::load(paths);
+        if stored.is_newer() {
             self.problem(
                 "alerts",
                 format!(
@@ -38,7 +38,7 @@ impl Findings {
                     "Check that channel's setting with `panekeep config`.",
                 ),
                 Some(Ok(())) => {
-                    Alerts::forget_drop(paths, channel);
+                    AlertsFile::forget_drop(paths, channel);
                     self.ok("alerts", format!("{channel:?}: a test was sent."))
                 }
                 None if stored.backlog(channel) > 0 => self.problem(
@@ -49,7 +49,7 @@ impl Findings {
                 None if channel == Channel::Command && !can_run(&settings.channels.command) => {
                     self.problem("alerts", "The command cannot be found.", "Give its full path in `alert_command`.")
                 }
-                None => match Alerts::last_drop(paths, channel) {
+                None => match AlertsFile::last_drop(paths, channel) {
                     Some(why) => self.problem(
                         "alerts",
                         format!("{channel:?} dropped its last alert: {why}."),

@@ -6,19 +6,24 @@ use super::Findings;
 use crate::claude::{retention, trust};
 use crate::host::Environment;
 use crate::report::Risk;
-use crate::store::{Paths, Record, Records};
+use crate::claude::environment::CONFIG_DIR;
+use crate::core::Record;
+use crate::daemon::examine;
+use crate::store::{Paths, Records};
 
 impl Findings {
     pub(super) fn check_records(&mut self, paths: &Paths) {
         for (name, record) in Records::new(paths).load_all() {
             // A damaged one is reported among the sessions.
             let Ok(record) = record else { continue };
-            let before = self.0.len();
-            for Risk { is_blocking, problem, fix } in Risk::all_of(&name, &record) {
+            let (before, found) = (self.0.len(), examine(&record));
+            for Risk { is_blocking, problem, fix } in Risk::all_of(&name, &record, &found) {
                 if is_blocking { self.problem("kept", problem, fix) } else { self.note("kept", problem, fix) }
             }
             self.check_trust(&name, &record);
-            self.check_retention(&name, &record);
+            if found.is_resumable {
+                self.check_retention(&name, &record);
+            }
             if self.0.len() == before {
                 self.ok("kept", format!("{name} can be revived."));
             }
@@ -27,8 +32,8 @@ impl Findings {
 
     fn check_trust(&mut self, name: &str, record: &Record) {
         let mut environment = Environment::ours();
-        environment.set("CLAUDE_CONFIG_DIR", record.recipe.config_dir.as_ref().map(OsStr::new));
-        if record.recipe.folder.is_dir() && trust::will_ask(&record.recipe.folder, &environment) {
+        environment.set(CONFIG_DIR, record.spec.config_dir.as_ref().map(OsStr::new));
+        if record.spec.folder.is_dir() && trust::will_ask(&record.spec.folder, &environment) {
             self.note(
                 "kept",
                 format!("{name} will stop at the question of trust when it is revived."),
@@ -39,7 +44,7 @@ impl Findings {
 
     fn check_retention(&mut self, name: &str, record: &Record) {
         let expiry =
-            record.resumable().and_then(|id| retention::expiry(&record.recipe.files, &record.recipe.folder, id));
+            record.conversation.as_ref().and_then(|id| retention::expiry(&record.spec.files, &record.spec.folder, id));
         let Some(expiry) = expiry else { return };
         let when = match expiry.left.as_secs().div_ceil(retention::DAY.as_secs()) {
             0 => "now".into(),

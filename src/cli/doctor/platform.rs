@@ -94,7 +94,8 @@ mod tests {
             kept: true,
             socket: Some(socket.clone()),
             cwd: Some(cwd.display().to_string()),
-            ..SessionView::named("api")
+            name: "api".into(),
+            ..SessionView::default()
         };
         let found = || {
             let mut findings = Findings::default();

@@ -18,6 +18,9 @@ impl Findings {
         let ours = std::env::current_exe().ok().and_then(|program| host::file_identity(&program));
         match watcher.pid {
             None => self.problem("watcher", "None is running, so nothing is re-armed or revived.", enable),
+            Some(pid) if watcher.other_version => {
+                self.problem("watcher", format!("Pid {pid} runs another version of panekeep than this one."), enable);
+            }
             Some(pid) if watcher.build != ours => {
                 let program = watcher.program.as_deref().unwrap_or_default();
                 self.problem(

@@ -12,4 +12,5 @@ pub use decision::{Act, Decision};
 pub use policy::{LinkPolicy, Memory};
 pub use reason::Reason;
 pub use recovery::{Goal, Outcome};
-pub use tracker::{DISCONNECT_WINDOW, Link};
+pub(super) use tracker::DISCONNECT_WINDOW;
+pub use tracker::Link;

@@ -11,7 +11,7 @@ use super::tracker::Tracker;
 use super::{Act, Decision, Goal, Link, Outcome, Reason};
 use crate::claude::{Cause, Composer, Keys, PanelKind, Remedy};
 use crate::core::typing::{Gate, Pasted, Typist, WallClock};
-use crate::core::{Content, Delivery, Facts, Hold, MessageId, Moment, Rules, SignIn, Vitals};
+use crate::core::{Content, Delivery, Facts, Hold, MessageId, Moment, Pause, Rules, SignIn, Vitals};
 
 /// How long past the quiet time `rearm` waits for a hold to pass.
 const FORCE_PATIENCE: Duration = Duration::from_secs(20);
@@ -22,7 +22,6 @@ pub struct Memory {
     tracker: Tracker,
     budget: Budget,
     recovery: Option<Recovery>,
-    pause: Option<Pause>,
     is_declined: bool,
     is_stranded: bool,
     #[serde(default)]
@@ -32,11 +31,6 @@ pub struct Memory {
     is_replaced: bool,
     #[serde(default)]
     pasted: Option<Pasted>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Pause {
-    until: Option<Moment>,
 }
 
 #[derive(Clone, Default)]
@@ -52,10 +46,10 @@ pub struct LinkPolicy {
 }
 
 impl Memory {
-    /// The pause, the budget and the clock belong to the pane. The rest ends with the process.
+    /// The budget and the clock belong to the pane. The rest ends with the process.
     pub fn for_new_process(mut self) -> Self {
         self.budget.failed_connects = 0;
-        Self { budget: self.budget, pause: self.pause, wall_clock: self.wall_clock, ..Self::default() }
+        Self { budget: self.budget, wall_clock: self.wall_clock, ..Self::default() }
     }
 }
 
@@ -76,22 +70,6 @@ impl LinkPolicy {
         self.memory.budget.attempts
     }
 
-    pub fn is_paused(&self) -> bool {
-        self.memory.pause.is_some()
-    }
-
-    pub fn paused_until(&self) -> Option<Moment> {
-        self.memory.pause?.until
-    }
-
-    pub fn pause(&mut self, until: Option<Moment>) {
-        self.memory.pause = Some(Pause { until });
-    }
-
-    pub fn unpause(&mut self) {
-        self.memory.pause = None;
-    }
-
     /// The owner wants the link made anew, whatever its state and the budget.
     pub fn force(&mut self, now: Moment) {
         (self.forced_at, self.memory.is_declined) = (Some(now), false);
@@ -100,6 +78,11 @@ impl LinkPolicy {
     /// Nobody waits for the outcome any more, so it must not fire later. A recovery that has begun is still finished.
     pub fn stop_forcing(&mut self) {
         self.forced_at = None;
+    }
+
+    /// Whether a recovery has sent a key and has yet to end.
+    pub fn is_recovering(&self) -> bool {
+        self.memory.recovery.is_some()
     }
 
     /// Why the gate would refuse a paste now.
@@ -114,6 +97,13 @@ impl LinkPolicy {
     /// Takes back a message, unless part of it has been typed. Returns whether it did.
     pub fn withdraw(&mut self, id: MessageId) -> bool {
         self.typist.outbox.withdraw(id)
+    }
+
+    /// Takes back a message that nobody waits for, or else lets it finish only what it has begun. Returns whether it
+    /// was taken back.
+    pub fn abandon(&mut self, id: MessageId) -> bool {
+        self.typist.outbox.abandon(id);
+        self.withdraw(id)
     }
 
     pub fn has_messages(&self) -> bool {
@@ -135,7 +125,7 @@ impl LinkPolicy {
         self.freeze.is_stalled()
     }
 
-    /// What a keeper needs to know from the pane.
+    /// What the revival policy needs to know from the pane.
     pub fn vitals(&self, facts: &Facts, now: Moment, rules: &Rules) -> Vitals {
         let facts = &*self.typist.clarify(facts);
         let gate = self.gate(facts, now, rules);
@@ -263,7 +253,6 @@ impl LinkPolicy {
         memory.is_replaced &= !memory.tracker.link.is_up();
         memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
-        memory.pause.take_if(|pause| pause.until.is_some_and(|until| now >= until));
         self.freeze.observe(facts, now);
         let hash = facts.reading.conversation_hash;
         if self.conversation_hash.replace(hash) != Some(hash) {
@@ -309,7 +298,7 @@ impl LinkPolicy {
                 })
             }
         };
-        if let Some(Pause { until }) = self.memory.pause {
+        if let Some(Pause { until }) = facts.pause {
             return Err(Reason::Paused { until });
         }
         if !recovery.is_some_and(|recovery| recovery.is_charged) {

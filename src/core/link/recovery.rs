@@ -98,6 +98,12 @@ pub(super) struct Situation<'a> {
     pub rules: &'a Rules,
 }
 
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Recovered | Self::Unconfirmed)
+    }
+}
+
 impl Recovery {
     pub fn new(goal: Goal, now: Moment) -> Self {
         Self {

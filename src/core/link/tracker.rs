@@ -66,6 +66,16 @@ impl Link {
         matches!(self, Self::Active | Self::Connecting | Self::Reconnecting { .. })
     }
 
+    /// All that the session file says by itself.
+    pub(in crate::core) fn of_bridge(bridge: &Bridge) -> Self {
+        match bridge {
+            Bridge::Set(_) => Self::Active,
+            Bridge::Unstated => Self::NeverOn,
+            // It has failed or was turned off.
+            Bridge::Cleared => Self::Unknown,
+        }
+    }
+
     /// When a failed link will take the command again.
     pub(super) fn ready_at(self, facts: &Facts, rules: &Rules) -> Option<Moment> {
         let Self::Failed { since, .. } = self else { return None };

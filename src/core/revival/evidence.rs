@@ -56,7 +56,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn verdict(self) -> ExitCause {
+    pub fn cause(self) -> ExitCause {
         match (self.status, self.exit_screen, self.home) {
             (None, ..) if self.has_recorded_quit => ExitCause::Quit,
             _ if self.has_rebooted => ExitCause::Reboot,

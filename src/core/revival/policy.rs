@@ -1,101 +1,54 @@
-//! The life of one kept session: when to launch it, when to end it, and when to give up.
+//! When to launch a kept session, when to end it, and when to give up.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use super::{ExitCause, Lifecycle, Obstacle, Phase, RevivalState, Trouble};
+use crate::claude::timing::{EXIT, START};
+use crate::core::{Hold, Moment, Network, Pause, Rules, Signal};
 
-use crate::claude::Cause;
-use crate::core::{ExitCause, Hold, Moment, Network, Rules};
-
-/// How soon to try again when something outside stands in the way.
+/// A launch is tried again this soon when something outside stands in the way.
 const RETRY: Duration = Duration::from_secs(2);
-/// How long a process has to end by itself before it is killed.
-const GRACE: Duration = Duration::from_secs(5);
-/// A launch is reported as it stands after this long, even without its link.
-const START_PATIENCE: Duration = Duration::from_secs(30);
 const FROZEN_WINDOW: Duration = Duration::from_secs(2 * 3600);
 const MAX_FROZEN_RESTARTS: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Phase {
-    Running,
-    /// Down, and to be launched.
-    Due(ExitCause),
-    /// We are ending it, and then it is `Due` or `Stopped`.
-    Ending {
-        why: ExitCause,
-        comes_back: bool,
-    },
-    Stopped(ExitCause),
-    Stuck(Trouble),
+pub struct RevivalPolicy {
+    pub life: Lifecycle,
+    not_before: Moment,
+    is_launching: bool,
+    blocked_by: Option<Obstacle>,
+    is_starting: bool,
+    /// This matters only while the phase is `Ending`.
+    ending: Ending,
+    wants_outage_restart: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Trouble {
-    NoFolder,
-    NoTranscript,
-    CrashLoop(ExitCause),
-    /// It ran in a sandbox, and no command is given to start that again.
-    Confined,
-    /// It ran without permission checks, and ended before any watcher looked for a sandbox.
-    MaybeConfined,
-    /// A launch would undo what someone did from another device.
-    LinkTaken(Cause),
-    /// A launch would turn on a link that the owner turned off.
-    LinkWouldOpen,
-    NoPath,
-    /// Its command does not pass its arguments on.
-    BadCommand,
-    BadEnvFile,
-    /// A variable that chooses its account or provider is lost.
-    NoAccount,
-}
-
-/// What must survive the watcher, and a reboot.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Lifecycle {
-    pub phase: Phase,
-    pub restarts_always: bool,
-    pub is_paused: bool,
-    paused_until: Option<Moment>,
-    quick_deaths: u32,
-    frozen_restarts: Vec<Moment>,
-    /// Of the process that runs, if a keeper launched it.
-    #[serde(default)]
-    launched_at: Option<Moment>,
-    /// The end of the backoff after a death, or of the wait after a reboot.
-    #[serde(default)]
-    rests_until: Moment,
-}
-
-/// What stopped a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    OpenElsewhere,
-    /// Another watchdog would launch it too.
-    Rival,
-    ShuttingDown,
-    Failed,
-    Lasting(Trouble),
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    /// The signal follows as soon as the intent is stored.
+    Certain,
+    /// The signal also needs a fresh look after that, and a restart that is still wanted then.
+    Conditional { is_unfreezing: bool },
+    Signalled(Moment),
+    /// An earlier watcher began this restart, and may have sent its signal. We have waited since this moment.
+    Inherited(Option<Moment>),
 }
 
 /// How a running session is doing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Vitals {
+    /// We launched it, on a server of ours.
     pub is_ours: bool,
     /// It has a conversation, and its link is up, has failed or is not wanted.
     pub has_started: bool,
     pub has_dialog: bool,
-    /// Why it must not be ended now: anything that would stop a key, or background work.
+    /// It must not be ended now because of this: anything that would stop a key, or background work.
     pub hold: Option<Hold>,
     /// Its turn is frozen, and a restart would cost nothing else.
     pub is_frozen: bool,
     /// Only a restart can bring its link back.
     pub is_link_disabled: bool,
-    /// Something would stop its next launch, so we must not end it unasked.
-    pub cannot_return: bool,
+    /// Whether a launch would go ahead now. `None` if that has not been checked lately.
+    pub can_return: Option<bool>,
     /// Another process has its conversation open.
     pub has_duplicate: bool,
     /// We launched it, it has done nothing since, and that other process could be kept in its place.
@@ -104,181 +57,157 @@ pub struct Vitals {
     pub is_fresh: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RevivalState {
-    /// Nothing to add to what the link's policy says.
-    Running,
-    Starting,
-    StartupDialog,
-    Duplicate,
-    RestartPending(Option<Hold>),
-    Ending,
-    /// It has exited, and the evidence is being weighed.
-    Exited,
-    Waiting {
-        why: ExitCause,
-        until: Moment,
-    },
-    Paused,
-    Offline,
-    Blocked(Obstacle),
-    Stopped(ExitCause),
-    Stuck(Trouble),
+/// Everything else that a ruling depends on.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances {
+    pub now: Moment,
+    pub pause: Option<Pause>,
+    /// The owner waits for this restart.
+    pub restart: Option<Restart>,
+    /// The lifecycle is on disk as it stands.
+    pub is_stored: bool,
+    pub clearance: Clearance,
+    pub network: Network,
+    /// No session is revived before then.
+    pub turn_at: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Restart {
+    WhenFree,
+    AtOnce,
+}
+
+/// Whether a launch could begin.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Clearance {
+    #[default]
+    Now,
+    /// Something that will announce its own end is in the way.
+    Later,
+    /// Only a watcher launches, and this is none.
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum RevivalAct {
     CheckNetwork,
     /// Check the vitals at their source, and decide again.
     Look,
-    /// Store the [`Lifecycle`] first, and report with [`RevivalPolicy::handle_launch`].
+    /// Find out whether a launch would go ahead, and decide again.
+    Rehearse,
+    /// Report with `handle_launch` or `cancel_launch`.
     Launch,
-    Terminate,
-    Kill,
+    Signal(Signal),
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Ruling {
-    pub keeping: RevivalState,
-    pub order: Option<Order>,
+    pub state: RevivalState,
+    pub act: Option<RevivalAct>,
     pub wake_at: Option<Moment>,
-}
-
-pub struct RevivalPolicy {
-    pub life: Lifecycle,
-    not_before: Moment,
-    is_launching: bool,
-    blocked_by: Option<Obstacle>,
-    is_starting: bool,
-    signalled_at: Option<Moment>,
-    restart_wanted: Option<ExitCause>,
-    /// An earlier watcher began this restart, on a look that may be hours old.
-    is_restart_inherited: bool,
-}
-
-impl Lifecycle {
-    pub fn new(phase: Phase, restarts_always: bool) -> Self {
-        Self {
-            phase,
-            restarts_always,
-            is_paused: false,
-            paused_until: None,
-            quick_deaths: 0,
-            frozen_restarts: Vec::new(),
-            launched_at: None,
-            rests_until: Moment::ZERO,
-        }
-    }
-
-    /// Times mean nothing on the clock of another boot.
-    pub fn forget_times(&mut self) {
-        self.is_paused &= self.paused_until.take().is_none();
-        self.frozen_restarts.clear();
-        (self.launched_at, self.rests_until) = (None, Moment::ZERO);
-    }
+    /// An earlier watcher's restart has been dropped, because whoever asked for it has gone.
+    pub has_withdrawn_restart: bool,
 }
 
 impl RevivalPolicy {
     pub fn new(life: Lifecycle) -> Self {
+        let is_restarting = matches!(life.phase, Phase::Ending { comes_back: true, .. });
         Self {
-            is_restart_inherited: matches!(life.phase, Phase::Ending { comes_back: true, .. }),
             life,
             not_before: Moment::ZERO,
             is_launching: false,
             blocked_by: None,
             is_starting: false,
-            signalled_at: None,
-            restart_wanted: None,
+            ending: if is_restarting { Ending::Inherited(None) } else { Ending::Certain },
+            wants_outage_restart: false,
         }
     }
 
-    pub fn is_launching(&self) -> bool {
-        self.is_launching
+    pub fn is_open_elsewhere(&self) -> bool {
+        matches!(self.life.phase, Phase::Due(_)) && self.blocked_by == Some(Obstacle::OpenElsewhere)
     }
 
-    pub fn pause(&mut self, is_paused: bool, until: Option<Moment>) {
-        (self.life.is_paused, self.life.paused_until) = (is_paused, until);
+    /// What stopped its last launch has gone, or no longer matters.
+    pub fn unblock(&mut self) {
+        self.blocked_by = None;
     }
 
-    pub fn start(&mut self) {
-        self.life.phase = match self.life.phase {
-            Phase::Running => return,
-            phase if self.is_restart_inherited => phase,
-            Phase::Ending { .. } => Phase::Ending { why: ExitCause::Asked, comes_back: true },
-            _ => Phase::Due(ExitCause::Asked),
+    /// Whether its process will go on running, unless it ends by itself or a restart passes the gate.
+    pub fn is_undisturbed(&self) -> bool {
+        match (self.life.phase, self.ending) {
+            (Phase::Ending { .. }, Ending::Conditional { .. } | Ending::Inherited(_)) => true,
+            (phase, _) => phase == Phase::Running,
+        }
+    }
+
+    /// With `has_exited`, the classification of that exit is still to come and must not overrule this.
+    pub fn start(&mut self, has_exited: bool) {
+        if self.is_undisturbed() && !has_exited {
+            return;
+        }
+        self.life.phase = match self.life.phase.has_process() {
+            true => Phase::Ending { cause: ExitCause::Asked, comes_back: true },
+            false => Phase::Due(ExitCause::Asked),
         };
-        (self.life.quick_deaths, self.life.rests_until, self.not_before) = (0, Moment::ZERO, Moment::ZERO);
-        self.pause(false, None);
+        self.life.quick_deaths = 0;
+        self.life.rests_until = Moment::ZERO;
+        self.not_before = Moment::ZERO;
     }
 
     pub fn stop(&mut self) {
-        self.restart_wanted = None;
-        self.own_the_ending();
-        let has_process = self.is_launching || matches!(self.life.phase, Phase::Running | Phase::Ending { .. });
-        self.life.phase = if has_process {
-            Phase::Ending { why: ExitCause::Asked, comes_back: false }
+        self.unblock();
+        if self.is_launching || self.life.phase.has_process() {
+            self.end(ExitCause::Asked, false);
         } else {
-            Phase::Stopped(ExitCause::Asked)
-        };
-    }
-
-    pub fn restart(&mut self, why: ExitCause, at_once: bool) {
-        if at_once {
-            self.own_the_ending();
-        }
-        match self.life.phase {
-            Phase::Running if at_once => self.life.phase = Phase::Ending { why, comes_back: true },
-            Phase::Running => {
-                // This is the owner's later word.
-                self.life.is_paused &= why != ExitCause::Asked;
-                self.restart_wanted = Some(why);
-            }
-            _ if why == ExitCause::Asked => {
-                self.start();
-                self.restart_wanted = self.is_restart_inherited.then_some(why);
-            }
-            _ => {}
+            self.life.phase = Phase::Stopped(ExitCause::Asked);
         }
     }
 
-    fn own_the_ending(&mut self) {
-        if std::mem::take(&mut self.is_restart_inherited) {
-            self.signalled_at = None;
+    /// Ends a process that came up without the session's arguments or account. The next launch then says why.
+    pub fn reject_process(&mut self) {
+        if self.is_undisturbed() {
+            self.end(ExitCause::LaunchFailed, true);
         }
     }
 
-    /// Nobody waits for it any more, so it must not happen hours later.
-    pub fn cancel_restart(&mut self) {
-        self.restart_wanted = None;
+    /// Restarts it if it is free now, and otherwise not at all.
+    pub fn restart_after_outage(&mut self) {
+        self.wants_outage_restart = self.life.phase == Phase::Running;
     }
 
-    /// It runs, though not by a launch of this keeper's. A `stop` that came during that launch still stands.
+    /// It runs, though not by a launch of this watcher's. A `stop` that came during that launch still stands.
     pub fn adopt(&mut self) {
         self.blocked_by = None;
         if !matches!(self.life.phase, Phase::Ending { comes_back: false, .. }) {
-            self.own_the_ending();
             self.life.phase = Phase::Running;
         }
     }
 
+    /// The process has ended. If we had yet to signal it, that was not our restart.
+    pub fn handle_exit(&mut self) {
+        self.call_off_restart();
+    }
+
     /// `lived_until` is when it ended, which was at least the settling time ago.
-    pub fn handle_death(&mut self, why: ExitCause, lived_until: Moment, now: Moment, rules: &Rules) {
+    pub fn handle_death(&mut self, cause: ExitCause, lived_until: Moment, now: Moment, rules: &Rules) {
         let was_quick = self.life.launched_at.take().is_some_and(|at| lived_until < at + rules.quick_death);
-        (self.is_starting, self.signalled_at, self.restart_wanted) = (false, None, None);
-        self.own_the_ending();
+        self.is_starting = false;
+        self.wants_outage_restart = false;
+        self.ending = Ending::Certain;
         let life = &mut self.life;
-        life.quick_deaths = if was_quick || why == ExitCause::LaunchFailed { life.quick_deaths + 1 } else { 0 };
+        life.quick_deaths = if was_quick || cause == ExitCause::LaunchFailed { life.quick_deaths + 1 } else { 0 };
         life.phase = match life.phase {
-            Phase::Ending { why, comes_back } => {
+            Phase::Ending { cause, comes_back } => {
                 life.quick_deaths = 0;
-                if comes_back { Phase::Due(why) } else { Phase::Stopped(why) }
+                if comes_back { Phase::Due(cause) } else { Phase::Stopped(cause) }
             }
-            _ if why.may_be_meant() && !life.restarts_always => Phase::Stopped(why),
-            _ if life.quick_deaths >= rules.max_quick_deaths => Phase::Stuck(Trouble::CrashLoop(why)),
-            _ => Phase::Due(why),
+            _ if cause.may_be_meant() && !life.restarts_always => Phase::Stopped(cause),
+            _ if life.quick_deaths >= rules.max_quick_deaths => Phase::Stuck(Trouble::CrashLoop(cause)),
+            _ => Phase::Due(cause),
         };
         let backoff = Duration::from_secs(1 << life.quick_deaths.saturating_sub(1).min(8));
-        life.rests_until = match why {
+        life.rests_until = match cause {
             ExitCause::Reboot => now + rules.login_grace,
             _ if life.quick_deaths == 0 => now,
             _ => lived_until + backoff,
@@ -286,14 +215,17 @@ impl RevivalPolicy {
     }
 
     pub fn handle_launch(&mut self, result: Result<(), Obstacle>, now: Moment, rules: &Rules) {
-        (self.is_launching, self.blocked_by) = (false, result.err());
+        self.is_launching = false;
+        self.blocked_by = result.err();
         match (result, self.life.phase) {
             (Ok(()), Phase::Ending { .. }) => {}
             (Ok(()), _) => {
-                (self.life.phase, self.life.launched_at, self.is_starting) = (Phase::Running, Some(now), true)
+                self.life.phase = Phase::Running;
+                self.life.launched_at = Some(now);
+                self.is_starting = true;
             }
             (Err(Obstacle::Failed), _) | (Err(_), Phase::Ending { .. }) => {
-                self.handle_death(ExitCause::LaunchFailed, now, now, rules)
+                self.handle_death(ExitCause::LaunchFailed, now, now, rules);
             }
             (Err(Obstacle::Lasting(trouble)), _) => self.life.phase = Phase::Stuck(trouble),
             (Err(Obstacle::Rival), _) => self.not_before = now + RETRY * 5,
@@ -301,121 +233,172 @@ impl RevivalPolicy {
         }
     }
 
-    /// `vitals` is `None` without a process. `turn_at` is the earliest that any session may be launched.
-    pub fn decide(&mut self, vitals: Option<Vitals>, network: &Network, turn_at: Moment, now: Moment) -> Ruling {
-        if self.life.paused_until.is_some_and(|until| now >= until) {
-            self.pause(false, None);
+    /// The launch was called off before it started a process.
+    pub fn cancel_launch(&mut self) {
+        self.is_launching = false;
+        if let Phase::Ending { cause, comes_back } = self.life.phase {
+            self.life.phase = if comes_back { Phase::Due(cause) } else { Phase::Stopped(cause) };
         }
+    }
+
+    /// `vitals` is `None` without a process.
+    pub fn decide(&mut self, vitals: Option<Vitals>, at: &Circumstances) -> Ruling {
         match (self.life.phase, vitals) {
-            _ if self.is_launching => rule(
-                self.blocked_by
-                    .filter(|&by| by != Obstacle::Failed)
-                    .map_or(RevivalState::Starting, RevivalState::Blocked),
-            ),
-            (Phase::Stopped(why), _) => rule(RevivalState::Stopped(why)),
-            (Phase::Stuck(trouble), _) => rule(RevivalState::Stuck(trouble)),
-            (Phase::Due(why), _) => self.when_due(why, network, turn_at, now),
-            (Phase::Running | Phase::Ending { .. }, None) => rule(RevivalState::Exited),
-            (Phase::Running, Some(vitals)) => self.when_running(vitals, now),
-            (Phase::Ending { why, .. }, Some(vitals)) if self.is_restart_inherited => {
-                // If it outlasts the grace it was never signalled, and may be in use again.
-                let until = *self.signalled_at.get_or_insert(now) + GRACE;
-                if now < until {
-                    return Ruling { wake_at: Some(until), ..rule(RevivalState::Ending) };
-                }
-                self.adopt();
-                self.restart_wanted = self.restart_wanted.or(Some(why).filter(|&why| why == ExitCause::Asked));
-                self.when_running(vitals, now)
-            }
-            (Phase::Ending { why, .. }, Some(_)) => {
-                let order = match self.signalled_at {
-                    // Given time to tidy up, it would archive the remote session that the other process now uses.
-                    None if why == ExitCause::Yielded => Some(Order::Kill),
-                    None => Some(Order::Terminate),
-                    Some(at) => (now >= at + GRACE).then_some(Order::Kill),
-                };
-                let kill_at = *self.signalled_at.get_or_insert(now) + GRACE;
-                Ruling { keeping: RevivalState::Ending, order, wake_at: Some(kill_at).filter(|&at| at > now) }
-            }
+            _ if self.is_launching => Ruling::of(self.blocked().unwrap_or(RevivalState::Starting)),
+            (Phase::Stopped(cause), _) => Ruling::of(RevivalState::Stopped(cause)),
+            (Phase::Stuck(trouble), _) => Ruling::of(RevivalState::Stuck(trouble)),
+            (Phase::Due(cause), _) => self.when_due(cause, at),
+            (Phase::Running | Phase::Ending { .. }, None) => Ruling::of(RevivalState::Exited),
+            (Phase::Running, Some(vitals)) => self.when_running(vitals, at),
+            (Phase::Ending { cause, .. }, Some(vitals)) => self.when_ending(cause, vitals, at),
         }
     }
 
-    fn when_due(&mut self, why: ExitCause, network: &Network, turn_at: Moment, now: Moment) -> Ruling {
+    fn end(&mut self, cause: ExitCause, comes_back: bool) {
+        self.call_off_restart();
+        if !matches!((self.life.phase, self.ending), (Phase::Ending { .. }, Ending::Signalled(_))) {
+            self.ending = Ending::Certain;
+        }
+        self.life.phase = Phase::Ending { cause, comes_back };
+    }
+
+    fn call_off_restart(&mut self) {
+        if let (Phase::Ending { .. }, Ending::Conditional { is_unfreezing }) = (self.life.phase, self.ending) {
+            self.life.frozen_restarts.pop_if(|_| is_unfreezing);
+            self.life.phase = Phase::Running;
+        }
+    }
+
+    fn blocked(&self) -> Option<RevivalState> {
+        let lasts = |by: &Obstacle| matches!(by, Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown);
+        self.blocked_by.filter(lasts).map(RevivalState::Blocked)
+    }
+
+    fn when_due(&mut self, cause: ExitCause, at: &Circumstances) -> Ruling {
+        let is_asked = cause == ExitCause::Asked;
         let not_before = self.not_before.max(self.life.rests_until);
-        let until = if why == ExitCause::Asked { not_before } else { not_before.max(turn_at) };
-        let blocked = self
-            .blocked_by
-            .filter(|by| matches!(by, Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown))
-            .map(RevivalState::Blocked);
-        match network.is_up(now) {
-            _ if self.life.is_paused && why != ExitCause::Asked => {
-                Ruling { wake_at: self.life.paused_until, ..rule(RevivalState::Paused) }
+        let until = if is_asked { not_before } else { not_before.max(at.turn_at) };
+        let starting = Ruling::of(self.blocked().unwrap_or(RevivalState::Starting));
+        match (at.clearance, at.network.is_up(at.now)) {
+            _ if at.pause.is_some() && !is_asked => Ruling::of(RevivalState::Paused),
+            (Clearance::Never, _) => Ruling::of(RevivalState::Waiting { cause, until: at.now }),
+            _ if at.now < until => {
+                Ruling::of(self.blocked().unwrap_or(RevivalState::Waiting { cause, until })).until(Some(until))
             }
-            _ if now < until => {
-                Ruling { wake_at: Some(until), ..rule(blocked.unwrap_or(RevivalState::Waiting { why, until })) }
-            }
-            Some(false) => rule(RevivalState::Offline),
-            None => Ruling { order: Some(Order::CheckNetwork), ..rule(blocked.unwrap_or(RevivalState::Starting)) },
-            Some(true) => {
+            (Clearance::Later, _) => starting,
+            (Clearance::Now, Some(false)) => Ruling::of(RevivalState::Offline),
+            (Clearance::Now, None) => starting.with(RevivalAct::CheckNetwork),
+            (Clearance::Now, Some(true)) => {
                 self.is_launching = true;
-                Ruling { order: Some(Order::Launch), ..rule(blocked.unwrap_or(RevivalState::Starting)) }
+                starting.with(RevivalAct::Launch)
             }
         }
     }
 
-    fn when_running(&mut self, vitals: Vitals, now: Moment) -> Ruling {
-        let gives_up_at = self.life.launched_at.map_or(now, |at| at + START_PATIENCE);
-        if self.is_starting && vitals.has_dialog && !vitals.has_started {
-            return rule(RevivalState::StartupDialog);
-        }
-        self.is_starting &= !vitals.has_started && now < gives_up_at;
-        self.life.frozen_restarts.retain(|&at| now < at + FROZEN_WINDOW);
-        let may_end = !self.life.is_paused && !vitals.cannot_return;
-        let may_unfreeze = vitals.is_ours && may_end && self.life.frozen_restarts.len() < MAX_FROZEN_RESTARTS;
-        let is_free = vitals.hold.is_none() && !self.life.is_paused;
-        let wants_connects = vitals.is_link_disabled && may_end;
-        let why = match self.restart_wanted {
-            _ if vitals.may_yield && is_free => ExitCause::Yielded,
-            None if vitals.has_duplicate && !(self.is_starting && vitals.may_yield) => {
-                return Ruling { wake_at: vitals.hold.and_then(Hold::until), ..rule(RevivalState::Duplicate) };
-            }
-            _ if vitals.is_frozen && may_unfreeze => ExitCause::Frozen,
-            Some(why) if is_free && (why == ExitCause::Asked || !vitals.cannot_return) => why,
-            // Only the owner's own request is worth acting on hours later.
-            Some(ExitCause::Asked) => {
-                return Ruling {
-                    wake_at: vitals.hold.and_then(Hold::until),
-                    ..rule(RevivalState::RestartPending(vitals.hold))
-                };
-            }
-            _ if wants_connects && is_free => ExitCause::LinkDisabled,
-            _ if self.is_starting => return Ruling { wake_at: Some(gives_up_at), ..rule(RevivalState::Starting) },
-            _ => {
-                self.restart_wanted = None;
-                let wake_at = vitals.hold.filter(|_| wants_connects).and_then(Hold::until);
-                return Ruling { wake_at, ..rule(RevivalState::Running) };
-            }
+    fn when_running(&mut self, vitals: Vitals, at: &Circumstances) -> Ruling {
+        let gives_up_at = self.life.launched_at.map_or(at.now, |launched_at| launched_at + START);
+        let is_at_question = self.is_at_question(vitals);
+        self.is_starting &= is_at_question || (!vitals.has_started && at.now < gives_up_at);
+        self.life.frozen_restarts.retain(|&restarted_at| at.now < restarted_at + FROZEN_WINDOW);
+        let Some(cause) = self.reason_to_restart(vitals, at, self.life.frozen_restarts.len()) else {
+            self.wants_outage_restart = false;
+            let is_hold_awaited = at.restart.is_some() || vitals.has_duplicate || vitals.is_link_disabled;
+            let hold_ends_at = vitals.hold.filter(|_| is_hold_awaited).and_then(Hold::until);
+            return match () {
+                () if is_at_question => Ruling::of(RevivalState::StartupDialog),
+                () if vitals.has_duplicate && !(self.is_starting && vitals.may_yield) => {
+                    Ruling::of(RevivalState::Duplicate).until(hold_ends_at)
+                }
+                () if at.restart.is_some() => Ruling::of(RevivalState::RestartPending(vitals.hold)).until(hold_ends_at),
+                () if self.is_starting => Ruling::of(RevivalState::Starting).until(Some(gives_up_at)),
+                () => Ruling::of(RevivalState::Running).until(hold_ends_at),
+            };
         };
-        if !vitals.is_fresh {
-            return Ruling { order: Some(Order::Look), ..rule(RevivalState::RestartPending(None)) };
+        if cause != ExitCause::Yielded && vitals.can_return.is_none() {
+            // A restart of our own that may turn out to be impossible is not yet worth reporting.
+            let state = if at.restart.is_some() { RevivalState::RestartPending(None) } else { RevivalState::Running };
+            return Ruling::of(state).with(RevivalAct::Rehearse);
         }
-        self.life.frozen_restarts.extend((why == ExitCause::Frozen).then_some(now));
-        self.life.phase = Phase::Ending { why, comes_back: true };
-        Ruling { wake_at: Some(now), ..rule(RevivalState::Ending) }
+        let is_unfreezing = vitals.is_frozen && at.restart != Some(Restart::AtOnce);
+        self.life.frozen_restarts.extend(is_unfreezing.then_some(at.now));
+        self.life.phase = Phase::Ending { cause, comes_back: true };
+        self.ending = Ending::Conditional { is_unfreezing };
+        Ruling::of(RevivalState::RestartPending(None))
+    }
+
+    fn when_ending(&mut self, cause: ExitCause, vitals: Vitals, at: &Circumstances) -> Ruling {
+        let (ending, pending) = (Ruling::of(RevivalState::Ending), Ruling::of(RevivalState::RestartPending(None)));
+        match self.ending {
+            Ending::Signalled(since) if at.now < since + EXIT => return ending.until(Some(since + EXIT)),
+            Ending::Signalled(_) => return ending.with(RevivalAct::Signal(Signal::Kill)),
+            Ending::Inherited(since) => {
+                let since = since.unwrap_or(at.now);
+                self.ending = Ending::Inherited(Some(since));
+                if at.now < since + EXIT {
+                    return ending.until(Some(since + EXIT));
+                }
+                // It has outlasted the time to exit, so it was never signalled and may be in use again.
+                self.life.phase = Phase::Running;
+                return Ruling { has_withdrawn_restart: cause == ExitCause::Asked, ..self.when_running(vitals, at) };
+            }
+            Ending::Conditional { is_unfreezing } => {
+                let earlier_unfreezings = self.life.frozen_restarts.len().saturating_sub(is_unfreezing.into());
+                if self.reason_to_restart(vitals, at, earlier_unfreezings) != Some(cause) {
+                    self.call_off_restart();
+                    return self.when_running(vitals, at);
+                }
+                match () {
+                    () if !at.is_stored => return pending,
+                    () if cause != ExitCause::Yielded && vitals.can_return.is_none() => {
+                        return pending.with(RevivalAct::Rehearse);
+                    }
+                    () if !vitals.is_fresh && at.restart != Some(Restart::AtOnce) => {
+                        return pending.with(RevivalAct::Look);
+                    }
+                    () => {}
+                }
+            }
+            // The next watcher would take this death for one to undo.
+            Ending::Certain if !at.is_stored => return ending,
+            Ending::Certain => {}
+        }
+        self.ending = Ending::Signalled(at.now);
+        // Given time to tidy up, a copy that yields would archive the remote session that the other process now uses.
+        let signal = if cause == ExitCause::Yielded { Signal::Kill } else { Signal::Terminate };
+        ending.with(RevivalAct::Signal(signal)).until(Some(at.now + EXIT))
+    }
+
+    fn is_at_question(&self, vitals: Vitals) -> bool {
+        self.is_starting && vitals.has_dialog && !vitals.has_started
+    }
+
+    /// Why the process should be ended and launched again now, if it should.
+    fn reason_to_restart(&self, vitals: Vitals, at: &Circumstances, unfreezings: usize) -> Option<ExitCause> {
+        let is_free = vitals.hold.is_none() && !self.is_at_question(vitals);
+        let may_unfreeze = vitals.is_frozen && vitals.is_ours && unfreezings < MAX_FROZEN_RESTARTS;
+        match at.restart {
+            _ if vitals.may_yield && is_free && at.pause.is_none() => Some(ExitCause::Yielded),
+            _ if vitals.has_duplicate || vitals.can_return == Some(false) => None,
+            Some(Restart::AtOnce) => Some(ExitCause::Asked),
+            Some(Restart::WhenFree) => (is_free || may_unfreeze).then_some(ExitCause::Asked),
+            None if at.pause.is_some() => None,
+            None if may_unfreeze => Some(ExitCause::Frozen),
+            None if is_free && self.wants_outage_restart => Some(ExitCause::Outage),
+            None => (is_free && vitals.is_link_disabled).then_some(ExitCause::LinkDisabled),
+        }
     }
 }
 
-fn rule(keeping: RevivalState) -> Ruling {
-    Ruling { keeping, order: None, wake_at: None }
-}
-
-impl RevivalState {
-    /// The same but for its details.
-    pub fn is_like(self, other: Self) -> bool {
-        std::mem::discriminant(&self) == std::mem::discriminant(&other)
+impl Ruling {
+    fn of(state: RevivalState) -> Self {
+        Self { state, act: None, wake_at: None, has_withdrawn_restart: false }
     }
 
-    pub fn needs_owner(self) -> bool {
-        matches!(self, Self::StartupDialog | Self::Duplicate | Self::Stuck(_) | Self::Blocked(Obstacle::Rival))
+    fn with(self, act: RevivalAct) -> Self {
+        Self { act: Some(act), ..self }
+    }
+
+    fn until(self, wake_at: Option<Moment>) -> Self {
+        Self { wake_at, ..self }
     }
 }

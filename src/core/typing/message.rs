@@ -114,6 +114,8 @@ enum Step {
 #[derive(Clone)]
 pub struct Message {
     pub id: MessageId,
+    /// Nobody waits for it, so its text is not pasted again and no further key goes to a menu.
+    pub is_abandoned: bool,
     content: Content,
     /// This is the fingerprint of an empty text if the content is keys.
     text: Fingerprint,
@@ -140,6 +142,7 @@ impl Message {
     pub fn new(id: MessageId, content: Content, expires_at: Moment, now: Moment) -> Self {
         Self {
             id,
+            is_abandoned: false,
             text: Fingerprint::of(if let Content::Text(text) = &content { text } else { "" }),
             outcome_after_erasing: None,
             content,
@@ -191,15 +194,14 @@ impl Message {
         let has_expired = gate.now >= self.expires_at;
         match self.content.clone() {
             _ if has_expired && !self.is_under_way() => Next::Finish(SendOutcome::Expired),
+            Content::Keys(keys) if self.presses == keys.len() => Next::Finish(SendOutcome::Delivered),
+            _ if self.is_abandoned && !self.is_under_way() => Next::Finish(SendOutcome::Interrupted),
             Content::Text(text) => self.next_for_text(&text, has_expired, gate),
-            Content::Keys(keys) => match keys.get(self.presses).map(|&key| gate.menu_key(key)) {
-                None => Next::Finish(SendOutcome::Delivered),
-                Some(permit) => self.wait(MENU_GAP, gate).unwrap_or(match permit {
-                    // A menu that opens later is not the one that these keys were meant for.
-                    Err(hold) if hold.until().is_none() => Next::Finish(SendOutcome::Refused(hold)),
-                    permit => Next::Press(permit),
-                }),
-            },
+            Content::Keys(keys) => self.wait(MENU_GAP, gate).unwrap_or(match gate.menu_key(keys[self.presses]) {
+                // A menu that opens later is not the one that these keys were meant for.
+                Err(hold) if hold.until().is_none() => Next::Finish(SendOutcome::Refused(hold)),
+                permit => Next::Press(permit),
+            }),
             Content::Resume { from_summary } => {
                 let wanted = if from_summary { Choice::Summary } else { Choice::FullSession };
                 self.focus =

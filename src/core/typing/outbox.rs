@@ -32,6 +32,12 @@ impl Outbox {
         place.and_then(|place| self.queue.remove(begun + place)).is_some()
     }
 
+    pub fn abandon(&mut self, id: MessageId) {
+        for message in self.queue.iter_mut().chain(&mut self.in_flight).filter(|message| message.id == id) {
+            message.is_abandoned = true;
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }

@@ -2,7 +2,8 @@
 
 use panekeep::claude::{Cause, Choice, Keys, LinkEvent, PanelKind};
 
-use super::world::{Event, World};
+use super::machine::{Machine, Timer};
+use super::session::Session;
 use super::{Ms, SECOND};
 
 pub const WIND_DOWN: Ms = 10 * SECOND;
@@ -82,8 +83,10 @@ pub struct Traits {
 
 #[derive(Default)]
 pub struct Claude {
-    /// Stands for its pid and start time.
-    pub id: u32,
+    /// This is its place among the session's processes, from one.
+    pub number: u32,
+    /// It started then, on the wall clock.
+    pub started: Ms,
     pub is_alive: bool,
     pub link: Link,
     pub link_since: Ms,
@@ -130,48 +133,48 @@ impl Claude {
     }
 }
 
-impl World {
-    pub fn set_link(&mut self, link: Link) {
-        self.note(format_args!("the link is {link:?}"));
+impl Session {
+    pub fn set_link(&mut self, link: Link, machine: &mut Machine) {
+        self.note(machine, format_args!("the link is {link:?}"));
         let event = match link {
             Link::Failed(cause) if self.traits.records_failures => Some(LinkEvent::Failed(cause)),
             Link::Off(_) => Some(LinkEvent::TurnedOff),
             Link::Up | Link::Connecting => Some(LinkEvent::Connected),
             _ => None,
         };
-        (self.claude.link, self.claude.link_since) = (link, self.now);
-        self.claude.entry = event.map(|event| (event, self.wall())).or(self.claude.entry);
+        (self.claude.link, self.claude.link_since) = (link, machine.now);
+        self.claude.entry = event.map(|event| (event, machine.wall())).or(self.claude.entry);
         self.claude.line = event.filter(|&event| event != LinkEvent::Connected).or(self.claude.line);
         let settles_in = match link {
             Link::Failed(_) => Some(WIND_DOWN),
-            Link::Connecting => Some(self.lag(&[300, 5 * SECOND])),
+            Link::Connecting => Some(machine.lag(&[300, 5 * SECOND])),
             _ => None,
         };
-        self.reschedule(Event::LinkSettles, settles_in.map(|span| self.now + span));
-        let is_watched = self.watcher.is_running && (self.traits.has_files || self.traits.shows_indicator);
-        self.ledger.see_link(link, self.now, is_watched);
-        self.changed();
+        machine.reschedule(Timer::LinkSettles(self.index), settles_in);
+        let is_watched = self.history.process.is_watched && (self.traits.has_files || self.traits.shows_indicator);
+        self.history.see_link(link, machine.now, is_watched);
+        self.changed(machine);
     }
 
-    pub(super) fn settle_link(&mut self) {
+    pub fn settle_link(&mut self, machine: &mut Machine) {
         if self.claude.link == Link::Connecting {
-            let failure = if self.is_online { self.refusal } else { Some(Cause::Network) };
-            self.set_link(failure.map_or(Link::Up, Link::Failed));
+            let failure = if machine.is_online() { machine.refusal } else { Some(Cause::Network) };
+            self.set_link(failure.map_or(Link::Up, Link::Failed), machine);
         }
-        self.changed();
+        self.changed(machine);
     }
 
-    pub(super) fn read_keys(&mut self) {
+    pub fn read_keys(&mut self, machine: &mut Machine) {
         for keys in std::mem::take(&mut self.claude.unread) {
-            self.judge_effect(keys);
-            self.react(keys, Actor::Panekeep);
+            self.check_effect(keys, machine);
+            self.react(keys, Actor::Panekeep, machine);
         }
     }
 
-    pub(super) fn react(&mut self, keys: Keys, by: Actor) {
+    pub fn react(&mut self, keys: Keys, by: Actor, machine: &mut Machine) {
         let claude = &mut self.claude;
         match (keys, claude.panel, claude.text) {
-            (Keys::Enter, Some(panel), _) => self.choose(panel, by),
+            (Keys::Enter, Some(panel), _) => self.choose(panel, by, machine),
             (_, Some(panel), _) => {
                 let focus = match panel.focus {
                     Choice::Enable => Choice::NeverMind,
@@ -187,67 +190,71 @@ impl World {
             (Keys::Backspaces, ..) if self.traits.is_vim_normal => claude.is_cursor_at_start = true,
             (Keys::Backspaces | Keys::Deletes, ..) => claude.text = Text::Empty,
             (Keys::Enter, None, Text::Command(owner)) => {
-                self.run_command(if by == Actor::Panekeep { by } else { owner }, by)
+                self.run_command(if by == Actor::Panekeep { by } else { owner }, by, machine)
             }
             (Keys::Enter, None, Text::Draft | Text::Message) => {
                 claude.text = Text::Empty;
-                self.obstruct(Obstacle::Turn, 20 * SECOND);
+                self.obstruct(Obstacle::Turn, 20 * SECOND, machine);
             }
             _ => {}
         }
-        self.changed();
+        self.changed(machine);
     }
 
-    fn run_command(&mut self, owner: Actor, by: Actor) {
+    fn run_command(&mut self, owner: Actor, by: Actor, machine: &mut Machine) {
         self.claude.text = Text::Empty;
         let (kind, focus) = match self.claude.link {
             _ if self.claude.has_link() => (PanelKind::Status, Choice::Continue),
-            _ if self.claude.is_winding_down(self.now) => (PanelKind::NotConnected, Choice::Continue),
+            _ if self.claude.is_winding_down(machine.now) => (PanelKind::NotConnected, Choice::Continue),
             _ if self.traits.needs_consent => (PanelKind::Consent, Choice::Enable),
-            _ => return self.connect(by),
+            _ => return self.connect(by, machine),
         };
         self.claude.panel = Some(Panel { kind, focus, owner, opened_on: self.claude.link, is_touched: false });
-        self.ledger.see_panel_open(kind);
-        self.ledger.process.is_panel_in_doubt |= self.claude.has(Obstacle::Permission);
+        self.history.see_panel_open(kind);
+        self.history.process.is_panel_in_doubt |= self.claude.has(Obstacle::Permission);
     }
 
-    pub(super) fn choose(&mut self, panel: Panel, by: Actor) {
+    pub fn choose(&mut self, panel: Panel, by: Actor, machine: &mut Machine) {
         self.claude.panel = None;
-        self.ledger.see_panel_close(panel, by);
+        self.history.see_panel_close(panel, by);
         match panel.focus {
             Choice::Enable => {
                 self.traits.needs_consent = false;
-                self.connect(by);
+                self.connect(by, machine);
             }
-            Choice::Disconnect => self.set_link(Link::Off(by)),
+            Choice::Disconnect => self.set_link(Link::Off(by), machine),
             _ => self.claude.line = Some(LinkEvent::Commanded),
         }
-        self.changed();
+        self.changed(machine);
     }
 
-    fn connect(&mut self, by: Actor) {
-        self.judge_connection(by);
+    fn connect(&mut self, by: Actor, machine: &mut Machine) {
+        self.check_connection(by, machine);
         self.claude.line = Some(LinkEvent::Commanded);
-        self.set_link(Link::Connecting);
+        self.set_link(Link::Connecting, machine);
     }
 
-    pub fn obstruct(&mut self, obstacle: Obstacle, span: Ms) {
+    pub fn obstruct(&mut self, obstacle: Obstacle, span: Ms, machine: &mut Machine) {
         if !self.claude.has(obstacle) {
-            self.claude.obstacles.push((obstacle, self.now));
-            self.schedule(Event::Clears(obstacle), span);
+            self.claude.obstacles.push((obstacle, machine.now));
+            machine.schedule(Timer::Clears(self.index, obstacle), span);
             self.claude.turns += u64::from(self.claude.is_in_turn());
-            self.changed();
+            self.changed(machine);
         }
     }
 
-    pub fn clear(&mut self, obstacle: Obstacle) {
-        self.note(format_args!("{obstacle:?} ends"));
+    pub fn clear(&mut self, obstacle: Obstacle, machine: &mut Machine) {
+        if obstacle == Obstacle::Menu {
+            // A person's key closes it, and whatever was written to the terminal before is read before.
+            self.read_keys(machine);
+        }
+        self.note(machine, format_args!("{obstacle:?} ends"));
         self.claude.obstacles.retain(|&(present, _)| present != obstacle);
         self.claude.turns += u64::from(obstacle == Obstacle::Stalled);
         if obstacle == Obstacle::Unreadable {
-            (self.ledger.process.is_panel_in_doubt, self.ledger.process.is_link_in_doubt) = (true, true);
+            (self.history.process.is_panel_in_doubt, self.history.process.is_link_in_doubt) = (true, true);
         }
-        self.reschedule(Event::Clears(obstacle), None);
-        self.changed();
+        machine.reschedule(Timer::Clears(self.index, obstacle), None);
+        self.changed(machine);
     }
 }

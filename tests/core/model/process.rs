@@ -1,11 +1,14 @@
 //! Claude Code's process: how it starts and ends, and what each ending leaves behind.
 
 use panekeep::claude::ExitScreen;
-use panekeep::core::{ExitCause, Home};
+use panekeep::core::{ExitCause, StoredPanes};
 
 use super::claude::{Claude, Link};
-use super::world::{Event, Input, World};
-use super::{HOUR, Ms};
+use super::executor::Task;
+use super::machine::{Machine, Timer};
+use super::session::Session;
+use super::tmux::USERS_SERVER;
+use super::{HOUR, Ms, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Death {
@@ -18,69 +21,127 @@ pub enum Death {
     Reboot,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Remains {
-    pub status: Option<ExitCause>,
-    pub left_its_file: bool,
-    /// Only a watcher that was there has the last frame.
-    pub exit_screen: Option<ExitScreen>,
-    pub home: Home,
+impl Death {
+    pub(super) fn leaves_session_file(self) -> bool {
+        matches!(self, Self::Crashed | Self::Killed)
+    }
+
+    pub(super) fn exit_screen(self) -> Option<ExitScreen> {
+        match self {
+            Self::Quit => Some(ExitScreen::Quit),
+            Self::Terminated => Some(ExitScreen::Signalled),
+            _ => None,
+        }
+    }
+
+    fn status(self) -> Option<ExitCause> {
+        match self {
+            Self::Quit => Some(ExitCause::Status(0)),
+            Self::Crashed => Some(ExitCause::Status(1)),
+            Self::Killed => Some(ExitCause::Signal(9)),
+            Self::Terminated => Some(ExitCause::Status(143)),
+            Self::PaneClosed | Self::ServerKilled | Self::Reboot => None,
+        }
+    }
 }
 
-impl World {
-    pub(super) fn start_claude(&mut self, link: Link) {
-        self.claude = Claude { id: self.claude.id + 1, is_alive: true, ..Claude::default() };
-        self.ledger.see_new_process();
-        self.set_link(link);
+impl Session {
+    pub fn start_claude(&mut self, link: Link, machine: &mut Machine) {
+        self.processes += 1;
+        let (number, started) = (self.processes, machine.wall());
+        (self.claude, self.death) = (Claude { number, started, is_alive: true, ..Claude::default() }, None);
+        machine.tmux.set_process(self.pane, Some(self.process()), None);
+        self.history.see_new_process();
+        self.set_link(link, machine);
     }
 
-    pub(super) fn move_to_new_pane(&mut self) {
-        (self.pane, self.key_stamp, self.watcher.pane) = (self.pane + 1, None, None);
-        self.cancel(|event| matches!(event, Event::For(Input::Press(..) | Input::Pressed(_))));
-        self.ledger.see_new_pane();
+    pub fn move_to_new_pane(&mut self, server: usize, machine: &mut Machine) {
+        (self.pane, self.server, self.key_stamp) = (machine.tmux.open_pane(server, self.index), server, None);
+        self.history.pane = Default::default();
     }
 
-    pub fn end_claude(&mut self, death: Death) {
+    pub fn end_duplicate(&mut self, machine: &mut Machine) {
+        if self.duplicate.take().is_some() {
+            self.duplicate_ended_at = Some(machine.now);
+            machine.expect(Task::ReportExits, 0);
+            self.changed(machine);
+        }
+    }
+
+    fn end_claude(&mut self, death: Death, machine: &mut Machine) {
         if !std::mem::take(&mut self.claude.is_alive) {
             return;
         }
-        self.note(format_args!("Claude Code ends: {death:?}"));
-        let (status, exit_screen, home) = match death {
-            Death::Quit => (Some(ExitCause::Status(0)), Some(ExitScreen::Quit), Home::Standing),
-            Death::Crashed => (Some(ExitCause::Status(1)), None, Home::Standing),
-            Death::Killed => (Some(ExitCause::Signal(9)), None, Home::Standing),
-            Death::Terminated => (Some(ExitCause::Status(143)), Some(ExitScreen::Signalled), Home::Standing),
-            Death::PaneClosed => (None, None, Home::PaneClosed),
-            Death::ServerKilled | Death::Reboot => (None, None, Home::ServerGone { with_last_pane: false }),
-        };
-        self.remains = Remains {
-            status: status.filter(|_| self.is_own_server),
-            left_its_file: matches!(death, Death::Crashed | Death::Killed),
-            exit_screen,
-            home,
-        };
+        self.note(machine, format_args!("Claude Code ends: {death:?}"));
+        self.death = Some(death);
         self.claude.unread.clear();
-        self.cancel(|event| matches!(event, Event::LinkSettles | Event::Clears(_)));
-        self.ledger.see_death(death, self.is_own_server);
-        if home != Home::Standing {
-            self.move_to_new_pane();
+        machine.cancel(|timer| matches!(timer, Timer::LinkSettles(at) | Timer::Clears(at, _) if at == self.index));
+        self.see_death(death, machine.has_watcher);
+        machine.tmux.set_process(self.pane, None, death.status().filter(|_| self.is_on_own_server()));
+        machine.tmux.servers[self.server].has_quit_file = death == Death::Quit && self.is_on_own_server();
+        machine.tmux.panes.retain(|pane| pane.id != self.pane || death != Death::PaneClosed);
+        machine.expect(Task::ReportExits, 0);
+        let lag = machine.lag(&[5, 5, 500]);
+        machine.expect(Task::Rescan(self.server), lag);
+    }
+}
+
+impl World {
+    /// The person starts Claude Code in their own tmux, unless the session runs or is kept.
+    pub fn start_by_hand(&mut self, index: usize, link: Link) {
+        if self.sessions[index].claude.is_alive || self.kept_name(index).is_some() {
+            return;
         }
-        if self.watcher.is_running {
-            self.expect(Input::Rescan, 0);
+        let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
+        if session.is_on_own_server() || machine.tmux.pane(session.pane).is_none() {
+            session.move_to_new_pane(USERS_SERVER, machine);
+            session.history.see_pause(None);
         }
+        (session.history.id, session.history.kept) = Default::default();
+        session.start_claude(link, machine);
+        if session.processes > 1 {
+            machine.count("sessions started by hand");
+        }
+    }
+
+    pub(super) fn end_claude(&mut self, index: usize, death: Death) {
+        let session = &mut self.sessions[index];
+        if death != Death::ServerKilled {
+            session.end_claude(death, &mut self.machine);
+        } else if session.claude.is_alive {
+            let server = session.server;
+            self.end_server(server, death);
+        }
+    }
+
+    pub(super) fn end_server(&mut self, server: usize, death: Death) {
+        let machine = &mut self.machine;
+        for session in self.sessions.iter_mut().filter(|session| session.server == server) {
+            session.end_claude(death, machine);
+            // Only the server that is named after the session records a quit for it.
+            let is_named = session.record.as_ref().is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
+            session.see_evidence_lost(is_named && machine.tmux.servers[server].has_quit_file);
+        }
+        machine.tmux.end_server(server);
     }
 
     /// The clock that counts the time awake starts again, and here lands on either side of where it stood.
     pub(super) fn reboot(&mut self, down_for: Ms) {
-        self.end_claude(Death::Reboot);
         self.kill_watcher(down_for);
-        self.cancel(|_| true);
-        self.move_to_new_pane();
-        let now = self.lag(&[HOUR, 5 * HOUR]);
-        (self.now, self.wall_offset, self.boot) = (now, self.wall() - now, self.boot + 1);
-        (self.has_duplicate, self.is_disk_full, self.stored_memory) = (false, false, None);
-        self.ledger.see_reboot();
-        self.ledger.offline_since = (!self.is_online).then_some(now);
-        self.schedule(Event::WatcherStarts, down_for);
+        for server in 0..self.machine.tmux.servers.len() {
+            self.end_server(server, Death::Reboot);
+        }
+        for session in &mut self.sessions {
+            (session.duplicate, session.duplicate_ended_at, session.folder_gone_since) = (None, None, None);
+            session.history.see_reboot();
+            session.see_clock_restart();
+        }
+        let machine = &mut self.machine;
+        machine.cancel(|_| true);
+        let now = machine.lag(&[HOUR, 5 * HOUR]);
+        (machine.now, machine.wall_offset, machine.boot) = (now, machine.wall() - now, machine.boot + 1);
+        (machine.is_disk_full, machine.offline_since) = (false, machine.offline_since.and(Some(now)));
+        self.stored_panes = StoredPanes::default();
+        machine.schedule(Timer::WatcherStarts, down_for);
     }
 }

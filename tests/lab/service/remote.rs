@@ -22,7 +22,7 @@ const REFUSAL: &str = "lab_fault";
 pub struct Sessions(Mutex<HashMap<String, Session>>);
 
 #[derive(Default)]
-struct LinkPolicy {
+struct Session {
     title: Option<String>,
     /// `None` for an id that was only asked about, which the phone cannot pick.
     created: Option<Instant>,

@@ -1,0 +1,84 @@
+//! What is remembered of each pane across restarts of the watcher. None of it outlives a reboot.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::saver::Saver;
+use super::{Memory, Pause, SessionId};
+use crate::host::ProcessId;
+use crate::tmux::{PaneId, ServerId};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StoredPanes {
+    pub panes: Vec<Remembered>,
+    /// The owner has removed these processes' sessions, so `keep = "all"` must not keep them again.
+    #[serde(default)]
+    pub released: BTreeSet<ProcessId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Remembered {
+    pub server: ServerId,
+    pub pane: PaneId,
+    pub process: ProcessId,
+    /// Files from before sessions had ids lack it.
+    #[serde(default)]
+    pub session: Option<SessionId>,
+    pub memory: PaneMemory,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct PaneMemory {
+    #[serde(flatten)]
+    pub link: Memory,
+    /// A kept session's pause is in its record instead.
+    pub pause: Option<Pause>,
+}
+
+pub(super) struct Memories {
+    panes: BTreeMap<(ServerId, PaneId), Remembered>,
+    released: BTreeSet<ProcessId>,
+    pub saver: Saver,
+}
+
+impl Memories {
+    pub fn new(StoredPanes { panes, released }: StoredPanes) -> Self {
+        let panes = panes.into_iter().map(|pane| ((pane.server, pane.pane), pane)).collect();
+        Self { panes, released, saver: Saver::default() }
+    }
+
+    pub fn to_stored(&self) -> StoredPanes {
+        StoredPanes { panes: self.panes.values().copied().collect(), released: self.released.clone() }
+    }
+
+    pub fn recall(&self, server: ServerId, pane: PaneId) -> Option<Remembered> {
+        self.panes.get(&(server, pane)).copied()
+    }
+
+    pub fn remember(&mut self, new: Remembered) {
+        if self.panes.insert((new.server, new.pane), new) != Some(new) {
+            self.saver.touch();
+        }
+    }
+
+    pub fn forget_panes(&mut self, is_gone: impl Fn(ServerId, PaneId) -> bool) {
+        if self.panes.extract_if(.., |&(server, pane), _| is_gone(server, pane)).count() > 0 {
+            self.saver.touch();
+        }
+    }
+
+    pub fn servers(&self) -> BTreeSet<ServerId> {
+        self.panes.keys().map(|&(server, _)| server).collect()
+    }
+
+    pub fn released(&self) -> &BTreeSet<ProcessId> {
+        &self.released
+    }
+
+    pub fn set_released(&mut self, process: ProcessId, is_released: bool) {
+        if if is_released { self.released.insert(process) } else { self.released.remove(&process) } {
+            self.saver.touch();
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! How a session stands, and what happens to it. `report` finds the words for both.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ExitCause, Goal, Hold, Link, Moment, Opening, OrderKind, Outcome, PaneAddress, Pause, Reason, Record, RevivalState,
+    SendOutcome, SessionId,
+};
+use crate::claude::Reading;
+use crate::claude::session_file::{self, Driver, SessionFile};
+
+/// The one most important thing to say of a session.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    Link(Reason),
+    Revival(RevivalState),
+    /// It runs where we cannot type.
+    Outside(Driver),
+    /// Only a restart can bring its link back, and we will make one when it is free.
+    LinkAwaitsRestart,
+    /// A resume came up in another conversation than this one.
+    LostConversation(String),
+    TmuxError(String),
+    /// No key is sent while the panes cannot be stored.
+    CannotStorePanes(String),
+    CannotStoreRecord(String),
+    /// Its record cannot be read.
+    Damaged(String),
+    /// Work on it has panicked.
+    Fault,
+}
+
+/// What panekeep is doing about a session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Rearm,
+    Cycle,
+    Start,
+    Stop,
+    Wait,
+    #[default]
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Activity {
+    Idle,
+    Busy,
+    Waiting,
+    Down,
+}
+
+/// One session at one moment. It holds no conversation text.
+#[derive(Clone)]
+pub struct Summary {
+    pub id: SessionId,
+    pub name: String,
+    pub status: Status,
+    /// Time alone brings the next step then.
+    pub next_at: Option<Moment>,
+    pub pause: Option<Pause>,
+    /// Every kept session has one, unless it is damaged.
+    pub record: Option<Arc<Record>>,
+    pub pane: Option<PaneAddress>,
+    pub tmux_session: Option<String>,
+    pub pid: Option<u32>,
+    pub file: Option<SessionFile>,
+    pub folder: Option<String>,
+    pub link: Link,
+    pub attempts: u32,
+    pub activity: Option<Activity>,
+    pub reading: Reading,
+    /// This would stop a re-arm now, whether or not one is wanted.
+    pub hold: Option<Hold>,
+}
+
+/// Something that the journal records, or that ends a command.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Occurrence {
+    Became(Status),
+    Recovery(Outcome),
+    Send(SendOutcome),
+    Unpaused,
+    /// A session that is not kept has left its pane.
+    Ended,
+    Exited(ExitCause),
+    Launched { cause: ExitCause, opening: Opening },
+    MissingVariables(Vec<String>),
+    Kept { can_return: bool },
+    Removed { is_running: bool, is_resumable: bool },
+    /// The order will not be carried out, because nobody waits for it any more.
+    Withdrawn(OrderKind),
+    /// A session has asked this for itself, and it must wait for that turn to end.
+    Queued,
+    /// A dry run would have given this order.
+    WouldOrder(OrderKind),
+}
+
+impl Status {
+    pub fn needs_owner(&self) -> bool {
+        match self {
+            Self::Link(reason) => reason.needs_owner(),
+            Self::Revival(state) => state.needs_owner(),
+            Self::Outside(_) | Self::TmuxError(_) | Self::CannotStorePanes(_) => false,
+            Self::LinkAwaitsRestart
+            | Self::LostConversation(_)
+            | Self::CannotStoreRecord(_)
+            | Self::Damaged(_)
+            | Self::Fault => true,
+        }
+    }
+
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Link(Reason::Recovering(Goal::Rearm)) => Action::Rearm,
+            Self::Link(Reason::Recovering(Goal::Cycle)) => Action::Cycle,
+            Self::Revival(RevivalState::Starting) => Action::Start,
+            Self::Revival(RevivalState::Ending) => Action::Stop,
+            Self::Link(
+                Reason::Reconnecting { .. }
+                | Reason::Offline
+                | Reason::ServiceDown { .. }
+                | Reason::Settling { .. }
+                | Reason::WindDown { .. }
+                | Reason::Lost { .. }
+                | Reason::Cooldown { .. },
+            )
+            | Self::Revival(
+                RevivalState::RestartPending(_)
+                | RevivalState::Waiting { .. }
+                | RevivalState::Offline
+                | RevivalState::Blocked(_),
+            ) => Action::Wait,
+            _ => Action::None,
+        }
+    }
+}
+
+impl Activity {
+    /// Either the screen or the session file can say that a session is not idle.
+    pub fn of(reading: &Reading, status: Option<session_file::Status>) -> Self {
+        if reading.dialog.is_some() || matches!(status, Some(session_file::Status::Waiting { .. })) {
+            Self::Waiting
+        } else if reading.work.is_some() || status == Some(session_file::Status::Busy) {
+            Self::Busy
+        } else {
+            Self::Idle
+        }
+    }
+}
+
+impl Summary {
+    /// Says nothing of where the session runs or what it shows.
+    pub(super) fn bare(id: SessionId, name: &str, status: Status) -> Self {
+        Self {
+            id,
+            name: name.into(),
+            status,
+            next_at: None,
+            pause: None,
+            record: None,
+            pane: None,
+            tmux_session: None,
+            pid: None,
+            file: None,
+            folder: None,
+            link: Link::Unknown,
+            attempts: 0,
+            activity: None,
+            reading: Reading::default(),
+            hold: None,
+        }
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.record.is_some() || matches!(self.status, Status::Damaged(_))
+    }
+
+    /// Replaces the status with one that no deadline will end.
+    pub(super) fn overrule(&mut self, status: Status) {
+        self.status = status;
+        self.next_at = None;
+    }
+}

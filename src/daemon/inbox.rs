@@ -1,0 +1,48 @@
+//! Everything that wakes the loop.
+
+use std::path::PathBuf;
+
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_local};
+
+use super::panes::{CensusResult, ServerInput, ServerKey};
+use super::{Request, Response};
+use crate::core::Event;
+use crate::report::Channel;
+
+pub enum Input {
+    Core(Event),
+    /// This ends a query that a status waits for, because it can change what the status says.
+    Awaited(Event),
+    Server(ServerKey, ServerInput),
+    File(PathBuf),
+    /// With `None`, the census panicked.
+    Census(Option<Box<CensusResult>>),
+    /// The delivery of a channel's first alert has ended.
+    Alerted(Channel, anyhow::Result<()>),
+    Request(Box<Request>, mpsc::Sender<Response>),
+    ClientLeft,
+    Reload,
+    Stop,
+}
+
+#[derive(Clone)]
+pub struct Inbox(mpsc::UnboundedSender<Input>);
+
+impl Inbox {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Input>) {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        (Self(sender), inputs)
+    }
+
+    /// Does nothing once the loop has ended.
+    pub fn send(&self, input: Input) {
+        _ = self.0.send(input);
+    }
+
+    /// Runs the work beside the loop, and sends its result.
+    pub fn expect(&self, work: impl Future<Output = Input> + 'static) -> JoinHandle<()> {
+        let inbox = self.clone();
+        spawn_local(async move { inbox.send(work.await) })
+    }
+}

@@ -1,0 +1,13 @@
+//! Answers what the core asks about a kept session. All that can be slow runs off the loop.
+
+mod creation;
+mod description;
+mod examination;
+mod exit;
+mod launch;
+mod login;
+mod queries;
+
+pub(super) use creation::creation;
+pub use examination::examine;
+pub(super) use queries::Queries;

@@ -1,0 +1,134 @@
+//! The codes and sentences for a kept session's process.
+
+use std::path::Path;
+
+use super::{Fix, LinkState, Wording};
+use crate::claude::environment::CONFIG_DIR;
+use crate::code::Code;
+use crate::core::{ExitCause, Moment, Obstacle, Opening, Record, RevivalState};
+use crate::text::{rounded, shell_word};
+
+impl Wording {
+    pub(super) fn of_revival(state: RevivalState, name: &str, record: &Record, now: Moment) -> Self {
+        let command = |verb: &str| format!("`panekeep {verb} {}`", shell_word(name));
+        let start = command("start");
+        let cause = |why| match (why, &record.error) {
+            (ExitCause::LaunchFailed, Some(error)) => format!("It could not be launched: {error}"),
+            _ => story(why),
+        };
+        let way_back = || match record.had_message {
+            true => format!("{start} resumes it."),
+            false => format!("{start} begins a new conversation."),
+        };
+        match state {
+            RevivalState::Running => Self::new(Code::Running, "It is running."),
+            RevivalState::Starting => Self::new(Code::Starting, "Starting."),
+            RevivalState::StartupDialog => {
+                Self::new(Code::StartupDialog, format!("It has stopped at a question. Answer it with {}.", command("attach")))
+            }
+            RevivalState::Duplicate => Self::new(
+                Code::Duplicate,
+                format!(
+                    "Another process has this conversation open too. Quit that one, or end this one with {}.",
+                    command("stop")
+                ),
+            )
+            .fixed_by(Fix::Stop),
+            RevivalState::RestartPending(hold) => {
+                let hold = hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
+                Self::new(Code::RestartPending, format!("It will restart when it is free.{hold}"))
+            }
+            RevivalState::Ending => Self::new(Code::Ending, "Ending its process."),
+            RevivalState::Exited => Self::new(Code::Exited, "Claude Code has exited."),
+            RevivalState::Waiting { cause: why, until } if until <= now => {
+                Self::new(Code::Reviving, format!("{}. The watcher will start it.", cause(why)))
+            }
+            RevivalState::Waiting { cause: why, until } => {
+                Self::new(Code::Reviving, format!("{}. Starting it in {}.", cause(why), rounded(until.since(now))))
+            }
+            RevivalState::Paused => {
+                Self::new(Code::Paused, format!("It is down, and paused. {} or {start} brings it back.", command("unpause")))
+            }
+            RevivalState::Offline => Self::new(Code::Offline, "It will start when the network is back."),
+            RevivalState::Blocked(Obstacle::OpenElsewhere) => Self::new(
+                Code::OpenElsewhere,
+                format!(
+                    "Another process has this conversation. It will start when that ends, unless you run {}.",
+                    command("stop")
+                ),
+            ),
+            RevivalState::Blocked(Obstacle::Rival) => Self::new(
+                Code::OtherWatchdog,
+                format!(
+                    "The tool that it came from is still active. To stop that: {}",
+                    record.error.as_deref().unwrap_or_default()
+                ),
+            ),
+            RevivalState::Blocked(_) => Self::new(Code::ShuttingDown, "The machine is shutting down."),
+            RevivalState::Stopped(ExitCause::Asked) => Self::new(Code::Stopped, format!("Stopped. {}", way_back())),
+            RevivalState::Stopped(why) => {
+                Self::new(Code::Stopped, format!("{}, so it stays stopped. {}", story(why), way_back()))
+            }
+            RevivalState::Stuck(trouble) => Self::of_trouble(trouble, name, record),
+        }
+    }
+
+    pub(super) fn of_launch(cause: ExitCause, opening: &Opening, link: LinkState) -> Self {
+        let what = match opening {
+            Opening::Resume(_) => "Resumed the same conversation",
+            Opening::Afresh(_) => "Started fresh, as it never had a message",
+            Opening::First(_) | Opening::Theirs => "Started",
+        };
+        let (code, before) = match cause {
+            ExitCause::Asked => (Code::Started, String::new()),
+            cause => (Code::Revived, format!("{}. ", story(cause))),
+        };
+        Self::new(code, format!("{before}{what}. The link is {link}."))
+    }
+
+    pub(super) fn of_lost_conversation(id: &str, name: &str) -> Self {
+        let accept = format!("`panekeep start {}` settles for the new one", shell_word(name));
+        Self::new(
+            Code::WrongConversation,
+            format!("It came up in another conversation. `claude --resume {id}` opens the old one, and {accept}."),
+        )
+        .fixed_by(Fix::Start)
+    }
+
+    pub(super) fn of_removal(record: Option<&Record>, is_running: bool, is_resumable: bool) -> Self {
+        let ways_back = record.into_iter().flat_map(|record| {
+            let word = |path: &Path| shell_word(&path.to_string_lossy());
+            let config_dir = record.spec.config_dir.as_deref().map(|dir| format!("{CONFIG_DIR}={} ", word(dir)));
+            let resume = format!("cd {} && {}claude --resume", word(&record.spec.folder), config_dir.unwrap_or_default());
+            let own = record.conversation.as_ref().filter(|_| is_resumable);
+            [("the conversation that it lost", record.lost_conversation.as_ref()), ("it", own)]
+                .into_iter()
+                .filter_map(move |(what, id)| Some(format!("To resume {what}: {resume} {}", id?)))
+        });
+        let way_back = ways_back.reduce(|lost, last| format!("{lost} . {last}"));
+        let state = if is_running { "No longer kept, and still running." } else { "No longer kept." };
+        Self::new(Code::Removed, format!("{state} {}", way_back.as_deref().unwrap_or("It has nothing to resume.")))
+    }
+}
+
+pub(super) fn story(why: ExitCause) -> String {
+    match why {
+        ExitCause::Status(status) => return format!("It exited with status {status}"),
+        ExitCause::Signal(signal) => return format!("It was killed by signal {signal}"),
+        ExitCause::Asked => "You asked for it",
+        ExitCause::Quit => "You quit it",
+        ExitCause::Closed => "Its pane was closed",
+        ExitCause::Unexplained => "It ended, and you may have meant it to",
+        ExitCause::Killed => "It crashed or was killed",
+        ExitCause::Signalled => "A signal ended it",
+        ExitCause::ServerLost => "Its tmux server went away",
+        ExitCause::AppGone => "Its app went away",
+        ExitCause::Reboot => "The machine restarted",
+        ExitCause::Frozen => "Its turn was frozen",
+        ExitCause::Outage => "There was a long outage",
+        ExitCause::LinkDisabled => "Claude Code had stopped trying to connect",
+        ExitCause::Yielded => "Another process opened its conversation",
+        ExitCause::LaunchFailed => "It could not be launched",
+    }
+    .into()
+}

@@ -1,0 +1,104 @@
+//! The code and the sentence for a session's status, and for each thing that can happen to it.
+
+use super::revival::story;
+use super::{Fix, Wording};
+use crate::claude::session_file::Driver;
+use crate::code::Code;
+use crate::core::{Moment, Occurrence, OrderKind, Reason, Status, Summary};
+use crate::text::shell_word;
+
+impl Wording {
+    /// Its status, and whatever its screen adds to that.
+    pub(super) fn of_session(session: &Summary, now: Moment) -> Self {
+        let mut wording = Self::of_status(&session.status, session, now);
+        if matches!(session.status, Status::Link(_)) && session.reading.usage_limit.is_some() {
+            wording.detail += " It is waiting out a usage limit.";
+        }
+        if session.status == Status::Link(Reason::Connected) && !session.reading.is_readable() {
+            wording.detail += " panekeep cannot read this screen, so it could not re-arm here.";
+        }
+        wording
+    }
+
+    pub fn of_occurrence(what: &Occurrence, session: &Summary, now: Moment) -> Self {
+        match what {
+            Occurrence::Became(status) => Self::of_status(status, session, now),
+            Occurrence::Recovery(outcome) => Self::of_recovery(*outcome),
+            Occurrence::Send(outcome) => Self::of_send(*outcome),
+            Occurrence::Unpaused => Self::new(Code::Unpaused, "Not paused."),
+            Occurrence::Ended => Self::new(Code::Ended, "Claude Code no longer runs there."),
+            Occurrence::Exited(cause) => Self::new(Code::Down, format!("{}.", story(*cause))),
+            Occurrence::Launched { cause, opening } => Self::of_launch(*cause, opening, session.link.into()),
+            Occurrence::MissingVariables(names) => Self::of_missing_variables(names, &session.name),
+            Occurrence::Kept { can_return: true } | Occurrence::WouldOrder(OrderKind::Keep) => {
+                Self::new(Code::Kept, "Kept. If it dies, its conversation resumes on a tmux server of panekeep's.")
+            }
+            Occurrence::Kept { can_return: false } => {
+                Self::new(Code::Kept, "Kept, but it cannot be revived as it stands. `panekeep doctor` says why.")
+            }
+            Occurrence::Removed { is_running, is_resumable } => {
+                Self::of_removal(session.record.as_deref(), *is_running, *is_resumable)
+            }
+            Occurrence::Withdrawn(kind) => {
+                Self::new(Code::Withdrawn, format!("`{}` was withdrawn, and will not be carried out.", words(*kind).0))
+            }
+            Occurrence::Queued => {
+                Self::new(Code::Queued, "Queued until this turn has ended. The journal will have the outcome.")
+            }
+            Occurrence::WouldOrder(kind) => {
+                let (_, done) = words(*kind);
+                Self::new(done.clone(), format!("Would be {done}."))
+            }
+        }
+    }
+
+    fn of_status(status: &Status, session: &Summary, now: Moment) -> Self {
+        let name = &session.name;
+        match (status, &session.record) {
+            (Status::Link(reason), _) => Self::of_reason(*reason, name, now),
+            (Status::Revival(state), Some(record)) => Self::of_revival(*state, name, record, now),
+            (Status::Revival(_), None) => Self::new(Code::Exited, "Claude Code has exited."),
+            (Status::Outside(driver), _) => {
+                let place = match driver {
+                    Driver::Background => "in the background",
+                    Driver::App => "in an app",
+                    Driver::Terminal | Driver::Program => "outside tmux",
+                };
+                Self::new(Code::OutsideTmux, format!("It runs {place}, where its link cannot be re-armed."))
+            }
+            (Status::LinkAwaitsRestart, _) => {
+                let hold = session.hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
+                let detail = "Claude Code will not connect again until it restarts, which it will once it is free.";
+                Self::new(Code::LinkDisabled, format!("{detail}{hold}"))
+            }
+            (Status::LostConversation(id), _) => Self::of_lost_conversation(id, name),
+            (Status::TmuxError(error), _) => Self::new(Code::TmuxError, format!("Hands off: {error}.")),
+            (Status::CannotStorePanes(error), _) => Self::new(Code::CannotStore, format!("Hands off: {error}.")),
+            (Status::CannotStoreRecord(error), _) => {
+                Self::new(Code::CannotStore, format!("It may not come back as it is now: {error}."))
+            }
+            (Status::Damaged(error), _) => {
+                let fix = format!("Repair it and restart the watcher, or run `panekeep rm {}`.", shell_word(name));
+                Self::new(Code::Damaged, format!("{error}. {fix}")).fixed_by(Fix::Remove)
+            }
+            (Status::Fault, _) => Self::new(
+                Code::InternalError,
+                "Hands off: this session has met a bug in panekeep. The watcher's log says where.",
+            ),
+        }
+    }
+}
+
+/// The command that gives an order, and the code for having carried it out.
+pub(super) fn words(kind: OrderKind) -> (&'static str, Code) {
+    match kind {
+        OrderKind::Rearm => ("rearm", Code::Recovered),
+        OrderKind::Send => ("send", Code::Sent),
+        OrderKind::Pause => ("pause", Code::Paused),
+        OrderKind::Keep => ("keep", Code::Kept),
+        OrderKind::Start => ("start", Code::Started),
+        OrderKind::Stop => ("stop", Code::Stopped),
+        OrderKind::Restart => ("restart", Code::Restarted),
+        OrderKind::Remove => ("rm", Code::Removed),
+    }
+}
