@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// `docs/commands.md` lists them. They are in the JSON and in stored files, so none is ever renamed.
+/// `docs/commands.md` lists them. They are in the JSON and in stored files, so none is ever
+/// renamed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
@@ -139,9 +140,15 @@ mod tests {
 
     #[test]
     fn a_code_from_a_later_release_is_kept_as_it_is() {
-        for (json, expected) in [(r#""gave_up""#, Code::GaveUp), (r#""novel""#, Code::Other("novel".into()))] {
+        for (json, expected) in [
+            (r#""gave_up""#, Code::GaveUp),
+            (r#""novel""#, Code::Other("novel".into())),
+        ] {
             let code: Code = serde_json::from_str(json).unwrap();
-            assert_eq!((serde_json::to_string(&code).unwrap(), format!("\"{code}\"")), (json.into(), json.into()));
+            assert_eq!(
+                (serde_json::to_string(&code).unwrap(), format!("\"{code}\"")),
+                (json.into(), json.into())
+            );
             assert_eq!(code, expected);
         }
     }

@@ -1,5 +1,7 @@
-//! The inside of the `panekeep` binary, open to its tests and benchmarks. It is not a stable interface.
-//! `docs/architecture.md` says how the parts fit.
+//! The inside of the `panekeep` binary, open to its tests and benchmarks. It is not a stable
+//! interface. `docs/architecture.md` says how the parts fit.
+
+#![warn(unreachable_pub)]
 
 pub mod claude;
 pub mod cli;

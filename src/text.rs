@@ -3,28 +3,46 @@
 use std::path::Path;
 use std::time::Duration;
 
-pub fn rounded(wait: Duration) -> String {
+pub(crate) fn rounded(wait: Duration) -> String {
     let seconds = wait.as_secs_f64().ceil() as u64;
-    humantime::format_duration(Duration::from_secs(if seconds > 120 { seconds.div_ceil(60) * 60 } else { seconds }))
-        .to_string()
+    humantime::format_duration(Duration::from_secs(if seconds > 120 {
+        seconds.div_ceil(60) * 60
+    } else {
+        seconds
+    }))
+    .to_string()
 }
 
 /// People paste our suggestions into a shell.
-pub fn shell_word(name: &str) -> String {
+pub(crate) fn shell_word(name: &str) -> String {
     // shlex would also quote `%` and every letter outside ASCII, which no shell needs in a name.
-    let is_plain = name.chars().all(|ch| ch.is_alphanumeric() || "-_.:@%/".contains(ch));
-    let word =
-        if is_plain { name.into() } else { shlex::Quoter::new().allow_nul(true).quote(name).unwrap_or_default() };
-    if name.starts_with('-') { format!("-- {word}") } else { word.into() }
+    let is_plain = name
+        .chars()
+        .all(|ch| ch.is_alphanumeric() || "-_.:@%/".contains(ch));
+    let word = if is_plain {
+        name.into()
+    } else {
+        shlex::Quoter::new()
+            .allow_nul(true)
+            .quote(name)
+            .unwrap_or_default()
+    };
+    if name.starts_with('-') {
+        format!("-- {word}")
+    } else {
+        word.into()
+    }
 }
 
 /// Without anything that a terminal would act on.
-pub fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
-pub fn abbreviate_home(folder: &str) -> String {
-    let within_home =
-        std::env::home_dir().and_then(|home| Some(Path::new("~").join(Path::new(folder).strip_prefix(home).ok()?)));
-    within_home.map_or(folder.into(), |path| path.to_string_lossy().trim_end_matches('/').into())
+pub(crate) fn abbreviate_home(folder: &str) -> String {
+    let within_home = std::env::home_dir()
+        .and_then(|home| Some(Path::new("~").join(Path::new(folder).strip_prefix(home).ok()?)));
+    within_home.map_or(folder.into(), |path| {
+        path.to_string_lossy().trim_end_matches('/').into()
+    })
 }

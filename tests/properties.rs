@@ -79,21 +79,39 @@ const PROTOCOL: &[&str] = &[
     "99999999999999999999",
     "é",
 ];
-const CAST: &[&str] =
-    &["\n", "[0.1,\"o\",\"", "\"]\n", "[1,\"r\",\"", "0x0", "9x9", "99999x99999", "[1e999,\"m\",\"", "\\u001b[", "{"];
+const CAST: &[&str] = &[
+    "\n",
+    "[0.1,\"o\",\"",
+    "\"]\n",
+    "[1,\"r\",\"",
+    "0x0",
+    "9x9",
+    "99999x99999",
+    "[1e999,\"m\",\"",
+    "\\u001b[",
+    "{",
+];
 
 fn chunks<'a>(mut bytes: &'a [u8], lengths: &'a [usize]) -> impl Iterator<Item = &'a [u8]> {
-    lengths
-        .iter()
-        .cycle()
-        .map_while(move |&length| bytes.split_off(..length.min(bytes.len())).filter(|chunk| !chunk.is_empty()))
+    lengths.iter().cycle().map_while(move |&length| {
+        bytes
+            .split_off(..length.min(bytes.len()))
+            .filter(|chunk| !chunk.is_empty())
+    })
 }
 
 fn emulate<'a>(size: Size, chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<Vec<Cell>>, String) {
     let mut screen = Screen::new(size);
     chunks.for_each(|chunk| screen.feed(chunk));
-    let cells = screen.rows().iter().map(|row| row.cells().to_vec()).collect();
-    (cells, format!("{:?} {:?}", screen.cursor(), Explanation::of(&screen)))
+    let cells = screen
+        .rows()
+        .iter()
+        .map(|row| row.cells().to_vec())
+        .collect();
+    (
+        cells,
+        format!("{:?} {:?}", screen.cursor(), Explanation::of(&screen)),
+    )
 }
 
 fn decode<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> Vec<Frame> {

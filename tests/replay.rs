@@ -9,9 +9,14 @@ use panekeep::screen::cast::{Cast, Event};
 use panekeep::screen::{Row, Screen, Size};
 use support::{Sandbox, eventually, has_findings, target};
 
-/// `record` writes the markers with the reader that they test. So what each scene must show, in this order, is also
-/// stated here, from what was done to bring it about. The last entry must hold at the end.
-const REARMED: &[&str] = &["link=failed safe_to_type=true", "composer=draft", "composer=empty safe_to_type=true"];
+/// `record` writes the markers with the reader that they test. So what each scene must show, in
+/// this order, is also stated here, from what was done to bring it about. The last entry must hold
+/// at the end.
+const REARMED: &[&str] = &[
+    "link=failed safe_to_type=true",
+    "composer=draft",
+    "composer=empty safe_to_type=true",
+];
 const EXPECTED: &[(&str, &[&str])] = &[
     ("plain", REARMED),
     ("ghost", REARMED),
@@ -23,30 +28,111 @@ const EXPECTED: &[(&str, &[&str])] = &[
     ("ghost-dark-daltonized", REARMED),
     ("ghost-dark-true-colour", REARMED),
     ("ghost-no-colour-manual", REARMED),
-    ("ghost-no-colour", &["link=failed reason=maybe_draft", "link=active safe_to_type=true"]),
-    ("draft-no-colour", &["link=failed reason=maybe_draft", "link=failed reason=draft", "reason=maybe_draft"]),
-    ("draft-no-colour-vim", &["link=failed reason=maybe_draft", "link=failed reason=draft", "reason=maybe_draft"]),
+    (
+        "ghost-no-colour",
+        &[
+            "link=failed reason=maybe_draft",
+            "link=active safe_to_type=true",
+        ],
+    ),
+    (
+        "draft-no-colour",
+        &[
+            "link=failed reason=maybe_draft",
+            "link=failed reason=draft",
+            "reason=maybe_draft",
+        ],
+    ),
+    (
+        "draft-no-colour-vim",
+        &[
+            "link=failed reason=maybe_draft",
+            "link=failed reason=draft",
+            "reason=maybe_draft",
+        ],
+    ),
     ("status-line", REARMED),
     ("vim-insert", REARMED),
     ("vim-normal", REARMED),
-    ("narrow", &["link=failed safe_to_type=true", "safe_to_type=true"]),
+    (
+        "narrow",
+        &["link=failed safe_to_type=true", "safe_to_type=true"],
+    ),
     ("fullscreen", REARMED),
-    ("fullscreen-long", &["activity=busy", "link=failed safe_to_type=true cause=server", "safe_to_type=true"]),
-    ("quotes", &["link=active safe_to_type=true", "cause=server safe_to_type=true", "link=active safe_to_type=true"]),
+    (
+        "fullscreen-long",
+        &[
+            "activity=busy",
+            "link=failed safe_to_type=true cause=server",
+            "safe_to_type=true",
+        ],
+    ),
+    (
+        "quotes",
+        &[
+            "link=active safe_to_type=true",
+            "cause=server safe_to_type=true",
+            "link=active safe_to_type=true",
+        ],
+    ),
     ("named", REARMED),
-    ("small", &["link=failed safe_to_type=true", "composer=draft", "safe_to_type=true"]),
+    (
+        "small",
+        &[
+            "link=failed safe_to_type=true",
+            "composer=draft",
+            "safe_to_type=true",
+        ],
+    ),
     ("pointer-in-status-line", REARMED),
     ("stash", &["composer=draft", "composer=empty"]),
     ("background-shell", REARMED),
     ("under-a-shell", REARMED),
-    ("usage-limit", &["link=failed safe_to_type=true", "link=active safe_to_type=true"]),
-    ("first-rearm", &["link=failed cause=server", "dialog=true", "link=active safe_to_type=true"]),
-    ("rearm", &["link=active", "link=failed cause=server", "link=active safe_to_type=true"]),
-    ("cycle", &["link=active", "dialog=true", "link=off", "link=active safe_to_type=true"]),
-    ("stream", &["activity=busy", "activity=idle safe_to_type=true"]),
-    ("not-connected", &["link=failed", "dialog=true composer=absent"]),
+    (
+        "usage-limit",
+        &[
+            "link=failed safe_to_type=true",
+            "link=active safe_to_type=true",
+        ],
+    ),
+    (
+        "first-rearm",
+        &[
+            "link=failed cause=server",
+            "dialog=true",
+            "link=active safe_to_type=true",
+        ],
+    ),
+    (
+        "rearm",
+        &[
+            "link=active",
+            "link=failed cause=server",
+            "link=active safe_to_type=true",
+        ],
+    ),
+    (
+        "cycle",
+        &[
+            "link=active",
+            "dialog=true",
+            "link=off",
+            "link=active safe_to_type=true",
+        ],
+    ),
+    (
+        "stream",
+        &["activity=busy", "activity=idle safe_to_type=true"],
+    ),
+    (
+        "not-connected",
+        &["link=failed", "dialog=true composer=absent"],
+    ),
     ("taken-over", &["link=failed cause=taken_over"]),
-    ("needs-login", &["link=reconnecting", "link=failed cause=login"]),
+    (
+        "needs-login",
+        &["link=reconnecting", "link=failed cause=login"],
+    ),
     ("refused", &["link=active", "link=failed cause=network"]),
     ("draft", &["composer=draft reason=draft"]),
     ("spaces", &["composer=draft reason=draft"]),
@@ -58,28 +144,49 @@ const EXPECTED: &[(&str, &[&str])] = &[
     ("footer-focus", &["composer=empty reason=focus_elsewhere"]),
     ("thinking", &["activity=busy reason=busy"]),
     ("stalled", &["activity=busy reason=busy"]),
-    ("background-agent", &["activity=busy reason=background_agent"]),
-    ("agent-selected", &["composer=empty reason=background_agent"]),
+    (
+        "background-agent",
+        &["activity=busy reason=background_agent"],
+    ),
+    (
+        "agent-selected",
+        &["composer=empty reason=background_agent"],
+    ),
     ("permission", &["dialog=true composer=absent"]),
-    ("permission-and-draft", &["composer=draft", "dialog=true safe_to_type=false"]),
+    (
+        "permission-and-draft",
+        &["composer=draft", "dialog=true safe_to_type=false"],
+    ),
     ("question", &["dialog=true composer=absent"]),
     ("own-panel", &["dialog=true composer=absent"]),
     ("model-picker", &["dialog=true composer=absent"]),
     ("scrolled-back", &["reason=scrolled_back"]),
     ("turned-off", &["link=active", "dialog=true", "link=off"]),
-    ("never-on", &["link=unknown activity=idle dialog=false safe_to_type=true"]),
+    (
+        "never-on",
+        &["link=unknown activity=idle dialog=false safe_to_type=true"],
+    ),
     ("screen-reader", &["composer=absent safe_to_type=false"]),
     ("trust", &["dialog=true composer=absent"]),
-    ("exited", &["composer=absent dialog=false safe_to_type=false"]),
+    (
+        "exited",
+        &["composer=absent dialog=false safe_to_type=false"],
+    ),
     ("killed", &["safe_to_type=false"]),
 ];
 
 fn recordings() -> Vec<(String, Cast)> {
     let mut recordings = Vec::new();
     for release in panekeep::claude::TESTED_RELEASES {
-        for file in fs::read_dir(support::corpus().join(release)).unwrap().map(|file| file.unwrap().path()) {
+        for file in fs::read_dir(support::corpus().join(release))
+            .unwrap()
+            .map(|file| file.unwrap().path())
+        {
             let name = format!("{release}/{}", file.file_stem().unwrap().display());
-            recordings.push((name, Cast::parse(&fs::read_to_string(file).unwrap()).unwrap()));
+            recordings.push((
+                name,
+                Cast::parse(&fs::read_to_string(file).unwrap()).unwrap(),
+            ));
         }
     }
     recordings
@@ -91,7 +198,11 @@ fn every_marker_is_read_again() {
         let mut markers = 0;
         cast.play(|marker, screen| {
             markers += 1;
-            assert_eq!(Explanation::of(screen).marker(), marker, "{name}, marker {markers}");
+            assert_eq!(
+                Explanation::of(screen).marker(),
+                marker,
+                "{name}, marker {markers}"
+            );
         });
         assert!(markers > 0, "{name} has no marker");
     }
@@ -101,30 +212,53 @@ fn every_marker_is_read_again() {
 fn every_scene_shows_what_was_done_in_it() {
     let (recordings, mut faults) = (recordings(), Vec::new());
     for (name, cast) in &recordings {
-        let (_, expected) = EXPECTED.iter().find(|(scene, _)| name.ends_with(&format!("/{scene}"))).expect(name);
+        let (_, expected) = EXPECTED
+            .iter()
+            .find(|(scene, _)| name.ends_with(&format!("/{scene}")))
+            .expect(name);
         let mut markers = Vec::new();
         let end = Explanation::of(&cast.play(|marker, _| markers.push(marker.to_owned()))).marker();
         let mut remaining = markers.iter();
-        let in_order = expected.iter().all(|wanted| remaining.any(|marker| has_findings(marker, wanted)));
+        let in_order = expected
+            .iter()
+            .all(|wanted| remaining.any(|marker| has_findings(marker, wanted)));
         if !in_order || !has_findings(&end, expected[expected.len() - 1]) {
             faults.push(format!("{name} should show {expected:?}, not {markers:#?}"));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     for (scene, _) in EXPECTED {
-        assert!(recordings.iter().any(|(name, _)| *name == format!("2.1.358/{scene}")), "{scene} is not recorded");
+        assert!(
+            recordings
+                .iter()
+                .any(|(name, _)| *name == format!("2.1.358/{scene}")),
+            "{scene} is not recorded"
+        );
     }
 }
 
 /// What tells one row from another for the reader. A blank's colour does not.
 fn cells(row: &Row) -> Vec<(usize, char, bool, bool, Option<u32>)> {
-    let visible = row.cells().iter().enumerate().filter(|(_, cell)| !cell.is_blank() && cell.ch != '\0');
+    let visible = row
+        .cells()
+        .iter()
+        .enumerate()
+        .filter(|(_, cell)| !cell.is_blank() && cell.ch != '\0');
     visible
-        .map(|(col, cell)| (col, cell.ch, cell.style.is_dim(), cell.style.is_inverse(), cell.style.colour()))
+        .map(|(col, cell)| {
+            (
+                col,
+                cell.ch,
+                cell.style.is_dim(),
+                cell.style.is_inverse(),
+                cell.style.colour(),
+            )
+        })
         .collect()
 }
 
-/// Has tmux show each stream of bytes in a pane of its own, and compares its cells and cursor with ours.
+/// Has tmux show each stream of bytes in a pane of its own, and compares its cells and cursor with
+/// ours.
 fn judge(cases: &[(String, Size, Vec<u8>)]) {
     let sandbox = Sandbox::new();
     sandbox.new_session("first", (80, 24), "cat");
@@ -138,19 +272,39 @@ fn judge(cases: &[(String, Size, Vec<u8>)]) {
             (size.cols(), size.rows()),
             &format!("stty -echo; printf '\\033]2;ready\\007'; {play}"),
         );
-        assert!(eventually(|| sandbox.format(&session, "#{pane_title}") == "ready"));
+        assert!(eventually(
+            || sandbox.format(&session, "#{pane_title}") == "ready"
+        ));
         sandbox.keys(&session, &["x"]);
-        assert!(eventually(|| sandbox.format(&session, "#{pane_title}") == "played"), "{name}");
+        assert!(
+            eventually(|| sandbox.format(&session, "#{pane_title}") == "played"),
+            "{name}"
+        );
 
         let mut ours = Screen::new(*size);
         ours.feed(bytes);
-        let theirs =
-            Screen::from_capture(&sandbox.tmux(&["capture-pane", "-p", "-e", "-t", &target(&session)])).unwrap();
+        let theirs = Screen::from_capture(&sandbox.tmux(&[
+            "capture-pane",
+            "-p",
+            "-e",
+            "-t",
+            &target(&session),
+        ]))
+        .unwrap();
         let plain = sandbox.screen(&session);
         for (number, row) in ours.rows().iter().enumerate() {
-            // The text is compared without our emulator on tmux's side, so that a fault cannot cancel out.
-            assert_eq!(row.text(), plain.lines().nth(number).unwrap_or("").trim_end(), "{name}, row {number}");
-            assert_eq!(cells(row), theirs.rows().get(number).map(cells).unwrap_or_default(), "{name}, row {number}");
+            // The text is compared without our emulator on tmux's side, so that a fault cannot
+            // cancel out.
+            assert_eq!(
+                row.text(),
+                plain.lines().nth(number).unwrap_or("").trim_end(),
+                "{name}, row {number}"
+            );
+            assert_eq!(
+                cells(row),
+                theirs.rows().get(number).map(cells).unwrap_or_default(),
+                "{name}, row {number}"
+            );
         }
         let cursor = ours.cursor().unwrap();
         assert_eq!(
@@ -162,17 +316,25 @@ fn judge(cases: &[(String, Size, Vec<u8>)]) {
     }
 }
 
-/// A look starts the screen afresh, so each stretch between two looks stands alone. This is the longest.
+/// A look starts the screen afresh, so each stretch between two looks stands alone. This is the
+/// longest.
 fn longest_stretch(cast: &Cast) -> (Size, Vec<u8>) {
     let mut stretches = vec![(cast.size, Vec::new())];
     for (_, event) in &cast.events {
         match event {
             Event::Resize(size) => stretches.push((*size, Vec::new())),
-            Event::Output(text) => stretches.last_mut().unwrap().1.extend_from_slice(text.as_bytes()),
+            Event::Output(text) => stretches
+                .last_mut()
+                .unwrap()
+                .1
+                .extend_from_slice(text.as_bytes()),
             Event::Input(_) | Event::Marker(_) => {}
         }
     }
-    stretches.into_iter().max_by_key(|(_, bytes)| bytes.len()).unwrap()
+    stretches
+        .into_iter()
+        .max_by_key(|(_, bytes)| bytes.len())
+        .unwrap()
 }
 
 #[test]
@@ -199,5 +361,11 @@ fn the_emulator_agrees_with_tmux_on_what_the_corpus_lacks() {
         "\x1b[2;4r\x1b[?6h\x1b[9;2Hx\x1b[9Ay\x1b[?6l\x1b[2Ez\x1b[3b",
     ];
     let size = Size::new(10, 5).unwrap();
-    judge(&cases.map(|case| (format!("{case:?}"), size, format!("{fill}{case}").into_bytes())));
+    judge(&cases.map(|case| {
+        (
+            format!("{case:?}"),
+            size,
+            format!("{fill}{case}").into_bytes(),
+        )
+    }));
 }

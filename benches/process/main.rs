@@ -15,7 +15,9 @@ mod watching;
 
 #[cfg(target_os = "linux")]
 fn main() {
-    let words: Vec<String> = std::env::args().filter(|word| !word.starts_with("--bench")).collect();
+    let words: Vec<String> = std::env::args()
+        .filter(|word| !word.starts_with("--bench"))
+        .collect();
     if words[0] == "claude" {
         return scene::play(&words[1]);
     }
@@ -28,7 +30,10 @@ fn main() {
         ("commands", commands::small_and_large),
         ("kept", commands::kept),
     ];
-    for (name, run) in parts.into_iter().filter(|(name, _)| words.len() == 1 || words.iter().any(|word| word == name)) {
+    for (name, run) in parts
+        .into_iter()
+        .filter(|(name, _)| words.len() == 1 || words.iter().any(|word| word == name))
+    {
         println!("\n{name}");
         run();
     }

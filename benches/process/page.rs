@@ -22,7 +22,8 @@ pub fn run() {
     println!("off: {}", cost());
     let address = scene.panekeep(&["ui", "--json"]).json();
     let get = |path: &str| {
-        let mut stream = TcpStream::connect(("127.0.0.1", address["port"].as_u64().unwrap() as u16)).unwrap();
+        let mut stream =
+            TcpStream::connect(("127.0.0.1", address["port"].as_u64().unwrap() as u16)).unwrap();
         let request = format!(
             "GET /{}/{path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n",
             address["key"].as_str().unwrap()
@@ -36,7 +37,10 @@ pub fn run() {
             assert!(get(path).count() > 5);
             millis(started.elapsed())
         };
-        println!("GET /{path}: {:.0} ms", percentile((0..21).map(time).collect(), 50));
+        println!(
+            "GET /{path}: {:.0} ms",
+            percentile((0..21).map(time).collect(), 50)
+        );
     }
     let (sender, events) = std::sync::mpsc::channel();
     let mut lines = get("events");
@@ -45,10 +49,22 @@ pub fn run() {
     let delays = scene.delays(|composer| {
         let is_about_it = |part: &[serde_json::Value; 2]| {
             part[0] == "session-idle0"
-                && part[1].as_str().is_some_and(|html| html.contains("a draft") == (composer == "draft"))
+                && part[1]
+                    .as_str()
+                    .is_some_and(|html| html.contains("a draft") == (composer == "draft"))
         };
-        let parts = |line: String| serde_json::from_str::<Vec<_>>(line.strip_prefix("data: ")?).ok();
-        assert!(events.iter().filter_map(parts).any(|parts| parts.iter().any(is_about_it)));
+        let parts =
+            |line: String| serde_json::from_str::<Vec<_>>(line.strip_prefix("data: ")?).ok();
+        assert!(
+            events
+                .iter()
+                .filter_map(parts)
+                .any(|parts| parts.iter().any(is_about_it))
+        );
     });
-    println!("change to event: {:.0} ms, {:.0} at p99", percentile(delays.clone(), 50), percentile(delays, 99));
+    println!(
+        "change to event: {:.0} ms, {:.0} at p99",
+        percentile(delays.clone(), 50),
+        percentile(delays, 99)
+    );
 }

@@ -29,17 +29,26 @@ impl Meter {
 
     fn totals(&self) -> [Duration; 3] {
         let of_children = |pid| {
-            usage::children(pid).into_iter().map(usage::cpu).sum::<Duration>() + usage::cpu_of_ended_children(pid)
+            usage::children(pid)
+                .into_iter()
+                .map(usage::cpu)
+                .sum::<Duration>()
+                + usage::cpu_of_ended_children(pid)
         };
         let servers = self.servers.iter().copied().map(usage::cpu).sum();
-        [self.watcher.map(usage::cpu).unwrap_or_default(), self.watcher.map(of_children).unwrap_or_default(), servers]
+        [
+            self.watcher.map(usage::cpu).unwrap_or_default(),
+            self.watcher.map(of_children).unwrap_or_default(),
+            servers,
+        ]
     }
 
     /// As shares of one core.
     pub fn shares(&self) -> [f64; 3] {
         let (totals, (started, before)) = (self.totals(), self.since);
         std::array::from_fn(|index| {
-            totals[index].saturating_sub(before[index]).as_secs_f64() / started.elapsed().as_secs_f64()
+            totals[index].saturating_sub(before[index]).as_secs_f64()
+                / started.elapsed().as_secs_f64()
         })
     }
 
@@ -52,13 +61,22 @@ impl Meter {
 pub fn size() {
     for count in COUNTS {
         let scene = Scene::of(count, "idle");
-        let (alone, server_kb) = (scene.time(21, &["status", "--json"]), usage::resident_kb(scene.server()));
-        println!("{count} panes: status alone {alone:.1} ms; polling {:.0} ms of CPU a minute", polling(&scene, count));
+        let (alone, server_kb) = (
+            scene.time(21, &["status", "--json"]),
+            usage::resident_kb(scene.server()),
+        );
+        println!(
+            "{count} panes: status alone {alone:.1} ms; polling {:.0} ms of CPU a minute",
+            polling(&scene, count)
+        );
         for feed in FEEDS {
             let (watcher, start) = scene.start_watcher(feed);
             pause(1500);
             let (pid, status) = (watcher.0.id(), scene.time(51, &["status", "--json"]));
-            let clients_kb: u64 = usage::children(pid).into_iter().map(usage::resident_kb).sum();
+            let clients_kb: u64 = usage::children(pid)
+                .into_iter()
+                .map(usage::resident_kb)
+                .sum();
             let grown_kb = usage::resident_kb(scene.server()).saturating_sub(server_kb);
             println!(
                 "  {feed}: first status {:.0} ms; status {status:.1} ms; {} KB, with {clients_kb} in clients and {grown_kb} more in the server",
@@ -77,29 +95,51 @@ fn polling(scene: &Scene, count: usize) -> f64 {
     let total = || usage::cpu(server) + usage::cpu_of_our_children();
     let before = total();
     for _ in 0..PASSES_A_MINUTE {
-        scene.tmux(&["list-panes", "-a", "-F", "#{pane_id} #{pane_pid} #{pane_current_command}"]);
-        scene.command("ps").args(["-eo", "pid,ppid,comm"]).output().unwrap();
+        scene.tmux(&[
+            "list-panes",
+            "-a",
+            "-F",
+            "#{pane_id} #{pane_pid} #{pane_current_command}",
+        ]);
+        scene
+            .command("ps")
+            .args(["-eo", "pid,ppid,comm"])
+            .output()
+            .unwrap();
         (0..count).for_each(|number| _ = scene.screen(&format!("idle{number}")));
     }
     millis(total() - before)
 }
 
 pub fn idle() {
-    let scenes: Vec<_> =
-        FEEDS.iter().flat_map(|feed| COUNTS.map(|count| (feed, count, Scene::of(count, "idle")))).collect();
-    let watchers: Vec<_> =
-        scenes.iter().map(|(feed, _, scene)| (scene.server(), scene.start_watcher(feed).0)).collect();
+    let scenes: Vec<_> = FEEDS
+        .iter()
+        .flat_map(|feed| COUNTS.map(|count| (feed, count, Scene::of(count, "idle"))))
+        .collect();
+    let watchers: Vec<_> = scenes
+        .iter()
+        .map(|(feed, _, scene)| (scene.server(), scene.start_watcher(feed).0))
+        .collect();
     // Past the first rescan, which still asks tmux.
     pause(35_000);
     let start = |(server, watcher): &(u32, Running)| {
         let pid = watcher.0.id();
-        (Meter::start(Some(watcher), vec![*server]), pid, usage::wakes(pid), usage::faults_of_ended_children(pid))
+        (
+            Meter::start(Some(watcher), vec![*server]),
+            pid,
+            usage::wakes(pid),
+            usage::faults_of_ended_children(pid),
+        )
     };
     let meters: Vec<_> = watchers.iter().map(start).collect();
     pause(120_000);
     for ((feed, count, _), (meter, pid, wakes, faults)) in scenes.iter().zip(meters) {
         let [own, children, server] = meter.shares().map(|share| share * 60_000.0);
-        let ran = if usage::faults_of_ended_children(pid) == faults { "no program" } else { "SOME PROGRAM" };
+        let ran = if usage::faults_of_ended_children(pid) == faults {
+            "no program"
+        } else {
+            "SOME PROGRAM"
+        };
         let wakes = (usage::wakes(pid) - wakes) / 2;
         println!(
             "{count} panes, {feed}: {own:.2} + {children:.2} (children) + {server:.2} (tmux) ms and {wakes} wakes a minute; ran {ran}"
@@ -114,7 +154,10 @@ pub fn streaming() {
         let panes = usage::children(scene.server());
         let measure = |watcher: Option<&Running>| {
             let written = || panes.iter().copied().map(usage::written).sum::<u64>();
-            let (before, shares) = (written(), Meter::start(watcher, vec![scene.server()]).over(6));
+            let (before, shares) = (
+                written(),
+                Meter::start(watcher, vec![scene.server()]).over(6),
+            );
             (shares, (written() - before) as f64 / 6000.0 / count as f64)
         };
         let ([.., unwatched], _) = measure(None);
@@ -125,11 +168,16 @@ pub fn streaming() {
             let [own, children, server] = shares.map(|share| share * 100.0);
             let (extra, delays) = (
                 server - unwatched * 100.0,
-                (count == 100)
-                    .then(|| scene.delays(|composer| while scene.session("idle0")["composer"] != composer {})),
+                (count == 100).then(|| {
+                    scene.delays(|composer| while scene.session("idle0")["composer"] != composer {})
+                }),
             );
             let delays = delays.map(|all| {
-                format!("; change to status {:.0} ms, {:.0} at p99", percentile(all.clone(), 50), percentile(all, 99))
+                format!(
+                    "; change to status {:.0} ms, {:.0} at p99",
+                    percentile(all.clone(), 50),
+                    percentile(all, 99)
+                )
             });
             println!(
                 "{count} panes at {rate:.1} KB/s, {feed}: {own:.2} + {children:.2} (children) + {extra:.2} (tmux) % of a core{}",
@@ -142,13 +190,26 @@ pub fn streaming() {
 
 pub fn neighbour() {
     let scene = Scene::of(1, "idle");
-    let yes =
-        scene.tmux(&["split-window", "-d", "-P", "-F", "#{pane_pid}", "-l", "5", "-t", &target("idle0"), "exec yes"]);
+    let yes = scene.tmux(&[
+        "split-window",
+        "-d",
+        "-P",
+        "-F",
+        "#{pane_pid}",
+        "-l",
+        "5",
+        "-t",
+        &target("idle0"),
+        "exec yes",
+    ]);
     let measure = |watcher: Option<&Running>| {
         let before = usage::written(yes.parse().unwrap());
         let [own, children, _] = Meter::start(watcher, Vec::new()).over(8);
         let rate = (usage::written(yes.parse().unwrap()) - before) as f64 / 8e6;
-        format!("yes writes {rate:.1} MB/s; we use {:.3} % of a core", (own + children) * 100.0)
+        format!(
+            "yes writes {rate:.1} MB/s; we use {:.3} % of a core",
+            (own + children) * 100.0
+        )
     };
     for feed in FEEDS {
         println!("unwatched: {}", measure(None));

@@ -100,7 +100,15 @@ const MANY_VALUES: &[&str] = &[
     "--mcp-config",
     "--tools",
 ];
-const PICKS_CONVERSATION: &[&str] = &["--continue", "--from-pr", "--resume", "--session-id", "--teleport", "-c", "-r"];
+const PICKS_CONVERSATION: &[&str] = &[
+    "--continue",
+    "--from-pr",
+    "--resume",
+    "--session-id",
+    "--teleport",
+    "-c",
+    "-r",
+];
 const ONLY_ONCE: &[&str] = &[
     "--background",
     "--bg",
@@ -145,8 +153,9 @@ impl Arguments {
                 parsed.has_prompt |= word != "--" || words.by_ref().count() > 0;
                 continue;
             }
-            let (flag, joined) =
-                word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
+            let (flag, joined) = word
+                .split_once('=')
+                .map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
             let values: Vec<&String> = take_values(flag, joined.is_some(), &mut words).collect();
             let value = joined.or(values.first().map(|value| value.as_str()));
             parsed.picks_conversation |= PICKS_CONVERSATION.contains(&flag);
@@ -155,7 +164,9 @@ impl Arguments {
             }
             match flag {
                 "--resume" | "-r" => {
-                    parsed.resumes = value.filter(|id| uuid::Uuid::try_parse(id).is_ok()).map(Into::into)
+                    parsed.resumes = value
+                        .filter(|id| uuid::Uuid::try_parse(id).is_ok())
+                        .map(Into::into)
                 }
                 "--continue" | "-c" => parsed.continues = true,
                 "--fork-session" => forks = true,
@@ -163,11 +174,16 @@ impl Arguments {
                 "--permission-mode" => parsed.mode = value.and_then(Mode::named),
                 _ if PICKS_CONVERSATION.contains(&flag) || ONLY_ONCE.contains(&flag) => {}
                 _ if values.is_empty()
-                    || [OPTIONAL_VALUE, ONE_VALUE, MANY_VALUES].iter().any(|known| known.contains(&flag)) =>
+                    || [OPTIONAL_VALUE, ONE_VALUE, MANY_VALUES]
+                        .iter()
+                        .any(|known| known.contains(&flag)) =>
                 {
-                    parsed.lasting.extend([word].into_iter().chain(values).cloned());
+                    parsed
+                        .lasting
+                        .extend([word].into_iter().chain(values).cloned());
                 }
-                // If this flag takes no value after all, that was the prompt. Joined, it is an error and not submitted again.
+                // If this flag takes no value after all, that was the prompt. Joined, it is an
+                // error and not submitted again.
                 _ => parsed.lasting.push(format!("{flag}={}", values[0])),
             }
         }
@@ -186,7 +202,17 @@ impl Arguments {
         let mut options = words.iter().take_while(|word| *word != "--");
         !Self::parse(words).has_subcommand
             && !options.any(|word| {
-                ["-p", "--print", "-h", "--help", "-v", "--version", "--bg", "--background"].contains(&word.as_str())
+                [
+                    "-p",
+                    "--print",
+                    "-h",
+                    "--help",
+                    "-v",
+                    "--version",
+                    "--bg",
+                    "--background",
+                ]
+                .contains(&word.as_str())
             })
     }
 }
@@ -201,19 +227,29 @@ fn take_values<'a>(
         _ if MANY_VALUES.contains(&flag) => usize::MAX,
         _ => 1,
     };
-    std::iter::from_fn(move || words.next_if(|word| ONE_VALUE.contains(&flag) || !word.starts_with('-'))).take(most)
+    std::iter::from_fn(move || {
+        words.next_if(|word| ONE_VALUE.contains(&flag) || !word.starts_with('-'))
+    })
+    .take(most)
 }
 
-/// Calls `change` with each flag and each of its values in [`Arguments::lasting`], and replaces those that it returns one for.
-pub(super) fn map_values(lasting: &[String], mut change: impl FnMut(&str, &str) -> Option<String>) -> Vec<String> {
+/// Calls `change` with each flag and each of its values in [`Arguments::lasting`], and replaces
+/// those that it returns one for.
+pub(super) fn map_values(
+    lasting: &[String],
+    mut change: impl FnMut(&str, &str) -> Option<String>,
+) -> Vec<String> {
     let (mut words, mut mapped) = (lasting.iter().peekable(), Vec::new());
     while let Some(word) = words.next() {
         if let Some((flag, value)) = word.split_once('=') {
-            mapped.push(change(flag, value).map_or_else(|| word.clone(), |value| format!("{flag}={value}")));
+            mapped.push(
+                change(flag, value).map_or_else(|| word.clone(), |value| format!("{flag}={value}")),
+            );
         } else {
             mapped.push(word.clone());
             mapped.extend(
-                take_values(word, false, &mut words).map(|value| change(word, value).unwrap_or_else(|| value.clone())),
+                take_values(word, false, &mut words)
+                    .map(|value| change(word, value).unwrap_or_else(|| value.clone())),
             );
         }
     }
@@ -244,17 +280,28 @@ impl Launch<'_> {
             Conversation::Theirs => Vec::new(),
         };
         words.extend(self.mode.into_iter().flat_map(Mode::flag));
-        // Joined, so that it takes neither a title that starts with a dash for a flag, nor a prompt for a title.
+        // Joined, so that it takes neither a title that starts with a dash for a flag, nor a prompt
+        // for a title.
         words.extend(self.title.map(|title| {
-            if title.is_empty() { "--remote-control".into() } else { format!("--remote-control={title}") }
+            if title.is_empty() {
+                "--remote-control".into()
+            } else {
+                format!("--remote-control={title}")
+            }
         }));
         // That flag would override the mode that was last seen.
-        let has_left_bypass = self.mode.is_some_and(|mode| mode != Mode::BypassPermissions);
+        let has_left_bypass = self
+            .mode
+            .is_some_and(|mode| mode != Mode::BypassPermissions);
         words.extend(self.arguments.iter().map(|word| match word.as_str() {
             SKIP_PERMISSIONS if has_left_bypass => "--allow-dangerously-skip-permissions".into(),
             _ => word.clone(),
         }));
-        words.extend(self.prompt.into_iter().flat_map(|prompt| ["--".into(), prompt.into()]));
+        words.extend(
+            self.prompt
+                .into_iter()
+                .flat_map(|prompt| ["--".into(), prompt.into()]),
+        );
         words
     }
 }
@@ -275,28 +322,54 @@ mod tests {
                 "--mcp-config a b --settings s --plugin-dir p --fallback-model m go --dangerously-skip-permissions",
                 "--mcp-config a b --settings s --plugin-dir p --fallback-model m --dangerously-skip-permissions",
             ),
-            ("--append-system-prompt -brief fix-it --debug --ide", "--append-system-prompt -brief --debug --ide"),
+            (
+                "--append-system-prompt -brief fix-it --debug --ide",
+                "--append-system-prompt -brief --debug --ide",
+            ),
             ("--add-dir a b --ide go", "--add-dir a b --ide"),
-            ("-c --fork-session -w tree --settings={} -- --model x", "--settings={}"),
-            ("--session-id 1 --rc title --permission-mode plan --file a b --novel thing", "--novel=thing"),
+            (
+                "-c --fork-session -w tree --settings={} -- --model x",
+                "--settings={}",
+            ),
+            (
+                "--session-id 1 --rc title --permission-mode plan --file a b --novel thing",
+                "--novel=thing",
+            ),
         ] {
-            assert_eq!(Arguments::parse(&words(line)).lasting, words(lasting), "{line}");
+            assert_eq!(
+                Arguments::parse(&words(line)).lasting,
+                words(lasting),
+                "{line}"
+            );
         }
         let parsed = Arguments::parse(&words(
             "--remote-control api --permission-mode=plan -r 4c0fcd78-1231-438f-b1ea-2b0d2412776f",
         ));
-        assert_eq!((parsed.title.as_deref(), parsed.mode, parsed.has_prompt), (Some("api"), Some(Mode::Plan), false));
+        assert_eq!(
+            (parsed.title.as_deref(), parsed.mode, parsed.has_prompt),
+            (Some("api"), Some(Mode::Plan), false)
+        );
         assert!(parsed.picks_conversation && parsed.resumes.is_some());
     }
 
     #[test]
     fn a_subcommand_is_no_session_wherever_it_stands() {
-        for line in
-            ["remote", "sync", "bridge", "project purge", "self-hosted-runner", "--verbose --model m remote-control"]
-        {
+        for line in [
+            "remote",
+            "sync",
+            "bridge",
+            "project purge",
+            "self-hosted-runner",
+            "--verbose --model m remote-control",
+        ] {
             assert!(!Arguments::is_interactive(&words(line)), "{line}");
         }
-        for line in ["--remote-control sync", "--name project", "-- sync", "please sync"] {
+        for line in [
+            "--remote-control sync",
+            "--name project",
+            "-- sync",
+            "please sync",
+        ] {
             assert!(Arguments::is_interactive(&words(line)), "{line}");
         }
     }

@@ -36,54 +36,101 @@ pub enum Composer {
     },
 }
 
-pub fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Found<Composer> {
+pub(super) fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) -> Found<Composer> {
     let (rows, input) = (screen.rows(), layout.input());
     let prompt = &rows[input.start];
-    let text = |row: usize| rows[row].cells().iter().copied().enumerate().take(layout.width).skip(TEXT_COL);
-    let drawn_cursor = input
-        .clone()
-        .find_map(|row| text(row).find(|(_, cell)| cell.style.is_inverse()).map(|(col, _)| Position { col, row }));
+    let text = |row: usize| {
+        rows[row]
+            .cells()
+            .iter()
+            .copied()
+            .enumerate()
+            .take(layout.width)
+            .skip(TEXT_COL)
+    };
+    let drawn_cursor = input.clone().find_map(|row| {
+        text(row)
+            .find(|(_, cell)| cell.style.is_inverse())
+            .map(|(col, _)| Position { col, row })
+    });
     let cursor = drawn_cursor.or(screen.cursor().filter(|cursor| input.contains(&cursor.row)));
     // Spaces show only as a cursor further right. A plain capture has no cursor to ask.
-    let cursor_is_at =
-        |offset: usize| cursor.is_none_or(|at| at == Position { col: TEXT_COL + offset, row: input.start });
+    let cursor_is_at = |offset: usize| {
+        cursor.is_none_or(|at| {
+            at == Position {
+                col: TEXT_COL + offset,
+                row: input.start,
+            }
+        })
+    };
 
-    let cells = || input.clone().flat_map(text).map(|(_, cell)| cell).filter(|cell| !cell.is_blank());
+    let cells = || {
+        input
+            .clone()
+            .flat_map(text)
+            .map(|(_, cell)| cell)
+            .filter(|cell| !cell.is_blank())
+    };
     let written = cells().count();
-    // The cursor is drawn on a ghost's first letter, which is then not dim. Other boxes have a plain space after `❯`.
+    // The cursor is drawn on a ghost's first letter, which is then not dim. Other boxes have a
+    // plain space after `❯`.
     let is_composer = prompt.cell(1).ch == '\u{a0}';
     let is_ghost = is_composer
         && cells().any(is_faint)
-        && cells().enumerate().all(|(index, cell)| is_faint(cell) || (index == 0 && cell.style.is_inverse()));
-    // Typed text has the terminal's own colour. A theme can give ghost text any other, and `NO_COLOR` gives it none.
+        && cells()
+            .enumerate()
+            .all(|(index, cell)| is_faint(cell) || (index == 0 && cell.style.is_inverse()));
+    // Typed text has the terminal's own colour. A theme can give ghost text any other, and
+    // `NO_COLOR` gives it none.
     let may_be_ghost = || {
         let colour = cells().nth(1).map(|cell| cell.style.colour());
         let rule = rows[layout.bottom_rule].cell(0).style;
         let has_no_colours = rule.colour().is_none() && !rule.is_dim();
         // In an empty first line there would be nowhere for a test to move the cursor.
-        colour.filter(|_| !prompt.cell(TEXT_COL).is_blank()).is_some_and(|colour| {
-            (colour.is_some() || has_no_colours) && cells().skip(1).all(|cell| cell.style.colour() == colour)
-        })
+        colour
+            .filter(|_| !prompt.cell(TEXT_COL).is_blank())
+            .is_some_and(|colour| {
+                (colour.is_some() || has_no_colours)
+                    && cells().skip(1).all(|cell| cell.style.colour() == colour)
+            })
     };
-    let is_doubtful = is_composer && !is_ghost && cursor.is_some() && cursor_is_at(0) && may_be_ghost();
-    let is_ghost = is_ghost || (is_doubtful && hints.iter().any(|(_, hint)| EMPTY_HINTS.contains(&hint.as_str())));
+    let is_doubtful =
+        is_composer && !is_ghost && cursor.is_some() && cursor_is_at(0) && may_be_ghost();
+    let is_ghost = is_ghost
+        || (is_doubtful
+            && hints
+                .iter()
+                .any(|(_, hint)| EMPTY_HINTS.contains(&hint.as_str())));
     let empty = cursor_is_at(0) && (is_ghost || (written == 0 && input.len() == 1));
-    let is_command = input.len() == 1 && written == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
+    let is_command =
+        input.len() == 1 && written == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
 
     let cursor_is_elsewhere = cursor.is_none() && screen.cursor().is_some();
-    let is_for_others =
-        (is_ghost || is_doubtful) && OTHER_PLACEHOLDERS.iter().any(|start| prompt.has_at(TEXT_COL, start));
-    let hinted = hints.iter().find(|(_, hint)| takes_the_keys(hint) && !layout.lists_commands).map(|&(row, _)| row);
+    let is_for_others = (is_ghost || is_doubtful)
+        && OTHER_PLACEHOLDERS
+            .iter()
+            .any(|start| prompt.has_at(TEXT_COL, start));
+    let hinted = hints
+        .iter()
+        .find(|(_, hint)| takes_the_keys(hint) && !layout.lists_commands)
+        .map(|&(row, _)| row);
     let (value, row) = if prompt.cell(0).ch == '!' {
         (Composer::Shell { empty }, input.start)
-    } else if let Some(row) = hinted.or_else(|| layout.footer().find(|&row| is_selected_agent(&rows[row]))) {
+    } else if let Some(row) =
+        hinted.or_else(|| layout.footer().find(|&row| is_selected_agent(&rows[row])))
+    {
         (Composer::Unfocused { empty }, row)
     } else if cursor_is_elsewhere || is_for_others {
         (Composer::Unfocused { empty }, input.start)
     } else if empty {
         (Composer::Empty, input.start)
     } else if is_command && (cursor_is_at(COMMAND.len()) || cursor_is_at(0)) {
-        (Composer::Command { cursor_at_end: cursor_is_at(COMMAND.len()) }, input.start)
+        (
+            Composer::Command {
+                cursor_at_end: cursor_is_at(COMMAND.len()),
+            },
+            input.start,
+        )
     } else if is_doubtful {
         (Composer::Doubtful, input.start)
     } else {
@@ -98,7 +145,9 @@ fn is_faint(cell: Cell) -> bool {
 }
 
 fn takes_the_keys(hint: &str) -> bool {
-    ["enter to ", "search prompts", "no matching prompt"].iter().any(|start| hint.starts_with(start))
+    ["enter to ", "search prompts", "no matching prompt"]
+        .iter()
+        .any(|start| hint.starts_with(start))
 }
 
 /// Stands for what is written in the composer, without holding it.
@@ -112,14 +161,27 @@ pub enum Written {
 impl Written {
     pub(super) fn read(screen: &Screen, layout: &Layout) -> Self {
         let rows = &screen.rows()[layout.input()];
-        let cells = rows.iter().flat_map(|row| row.cells().iter().take(layout.width).skip(TEXT_COL));
-        let text: String = cells.filter(|&&cell| !is_faint(cell)).map(|cell| cell.ch).collect();
-        let marker = text.trim().strip_prefix("[Pasted text #").and_then(|rest| rest.strip_suffix(']'));
-        if marker.is_some_and(|marker| !marker.contains(']')) { Self::LongPaste } else { Self::Hashed(hash(&text)) }
+        let cells = rows
+            .iter()
+            .flat_map(|row| row.cells().iter().take(layout.width).skip(TEXT_COL));
+        let text: String = cells
+            .filter(|&&cell| !is_faint(cell))
+            .map(|cell| cell.ch)
+            .collect();
+        let marker = text
+            .trim()
+            .strip_prefix("[Pasted text #")
+            .and_then(|rest| rest.strip_suffix(']'));
+        if marker.is_some_and(|marker| !marker.contains(']')) {
+            Self::LongPaste
+        } else {
+            Self::Hashed(hash(&text))
+        }
     }
 }
 
-/// Enough of a text to know it in the composer and to erase it. It can be stored, because the text cannot be read from it.
+/// Enough of a text to know it in the composer and to erase it. It can be stored, because the text
+/// cannot be read from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     hash: u64,
@@ -130,17 +192,23 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(text: &str) -> Self {
-        Self { hash: hash(text), chars: text.chars().count(), may_collapse: text.contains('\n') || text.len() > 200 }
+        Self {
+            hash: hash(text),
+            chars: text.chars().count(),
+            may_collapse: text.contains('\n') || text.len() > 200,
+        }
     }
 
     pub fn matches(self, written: Written) -> bool {
-        written == Written::Hashed(self.hash) || (written == Written::LongPaste && self.may_collapse)
+        written == Written::Hashed(self.hash)
+            || (written == Written::LongPaste && self.may_collapse)
     }
 }
 
 /// Only what takes up a cell counts, and not the spaces, which wrapping changes.
 fn hash(text: &str) -> u64 {
     let pairs = text.chars().zip([' '].into_iter().chain(text.chars()));
-    let shown = pairs.filter(|&(ch, before)| !ch.is_whitespace() && added_width(ch, before == JOINER) > 0);
+    let shown =
+        pairs.filter(|&(ch, before)| !ch.is_whitespace() && added_width(ch, before == JOINER) > 0);
     shown.map(|(ch, _)| ch).fold(0, mix)
 }

@@ -41,7 +41,7 @@ pub enum Choice {
 }
 
 /// A dialog that is drawn above a live composer, and waits for it to be emptied.
-pub fn above_composer(rows: &[Row], layout: &Layout) -> Option<Found<Dialog>> {
+pub(super) fn above_composer(rows: &[Row], layout: &Layout) -> Option<Found<Dialog>> {
     let above = &rows[..layout.top_rule];
     let opening_rule = above
         .iter()
@@ -50,44 +50,77 @@ pub fn above_composer(rows: &[Row], layout: &Layout) -> Option<Found<Dialog>> {
     // A tall dialog has lost its rule off the top.
     let closing_hint = || {
         let last = above.iter().rposition(|row| row.indent().is_some())?;
-        above[last].trimmed().starts_with("Send or clear your message").then_some(last)
+        above[last]
+            .trimmed()
+            .starts_with("Send or clear your message")
+            .then_some(last)
     };
-    opening_rule.or_else(closing_hint).map(|row| Found { value: Dialog::Other, row })
+    opening_rule.or_else(closing_hint).map(|row| Found {
+        value: Dialog::Other,
+        row,
+    })
 }
 
 /// A dialog that has taken the composer's place.
-pub fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
+pub(super) fn instead_of_composer(rows: &[Row]) -> Option<Found<Dialog>> {
     let rule = rows.iter().rposition(|row| rule_width(row).is_some());
     if let Some(panel) = panel(rows, rule) {
         return Some(panel);
     }
-    let is_key_hint = |hint: &str| ["esc to ", "enter to "].iter().any(|start| hint.starts_with(start));
-    let key_hint = (0..rows.len()).rfind(|&row| hints(rows, row..row + 1).iter().any(|(_, hint)| is_key_hint(hint)));
+    let is_key_hint = |hint: &str| {
+        ["esc to ", "enter to "]
+            .iter()
+            .any(|start| hint.starts_with(start))
+    };
+    let key_hint = (0..rows.len()).rfind(|&row| {
+        hints(rows, row..row + 1)
+            .iter()
+            .any(|(_, hint)| is_key_hint(hint))
+    });
     let pointer = rows.iter().rposition(|row| pointed_label(row).is_some());
-    let row = key_hint.max(pointer).max(rule.filter(|&rule| !closes_a_box(rows, rule)))?;
+    let row = key_hint
+        .max(pointer)
+        .max(rule.filter(|&rule| !closes_a_box(rows, rule)))?;
     // What a shell wrote below shows that the dialog is left over.
-    let is_live = rows[row + 1..].iter().all(|row| !starts_in_margin(row) || matches!(row.cell(0).ch, '│' | '╰' | '╌'));
-    is_live.then_some(Found { value: Dialog::Other, row })
+    let is_live = rows[row + 1..]
+        .iter()
+        .all(|row| !starts_in_margin(row) || matches!(row.cell(0).ch, '│' | '╰' | '╌'));
+    is_live.then_some(Found {
+        value: Dialog::Other,
+        row,
+    })
 }
 
-/// Like the composer's lower rule. A box that we cannot read is an unknown layout, which must not pass for a dialog.
+/// Like the composer's lower rule. A box that we cannot read is an unknown layout, which must not
+/// pass for a dialog.
 fn closes_a_box(rows: &[Row], rule: usize) -> bool {
     matches!(&rows[..rule], [.., top, inside] if rule_width(top) == rule_width(&rows[rule]) && rule_width(inside).is_none())
 }
 
 fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
-    let below_rule = rows.iter().enumerate().skip(rule.map_or(0, |rule| rule + 1));
+    let below_rule = rows
+        .iter()
+        .enumerate()
+        .skip(rule.map_or(0, |rule| rule + 1));
     let body: Vec<(usize, &Row)> = below_rule.filter(|(_, row)| row.end() > 0).collect();
     // In a small pane, the rule and the title scroll off the top.
     let has_other_title = rule.is_some() && body.first()?.1.trimmed() != "Remote Control";
     if body.iter().any(|(_, row)| starts_in_margin(row)) {
         return None;
     }
-    let mut pointed = body.iter().filter_map(|&(index, row)| Some((index, pointed_label(row)?)));
-    let ((row, label), None) = (pointed.next()?, pointed.next()) else { return None };
+    let mut pointed = body
+        .iter()
+        .filter_map(|&(index, row)| Some((index, pointed_label(row)?)));
+    let ((row, label), None) = (pointed.next()?, pointed.next()) else {
+        return None;
+    };
     let focus = choice(&label)?;
     let lines: Vec<String> = body.iter().map(|(_, row)| row.trimmed()).collect();
-    let offers = |wanted| lines.iter().any(|line| choice(line.trim_start_matches("❯ ")) == Some(wanted));
+    let offers = |wanted| {
+        lines
+            .iter()
+            .any(|line| choice(line.trim_start_matches("❯ ")) == Some(wanted))
+    };
     let kind = if offers(Choice::Summary) && offers(Choice::FullSession) {
         PanelKind::Resume
     } else if has_other_title {
@@ -96,16 +129,24 @@ fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
         PanelKind::Consent
     } else if !offers(Choice::Disconnect) || !offers(Choice::Continue) {
         return None;
-    } else if lines.join(" ").replace('’', "'").contains("isn't connected") {
+    } else if lines
+        .join(" ")
+        .replace('’', "'")
+        .contains("isn't connected")
+    {
         PanelKind::NotConnected
     } else {
         PanelKind::Status
     };
-    Some(Found { value: Dialog::Panel(Panel { kind, focus }), row })
+    Some(Found {
+        value: Dialog::Panel(Panel { kind, focus }),
+        row,
+    })
 }
 
-/// Whether the dialog on screen may grant a permission, approve a plan, trust a folder or spend money.
-pub fn asks_approval(rows: &[Row]) -> bool {
+/// Whether the dialog on screen may grant a permission, approve a plan, trust a folder or spend
+/// money.
+pub(super) fn asks_approval(rows: &[Row]) -> bool {
     const ANYWHERE: [&str; 8] = [
         "do you want",
         "would you like",
@@ -116,21 +157,42 @@ pub fn asks_approval(rows: &[Row]) -> bool {
         "add funds",
         "safety check",
     ];
-    // A list of settings or hooks names these in passing, so they count only in the title or on the selected row.
-    const IN_FOCUS: [&str; 8] =
-        ["permission", "trust", "bypass", "sandbox", "plan mode", "allow", "approve", "credits"];
-    let start = rows.iter().rposition(|row| rule_width(row).is_some()).map_or(0, |rule| rule + 1);
-    let lines: Vec<String> =
-        rows[start..].iter().map(|row| row.trimmed().to_lowercase()).filter(|line| !line.is_empty()).collect();
-    let mut in_focus = lines.iter().enumerate().filter(|(index, line)| *index == 0 || line.starts_with('❯'));
+    // A list of settings or hooks names these in passing, so they count only in the title or on the
+    // selected row.
+    const IN_FOCUS: [&str; 8] = [
+        "permission",
+        "trust",
+        "bypass",
+        "sandbox",
+        "plan mode",
+        "allow",
+        "approve",
+        "credits",
+    ];
+    let start = rows
+        .iter()
+        .rposition(|row| rule_width(row).is_some())
+        .map_or(0, |rule| rule + 1);
+    let lines: Vec<String> = rows[start..]
+        .iter()
+        .map(|row| row.trimmed().to_lowercase())
+        .filter(|line| !line.is_empty())
+        .collect();
+    let mut in_focus = lines
+        .iter()
+        .enumerate()
+        .filter(|(index, line)| *index == 0 || line.starts_with('❯'));
     let whole = lines.join(" ");
     ANYWHERE.iter().any(|phrase| whole.contains(phrase))
         || in_focus.any(|(_, line)| IN_FOCUS.iter().any(|word| line.contains(word)))
 }
 
-/// The text after the pointer on a menu's selected row. A past prompt has the same glyph, but in column 0.
+/// The text after the pointer on a menu's selected row. A past prompt has the same glyph, but in
+/// column 0.
 fn pointed_label(row: &Row) -> Option<String> {
-    let col = row.indent().filter(|&col| col > 0 && row.has_at(col, "❯ "))?;
+    let col = row
+        .indent()
+        .filter(|&col| col > 0 && row.has_at(col, "❯ "))?;
     Some(row.chars_from(col + 2).collect())
 }
 
@@ -156,7 +218,10 @@ fn choice(row: &str) -> Option<Choice> {
     // A narrow pane cuts a label short, or wraps it after a word.
     let stem = label.trim_end_matches('…');
     let matches = |full: &str| stem == full || (stem.len() >= 9 && full.starts_with(stem));
-    LABELS.iter().find(|(full, _)| matches(full)).map(|&(_, choice)| choice)
+    LABELS
+        .iter()
+        .find(|(full, _)| matches(full))
+        .map(|&(_, choice)| choice)
 }
 
 #[cfg(test)]
@@ -164,7 +229,8 @@ mod tests {
     use super::*;
     use crate::screen::Screen;
 
-    /// The service decides who gets this question, so the corpus cannot hold it. These rows are from 2.1.220.
+    /// The service decides who gets this question, so the corpus cannot hold it. These rows are
+    /// from 2.1.220.
     #[test]
     fn the_question_on_resuming_is_a_panel_that_only_we_may_answer() {
         let text = "────────────────────\n  This session is 1d old and 112 tokens.\n\n  \
@@ -172,8 +238,14 @@ mod tests {
                     1. Resume from summary (recommended)\n  ❯ 2. Resume full session as-is\n    3. Don't ask me again\n\n  \
                     Enter to confirm · Esc to cancel";
         let screen = Screen::from_capture(text).unwrap();
-        let panel = Panel { kind: PanelKind::Resume, focus: Choice::FullSession };
-        assert_eq!(instead_of_composer(screen.rows()).map(|found| found.value), Some(Dialog::Panel(panel)));
+        let panel = Panel {
+            kind: PanelKind::Resume,
+            focus: Choice::FullSession,
+        };
+        assert_eq!(
+            instead_of_composer(screen.rows()).map(|found| found.value),
+            Some(Dialog::Panel(panel))
+        );
         assert!(asks_approval(screen.rows()));
     }
 }

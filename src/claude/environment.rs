@@ -1,11 +1,13 @@
-//! The variables that tell Claude Code where its files are, and those that it puts into the environment of its tools.
+//! The variables that tell Claude Code where its files are, and those that it puts into the
+//! environment of its tools.
 
 use crate::host::Environment;
 
 /// This variable moves the folder in which Claude Code keeps its files.
 pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 
-/// A session that inherits these takes itself for part of another, and some turn its transcript off.
+/// A session that inherits these takes itself for part of another, and some turn its transcript
+/// off.
 const IDENTITY: &[&str] = &[
     "AI_AGENT",
     "CLAUDECODE",

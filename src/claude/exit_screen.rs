@@ -23,7 +23,10 @@ impl ExitScreen {
         let bottom_rule = rows.iter().rposition(|row| rule_width(row).is_some())?;
         let layout = Layout::find(&rows[..=bottom_rule])?;
         let typed: String = rows[layout.input().start].chars_from(2).collect();
-        let below: Vec<String> = rows[bottom_rule + 1..].iter().map(|row| row.text()).collect();
+        let below: Vec<String> = rows[bottom_rule + 1..]
+            .iter()
+            .map(|row| row.text())
+            .collect();
         // Any command may be short for a quit, since Enter takes the first match.
         if layout.lists_commands
             || QUIT_COMMANDS.contains(&typed.as_str())
@@ -31,6 +34,9 @@ impl ExitScreen {
         {
             return Some(Self::Quit);
         }
-        below.iter().any(|row| row.starts_with("Resume this session with")).then_some(Self::Signalled)
+        below
+            .iter()
+            .any(|row| row.starts_with("Resume this session with"))
+            .then_some(Self::Signalled)
     }
 }

@@ -12,7 +12,8 @@ const SHIFT: u8 = 1;
 const ALT: u8 = 2;
 const CTRL: u8 = 4;
 const SUPER: u8 = 8;
-/// Before this release, a key bound to `chat:submit` does nothing while the list of commands is open.
+/// Before this release, a key bound to `chat:submit` does nothing while the list of commands is
+/// open.
 const SUBMITS_PAST_THE_LIST: [u32; 3] = [2, 1, 358];
 /// It submits on every release, unless the owner has bound it.
 const SPARE_SUBMIT: &str = "ctrl+enter";
@@ -26,21 +27,37 @@ pub enum Focus {
 
 /// Each key that we send: the action that we want of it, and the keys that do that by default.
 const JOBS: [(Focus, Keys, Option<&str>, &[&str]); 12] = [
-    (Focus::Composer, Keys::Enter, Some("chat:submit"), &["enter"]),
+    (
+        Focus::Composer,
+        Keys::Enter,
+        Some("chat:submit"),
+        &["enter"],
+    ),
     (Focus::Composer, Keys::Backspaces, None, &["backspace"]),
     (Focus::Composer, Keys::Deletes, None, &["delete"]),
     (Focus::Composer, Keys::LineEnd, None, &["ctrl+e"]),
     (Focus::Composer, Keys::LineStart, None, &["ctrl+a"]),
     (Focus::Menu, Keys::Enter, Some("select:accept"), &["enter"]),
-    (Focus::Menu, Keys::Up, Some("select:previous"), &["up", "ctrl+p", "k"]),
-    (Focus::Menu, Keys::Down, Some("select:next"), &["down", "ctrl+n", "j"]),
+    (
+        Focus::Menu,
+        Keys::Up,
+        Some("select:previous"),
+        &["up", "ctrl+p", "k"],
+    ),
+    (
+        Focus::Menu,
+        Keys::Down,
+        Some("select:next"),
+        &["down", "ctrl+n", "j"],
+    ),
     (Focus::Menu, Keys::Left, None, &["left"]),
     (Focus::Menu, Keys::Right, None, &["right"]),
     (Focus::Menu, Keys::Tab, None, &["tab"]),
     (Focus::Menu, Keys::Space, None, &["space"]),
 ];
 
-/// The jobs whose usual key the owner has rebound, each with the bytes of another that does it, if there is one.
+/// The jobs whose usual key the owner has rebound, each with the bytes of another that does it, if
+/// there is one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KeyMap(Vec<(Focus, Keys, Option<String>)>);
 
@@ -64,8 +81,10 @@ struct Stroke {
 impl KeyMap {
     pub fn load(config_dir: &Path, release: &[u32]) -> Self {
         let file = std::fs::File::open(config_dir.join("keybindings.json"));
-        let text = file.and_then(|file| std::io::read_to_string(std::io::Read::take(file, MAX_BYTES)));
-        text.map(|text| Self::parse(&text, release)).unwrap_or_default()
+        let text =
+            file.and_then(|file| std::io::read_to_string(std::io::Read::take(file, MAX_BYTES)));
+        text.map(|text| Self::parse(&text, release))
+            .unwrap_or_default()
     }
 
     /// Claude Code uses its defaults in place of a file that does not parse.
@@ -73,34 +92,47 @@ impl KeyMap {
         let Ok(file) = serde_json::from_str::<File>(text.trim_start_matches('\u{feff}')) else {
             return Self::default();
         };
-        let rebound = JOBS.into_iter().filter_map(|(focus, keys, action, defaults)| {
-            let bindings = file.in_force(focus);
-            // `spare`: it does the job when the owner has said nothing of it.
-            let does_job = |chord: &[Stroke], spare: bool| {
-                let starts_a_chord = |(other, bound): &(Vec<Stroke>, Option<&str>)| {
-                    bound.is_some() && other.len() > chord.len() && other.starts_with(chord)
+        let rebound = JOBS
+            .into_iter()
+            .filter_map(|(focus, keys, action, defaults)| {
+                let bindings = file.in_force(focus);
+                // `spare`: it does the job when the owner has said nothing of it.
+                let does_job = |chord: &[Stroke], spare: bool| {
+                    let starts_a_chord = |(other, bound): &(Vec<Stroke>, Option<&str>)| {
+                        bound.is_some() && other.len() > chord.len() && other.starts_with(chord)
+                    };
+                    let last = bindings.iter().rfind(|(other, _)| other == chord);
+                    !bindings.iter().any(starts_a_chord)
+                        && last.map_or(spare, |&(_, bound)| {
+                            bound == action || (action.is_none() && bound.is_none())
+                        })
                 };
-                let last = bindings.iter().rfind(|(other, _)| other == chord);
-                !bindings.iter().any(starts_a_chord)
-                    && last.map_or(spare, |&(_, bound)| bound == action || (action.is_none() && bound.is_none()))
-            };
-            if does_job(&parse_chord(defaults[0]), true) {
-                return None;
-            }
-            let submits = (focus, keys) == (Focus::Composer, Keys::Enter);
-            let spares = if submits { &[SPARE_SUBMIT] } else { &defaults[1..] };
-            let spares = spares.iter().map(|name| (parse_chord(name), true));
-            let own = bindings.iter().filter(|_| action.is_some()).map(|(chord, _)| (chord.clone(), false));
-            let mut candidates: Vec<_> = own.chain(spares).collect();
-            if submits && release < SUBMITS_PAST_THE_LIST.as_slice() {
-                candidates.rotate_right(1);
-            }
-            candidates.retain(|(chord, spare)| does_job(chord, *spare));
-            // A letter is text if its menu has just closed, so it comes last.
-            candidates.sort_by_key(|(chord, _)| chord[0].is_text());
-            let bytes = candidates.iter().find_map(|(chord, _)| chord.iter().map(Stroke::bytes).collect());
-            Some((focus, keys, bytes))
-        });
+                if does_job(&parse_chord(defaults[0]), true) {
+                    return None;
+                }
+                let submits = (focus, keys) == (Focus::Composer, Keys::Enter);
+                let spares = if submits {
+                    &[SPARE_SUBMIT]
+                } else {
+                    &defaults[1..]
+                };
+                let spares = spares.iter().map(|name| (parse_chord(name), true));
+                let own = bindings
+                    .iter()
+                    .filter(|_| action.is_some())
+                    .map(|(chord, _)| (chord.clone(), false));
+                let mut candidates: Vec<_> = own.chain(spares).collect();
+                if submits && release < SUBMITS_PAST_THE_LIST.as_slice() {
+                    candidates.rotate_right(1);
+                }
+                candidates.retain(|(chord, spare)| does_job(chord, *spare));
+                // A letter is text if its menu has just closed, so it comes last.
+                candidates.sort_by_key(|(chord, _)| chord[0].is_text());
+                let bytes = candidates
+                    .iter()
+                    .find_map(|(chord, _)| chord.iter().map(Stroke::bytes).collect());
+                Some((focus, keys, bytes))
+            });
         Self(rebound.collect())
     }
 
@@ -120,7 +152,10 @@ impl File {
             Focus::Composer => &["Chat", "Autocomplete", "Global"],
             Focus::Menu => &["Select", "Global"],
         };
-        let blocks = self.bindings.iter().filter(|block| contexts.contains(&block.context.as_str()));
+        let blocks = self
+            .bindings
+            .iter()
+            .filter(|block| contexts.contains(&block.context.as_str()));
         let bindings = blocks.flat_map(|block| &block.bindings);
         bindings
             .map(|(chord, action)| (parse_chord(chord), action.as_deref()))
@@ -130,13 +165,19 @@ impl File {
 }
 
 fn parse_chord(text: &str) -> Vec<Stroke> {
-    if text == " " { "space" } else { text }.split_whitespace().map(Stroke::parse).collect()
+    if text == " " { "space" } else { text }
+        .split_whitespace()
+        .map(Stroke::parse)
+        .collect()
 }
 
 impl Stroke {
     fn parse(text: &str) -> Self {
         let is_capital = text.len() == 1 && text.starts_with(|ch: char| ch.is_ascii_uppercase());
-        let mut stroke = Self { key: String::new(), modifiers: if is_capital { SHIFT } else { 0 } };
+        let mut stroke = Self {
+            key: String::new(),
+            modifiers: if is_capital { SHIFT } else { 0 },
+        };
         for part in text.to_lowercase().split('+') {
             match part {
                 "shift" => stroke.modifiers |= SHIFT,
@@ -157,7 +198,8 @@ impl Stroke {
         self.modifiers <= SHIFT && (self.key.len() == 1 || self.key == "space")
     }
 
-    /// In the kitty keyboard protocol, which Claude Code always reads. `None` for a key that can cancel a turn.
+    /// In the kitty keyboard protocol, which Claude Code always reads. `None` for a key that can
+    /// cancel a turn.
     fn bytes(&self) -> Option<String> {
         let modifiers = self.modifiers + 1;
         let code = match (self.key.as_bytes(), self.modifiers) {
@@ -172,7 +214,11 @@ impl Stroke {
             (&[letter], _) => letter,
             _ => return None,
         };
-        Some(if self.modifiers == 0 { char::from(code).into() } else { format!("\x1b[{code};{modifiers}u") })
+        Some(if self.modifiers == 0 {
+            char::from(code).into()
+        } else {
+            format!("\x1b[{code};{modifiers}u")
+        })
     }
 }
 
@@ -183,31 +229,75 @@ mod tests {
     const NEW: &[u32] = &SUBMITS_PAST_THE_LIST;
 
     fn map(context: &str, bindings: &str, release: &[u32]) -> KeyMap {
-        KeyMap::parse(&format!(r#"{{"bindings": [{{"context": "{context}", "bindings": {{{bindings}}}}}]}}"#), release)
+        KeyMap::parse(
+            &format!(r#"{{"bindings": [{{"context": "{context}", "bindings": {{{bindings}}}}}]}}"#),
+            release,
+        )
     }
 
     #[test]
     fn the_key_that_submits_is_the_one_that_the_owner_bound() {
         for (context, bindings, release, expected) in [
-            ("Chat", r#""ctrl+e": "chat:externalEditor", "ctrl+s": "chat:submit""#, NEW, Some("\r")),
+            (
+                "Chat",
+                r#""ctrl+e": "chat:externalEditor", "ctrl+s": "chat:submit""#,
+                NEW,
+                Some("\r"),
+            ),
             ("Confirmation", r#""enter": null"#, NEW, Some("\r")),
-            ("Chat", r#""Return": "chat:newline", "Meta+Enter": "chat:submit""#, NEW, Some("\x1b[13;3u")),
-            ("Chat", r#""enter": "chat:newline", "meta+enter": "chat:submit""#, &[2, 1, 290], Some("\x1b[13;5u")),
-            ("Chat", r#""enter": null, "ctrl+x s": "chat:submit""#, NEW, Some("\x1b[120;5us")),
+            (
+                "Chat",
+                r#""Return": "chat:newline", "Meta+Enter": "chat:submit""#,
+                NEW,
+                Some("\x1b[13;3u"),
+            ),
+            (
+                "Chat",
+                r#""enter": "chat:newline", "meta+enter": "chat:submit""#,
+                &[2, 1, 290],
+                Some("\x1b[13;5u"),
+            ),
+            (
+                "Chat",
+                r#""enter": null, "ctrl+x s": "chat:submit""#,
+                NEW,
+                Some("\x1b[120;5us"),
+            ),
             ("Global", r#""enter": "app:exit""#, NEW, Some("\x1b[13;5u")),
             ("Chat", r#""enter enter": "chat:submit""#, NEW, Some("\r\r")),
-            ("Chat", r#""enter": "chat:newline", "ctrl+enter": null, "escape": "chat:submit""#, NEW, None),
+            (
+                "Chat",
+                r#""enter": "chat:newline", "ctrl+enter": null, "escape": "chat:submit""#,
+                NEW,
+                None,
+            ),
         ] {
-            assert_eq!(map(context, bindings, release).bytes(Focus::Composer, Keys::Enter), expected, "{bindings}");
+            assert_eq!(
+                map(context, bindings, release).bytes(Focus::Composer, Keys::Enter),
+                expected,
+                "{bindings}"
+            );
         }
     }
 
     #[test]
     fn a_key_that_now_does_something_else_is_never_sent() {
-        let swapped = map("Select", r#""up": "select:next", "enter": null, "space": "select:accept""#, NEW);
-        let in_menu = [Keys::Up, Keys::Down, Keys::Enter, Keys::Space].map(|keys| swapped.bytes(Focus::Menu, keys));
-        assert_eq!(in_menu, [Some("\x1b[112;5u"), Some("\x1b[B"), Some(" "), None]);
-        assert_eq!(map("Chat", r#""backspace": "chat:stash""#, NEW).bytes(Focus::Composer, Keys::Backspaces), None);
+        let swapped = map(
+            "Select",
+            r#""up": "select:next", "enter": null, "space": "select:accept""#,
+            NEW,
+        );
+        let in_menu = [Keys::Up, Keys::Down, Keys::Enter, Keys::Space]
+            .map(|keys| swapped.bytes(Focus::Menu, keys));
+        assert_eq!(
+            in_menu,
+            [Some("\x1b[112;5u"), Some("\x1b[B"), Some(" "), None]
+        );
+        assert_eq!(
+            map("Chat", r#""backspace": "chat:stash""#, NEW)
+                .bytes(Focus::Composer, Keys::Backspaces),
+            None
+        );
         assert_eq!(KeyMap::parse(r#"{"bindings": ["#, NEW), KeyMap::default());
     }
 }

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 /// Always bare: some releases submit an argument to the model as a prompt.
 pub const COMMAND: &str = "/remote-control";
 
-/// Regular expressions for rows whose coming, going or moving makes a key unsafe. tmux looks for each one just
-/// before it delivers a key. They hold no conversation text, and none of `,`, `:`, `#` or `}`.
+/// Regular expressions for rows whose coming, going or moving makes a key unsafe. tmux looks for
+/// each one just before it delivers a key. They hold no conversation text, and none of `,`, `:`,
+/// `#` or `}`.
 pub const LANDMARKS: &[&str] = &[
     "^───",
     "^!",
@@ -44,8 +45,17 @@ pub enum Keys {
 impl Keys {
     /// Those that only move about in a menu and choose from it.
     pub fn for_menu(name: &str) -> Option<Self> {
-        let keys = [Self::Up, Self::Down, Self::Left, Self::Right, Self::Tab, Self::Space, Self::Enter];
-        keys.into_iter().find(|key| format!("{key:?}").eq_ignore_ascii_case(name))
+        let keys = [
+            Self::Up,
+            Self::Down,
+            Self::Left,
+            Self::Right,
+            Self::Tab,
+            Self::Space,
+            Self::Enter,
+        ];
+        keys.into_iter()
+            .find(|key| format!("{key:?}").eq_ignore_ascii_case(name))
     }
 
     /// What one press sends under Claude Code's default bindings.

@@ -31,10 +31,13 @@ impl LinkEvent {
     }
 }
 
-pub fn indicator(rows: &[Row], layout: Option<&Layout>) -> Option<Found<Indicator>> {
+pub(super) fn indicator(rows: &[Row], layout: Option<&Layout>) -> Option<Found<Indicator>> {
     let may_name_it = |&row: &usize| rows[row].has('/') || rows[row].has('R');
     let footer = layout.into_iter().flat_map(|layout| {
-        layout.footer().filter(may_name_it).filter_map(|row| Some((row, layout.right_aligned_text(&rows[row])?)))
+        layout
+            .footer()
+            .filter(may_name_it)
+            .filter_map(|row| Some((row, layout.right_aligned_text(&rows[row])?)))
     });
     // Fullscreen mode has it in the header, beside the foot of the logo.
     let is_logo = |row: &Row| matches!(row.cell(usize::from(row.cell(0).is_blank())).ch, '▖'..='▟');
@@ -42,19 +45,28 @@ pub fn indicator(rows: &[Row], layout: Option<&Layout>) -> Option<Found<Indicato
         .filter(|&row| is_logo(&rows[row]))
         .filter(may_name_it)
         .map(|row| (row, rows[row].text()));
-    footer.chain(header).find_map(|(row, text)| Some(Found { value: parse_indicator(&text)?, row }))
+    footer.chain(header).find_map(|(row, text)| {
+        Some(Found {
+            value: parse_indicator(&text)?,
+            row,
+        })
+    })
 }
 
 fn parse_indicator(row: &str) -> Option<Indicator> {
     // Only the short form stands alone. The long one also ends the command's own description.
-    let around =
-        |name: &str| memmem::rfind(row.as_bytes(), name.as_bytes()).map(|at| (&row[..at], &row[at + name.len()..]));
+    let around = |name: &str| {
+        memmem::rfind(row.as_bytes(), name.as_bytes())
+            .map(|at| (&row[..at], &row[at + name.len()..]))
+    };
     let long_form = || around(" Remote Control").filter(|(_, after)| !after.is_empty());
     let (before, after) = around(" /rc").or_else(long_form)?;
     if !before.ends_with([' ', '·']) {
         return None;
     }
-    match after[..memmem::find(after.as_bytes(), " · ".as_bytes()).unwrap_or(after.len())].trim_end_matches('…') {
+    match after[..memmem::find(after.as_bytes(), " · ".as_bytes()).unwrap_or(after.len())]
+        .trim_end_matches('…')
+    {
         "" | " active" => Some(Indicator::Active),
         " connecting" => Some(Indicator::Connecting),
         " reconnecting" => Some(Indicator::Reconnecting),
@@ -64,38 +76,54 @@ fn parse_indicator(row: &str) -> Option<Indicator> {
 }
 
 /// The notice that shows for some seconds after a failure.
-pub fn notice(rows: &[Row], layout: &Layout) -> Option<Found<Cause>> {
+pub(super) fn notice(rows: &[Row], layout: &Layout) -> Option<Found<Cause>> {
     let candidates = layout.footer().chain(layout.notice_row());
-    candidates.filter(|&row| !starts_in_margin(&rows[row]) && rows[row].has('R')).find_map(|row| {
-        let text = layout.right_aligned_text(&rows[row])?;
-        let value = text.split("  ").find_map(Cause::of_notice)?;
-        Some(Found { value, row })
-    })
+    candidates
+        .filter(|&row| !starts_in_margin(&rows[row]) && rows[row].has('R'))
+        .find_map(|row| {
+            let text = layout.right_aligned_text(&rows[row])?;
+            let value = text.split("  ").find_map(Cause::of_notice)?;
+            Some(Found { value, row })
+        })
 }
 
 /// The rows above the command that opened the dialog on screen: that command has done nothing yet.
-pub fn before_open_command(rows: &[Row]) -> &[Row] {
-    let last = rows.iter().rposition(|row| starts_in_margin(row) && rule_width(row).is_none());
-    &rows[..last.filter(|&row| is_command(&rows[row]) && !turned_off(rows, row)).unwrap_or(rows.len())]
+pub(super) fn before_open_command(rows: &[Row]) -> &[Row] {
+    let last = rows
+        .iter()
+        .rposition(|row| starts_in_margin(row) && rule_width(row).is_none());
+    &rows[..last
+        .filter(|&row| is_command(&rows[row]) && !turned_off(rows, row))
+        .unwrap_or(rows.len())]
 }
 
 /// The last thing that the conversation on screen says of the link.
-pub fn last_event(conversation: &[Row]) -> Option<Found<LinkEvent>> {
-    conversation.iter().enumerate().rev().find_map(|(row, line)| {
-        let value = match line {
-            _ if is_command(line) && turned_off(conversation, row) => LinkEvent::TurnedOff,
-            _ if is_command(line) => LinkEvent::after_command(&paragraph(conversation, row)),
-            _ if is_system_line(line) => LinkEvent::Failed(Cause::of_notice(&paragraph(conversation, row))?),
-            _ => return None,
-        };
-        Some(Found { value, row })
-    })
+pub(super) fn last_event(conversation: &[Row]) -> Option<Found<LinkEvent>> {
+    conversation
+        .iter()
+        .enumerate()
+        .rev()
+        .find_map(|(row, line)| {
+            let value = match line {
+                _ if is_command(line) && turned_off(conversation, row) => LinkEvent::TurnedOff,
+                _ if is_command(line) => LinkEvent::after_command(&paragraph(conversation, row)),
+                _ if is_system_line(line) => {
+                    LinkEvent::Failed(Cause::of_notice(&paragraph(conversation, row))?)
+                }
+                _ => return None,
+            };
+            Some(Found { value, row })
+        })
 }
 
 /// A row's text after its bullet, with the rows that it wraps onto.
 fn paragraph(rows: &[Row], first: usize) -> String {
-    let wrapped = rows[first + 1..].iter().take_while(|row| row.indent().is_some_and(|col| (1..8).contains(&col)));
-    wrapped.fold(rows[first].text_in(2..usize::MAX), |text, row| text + &row.text())
+    let wrapped = rows[first + 1..]
+        .iter()
+        .take_while(|row| row.indent().is_some_and(|col| (1..8).contains(&col)));
+    wrapped.fold(rows[first].text_in(2..usize::MAX), |text, row| {
+        text + &row.text()
+    })
 }
 
 fn is_command(line: &Row) -> bool {
@@ -104,10 +132,15 @@ fn is_command(line: &Row) -> bool {
 
 fn turned_off(rows: &[Row], command: usize) -> bool {
     let text = paragraph(rows, command);
-    text.contains('⎿') && text.split_whitespace().collect::<String>().contains("⎿RemoteControldisconnected.")
+    text.contains('⎿')
+        && text
+            .split_whitespace()
+            .collect::<String>()
+            .contains("⎿RemoteControldisconnected.")
 }
 
-/// Some releases give a warning the same bullet as a reply. Only a warning has its text in the bullet's colour.
+/// Some releases give a warning the same bullet as a reply. Only a warning has its text in the
+/// bullet's colour.
 fn is_system_line(line: &Row) -> bool {
     let colour = |col| line.cell(col).style.colour();
     match line.cell(0).ch {

@@ -43,11 +43,16 @@ impl Mode {
             ("don't ask on", Self::DontAsk),
             ("bypass permissions on", Self::BypassPermissions),
         ];
-        labels.into_iter().find_map(|(start, mode)| label.starts_with(start).then_some(mode))
+        labels
+            .into_iter()
+            .find_map(|(start, mode)| label.starts_with(start).then_some(mode))
     }
 
     pub(super) fn flag(self) -> [String; 2] {
-        ["--permission-mode".into(), serde_json::json!(self).as_str().unwrap_or_default().into()]
+        [
+            "--permission-mode".into(),
+            serde_json::json!(self).as_str().unwrap_or_default().into(),
+        ]
     }
 
     /// Higher for a mode that does more without asking.
@@ -64,8 +69,9 @@ impl Mode {
 }
 
 impl RecordedMode {
-    /// Whichever came later of this and the mode that was `known` at a time, and the stricter if either may have.
-    /// An unknown mode is left to Claude Code's settings, and is replaced in doubt only by one that asks first.
+    /// Whichever came later of this and the mode that was `known` at a time, and the stricter if
+    /// either may have. An unknown mode is left to Claude Code's settings, and is replaced in doubt
+    /// only by one that asks first.
     pub fn or_later(self, known: Option<Mode>, known_at: Option<SystemTime>) -> Option<Mode> {
         let is_stricter = self.mode.power() < known.unwrap_or(Mode::AcceptEdits).power();
         match known_at {
@@ -97,8 +103,16 @@ mod tests {
             (Bypass, Some(Plan), None, Some(Plan)),
             (Bypass, None, None, None),
         ] {
-            let recorded = RecordedMode { mode: recorded, earliest: at(4), latest: at(6) };
-            assert_eq!(recorded.or_later(known, known_at.map(at)), expected, "{recorded:?} {known:?} {known_at:?}");
+            let recorded = RecordedMode {
+                mode: recorded,
+                earliest: at(4),
+                latest: at(6),
+            };
+            assert_eq!(
+                recorded.or_later(known, known_at.map(at)),
+                expected,
+                "{recorded:?} {known:?} {known_at:?}"
+            );
         }
     }
 }

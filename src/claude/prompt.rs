@@ -12,11 +12,15 @@ pub fn is_command(text: &str) -> bool {
 
 /// Adds a space where Enter would otherwise do something other than submit the text.
 ///
-/// A space closes the list of files, emoji or arguments, from which Enter would pick. It also keeps a backslash from
-/// continuing the line. A lone command keeps its list, so the gate reads that.
+/// A space closes the list of files, emoji or arguments, from which Enter would pick. It also keeps
+/// a backslash from continuing the line. A lone command keeps its list, so the gate reads that.
 pub fn closed(text: String) -> String {
-    let last_word = text.split_whitespace().last().filter(|&word| word != text || !is_command(word));
+    let last_word = text
+        .split_whitespace()
+        .last()
+        .filter(|&word| word != text || !is_command(word));
     let is_open_ended = text.ends_with('\\')
-        || last_word.is_some_and(|word| is_command(&text) || word.starts_with(['@', ':', '#', '/']));
+        || last_word
+            .is_some_and(|word| is_command(&text) || word.starts_with(['@', ':', '#', '/']));
     if is_open_ended { text + " " } else { text }
 }

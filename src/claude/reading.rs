@@ -6,7 +6,9 @@ use super::Mode;
 use super::completion::Completion;
 use super::composer::{Fingerprint, Written};
 use super::layout::{Layout, hints};
-use super::{Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link};
+use super::{
+    Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link,
+};
 use crate::screen::{Row, Screen};
 
 const MIN_COLS: usize = 30;
@@ -28,7 +30,8 @@ pub struct Reading {
     pub notice: Option<Found<Cause>>,
     pub last_link_event: Option<Found<LinkEvent>>,
     pub usage_limit: Option<usize>,
-    /// A draft that was put aside, and that any submission would bring back. Later releases leave it where it is.
+    /// A draft that was put aside, and that any submission would bring back. Later releases leave
+    /// it where it is.
     pub has_restless_stash: bool,
     /// Fullscreen mode is showing older text, so a spinner would be out of sight.
     pub scrolled_back: Option<usize>,
@@ -58,7 +61,8 @@ impl Reading {
                 is_suspended: says_suspended(rows),
                 asks_approval: dialog.is_some() && dialog::asks_approval(rows),
                 indicator: dialog.and_then(|_| link::indicator(rows, None)),
-                last_link_event: dialog.and_then(|_| link::last_event(link::before_open_command(rows))),
+                last_link_event: dialog
+                    .and_then(|_| link::last_event(link::before_open_command(rows))),
                 ..Self::default()
             };
         };
@@ -66,32 +70,45 @@ impl Reading {
         let conversation = &rows[..layout.top_rule];
         let scrolled_back = scrolled_back(conversation);
         let is_current = scrolled_back.is_none();
-        let (composer, work) = (composer::read(screen, &layout, &hints), activity::read(rows, &layout, &hints));
-        let spinner = work.map(|found| found.row).filter(|&row| row < layout.top_rule);
-        let has_text = matches!(composer.value, Composer::Draft | Composer::Doubtful | Composer::Command { .. });
+        let (composer, work) = (
+            composer::read(screen, &layout, &hints),
+            activity::read(rows, &layout, &hints),
+        );
+        let spinner = work
+            .map(|found| found.row)
+            .filter(|&row| row < layout.top_rule);
+        let has_text = matches!(
+            composer.value,
+            Composer::Draft | Composer::Doubtful | Composer::Command { .. }
+        );
         Self {
             composer: Some(composer),
             work,
             token_hash: spinner.and_then(|row| token_hash(&rows[row])),
             written: has_text.then(|| Written::read(screen, &layout)),
-            completion: if has_text { Completion::read(rows, &layout) } else { Completion::Absent },
+            completion: if has_text {
+                Completion::read(rows, &layout)
+            } else {
+                Completion::Absent
+            },
             // The last, because a status line stands above Claude Code's own hints.
             mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
             asks_approval: false,
             is_suspended: says_suspended(&rows[layout.top_rule..]),
             dialog: dialog::above_composer(rows, &layout),
             indicator: link::indicator(rows, Some(&layout)),
-            notice: link::notice(rows, &layout).filter(|notice| is_current || notice.row > layout.top_rule),
+            notice: link::notice(rows, &layout)
+                .filter(|notice| is_current || notice.row > layout.top_rule),
             last_link_event: link::last_event(conversation).filter(|_| is_current),
-            has_restless_stash: layout
-                .footer()
-                .chain(layout.notice_row())
-                .any(|row| rows[row].has('›') && rows[row].text().to_lowercase().contains("› stashed")),
+            has_restless_stash: layout.footer().chain(layout.notice_row()).any(|row| {
+                rows[row].has('›') && rows[row].text().to_lowercase().contains("› stashed")
+            }),
             usage_limit: activity::usage_limit(&hints),
             scrolled_back,
             width: Some(layout.width),
             // A capture may have been cropped, so its height says nothing.
-            is_too_small: layout.width < MIN_COLS || (rows.len() < MIN_ROWS && screen.cursor().is_some()),
+            is_too_small: layout.width < MIN_COLS
+                || (rows.len() < MIN_ROWS && screen.cursor().is_some()),
             conversation_hash: hash_of_end(&rows[..spinner.or(layout.notice_row()).unwrap_or(0)]),
         }
     }
@@ -132,20 +149,32 @@ impl Reading {
 
 fn says_suspended(rows: &[Row]) -> bool {
     let notices = ["Claude Code is suspended", "Claude Code has been suspended"];
-    rows.iter().any(|row| notices.iter().any(|notice| row.has_at(0, notice)))
+    rows.iter()
+        .any(|row| notices.iter().any(|notice| row.has_at(0, notice)))
 }
 
 /// The button is drawn over the last rows of the conversation.
 fn scrolled_back(conversation: &[Row]) -> Option<usize> {
-    (conversation.len().saturating_sub(2)..conversation.len()).filter(|&row| conversation[row].has('↓')).find(|&row| {
-        let text = conversation[row].text();
-        text.contains(" ↓") && (text.contains("Jump to bottom") || text.contains(" new message"))
-    })
+    (conversation.len().saturating_sub(2)..conversation.len())
+        .filter(|&row| conversation[row].has('↓'))
+        .find(|&row| {
+            let text = conversation[row].text();
+            text.contains(" ↓")
+                && (text.contains("Jump to bottom") || text.contains(" new message"))
+        })
 }
 
 fn hash_of_end(conversation: &[Row]) -> u64 {
-    let last_rows = conversation.iter().rev().map(|row| &row.cells()[..row.end()]).filter(|cells| !cells.is_empty());
-    last_rows.take(4).fold(0, |hash, cells| cells.iter().fold(mix(hash, '\n'), |hash, cell| mix(hash, cell.ch)))
+    let last_rows = conversation
+        .iter()
+        .rev()
+        .map(|row| &row.cells()[..row.end()])
+        .filter(|cells| !cells.is_empty());
+    last_rows.take(4).fold(0, |hash, cells| {
+        cells
+            .iter()
+            .fold(mix(hash, '\n'), |hash, cell| mix(hash, cell.ch))
+    })
 }
 
 /// One step of FNV-1a, which gives the same result in every build.
@@ -156,6 +185,8 @@ pub(super) fn mix(hash: u64, ch: char) -> u64 {
 /// From `✢ Puzzling… (3m 3s · ↓ 9.2k tokens)`.
 fn token_hash(spinner: &Row) -> Option<u64> {
     let text = spinner.text();
-    let count = text[..memmem::find(text.as_bytes(), b" tokens")?].rsplit(' ').next()?;
+    let count = text[..memmem::find(text.as_bytes(), b" tokens")?]
+        .rsplit(' ')
+        .next()?;
     Some(count.chars().fold(0, mix))
 }

@@ -1,4 +1,5 @@
-//! Follows a conversation's transcript for the entries about the link, which quoted text cannot imitate.
+//! Follows a conversation's transcript for the entries about the link, which quoted text cannot
+//! imitate.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -80,7 +81,9 @@ struct Line {
 /// A long folder name is cut and hashed, so the place cannot be derived from the working directory.
 pub(super) fn find(config_dir: &Path, conversation: &str) -> Option<PathBuf> {
     let folders = fs::read_dir(config_dir.join("projects")).ok()?.flatten();
-    folders.map(|folder| folder.path().join(format!("{conversation}.jsonl"))).find(|path| path.is_file())
+    folders
+        .map(|folder| folder.path().join(format!("{conversation}.jsonl")))
+        .find(|path| path.is_file())
 }
 
 /// How a conversation began.
@@ -93,10 +96,16 @@ pub enum Opening {
 }
 
 pub fn opening(config_dir: &Path, conversation: &str) -> Opening {
-    let Some(path) = find(config_dir, conversation) else { return Opening::Nothing };
+    let Some(path) = find(config_dir, conversation) else {
+        return Opening::Nothing;
+    };
     // A file that cannot be read may hold anything, and must not be taken for empty.
-    let Ok(file) = File::open(path) else { return Opening::Message };
-    let mut lines = BufReader::new(file.take(MAX_CATCH_UP)).split(b'\n').map_while(Result::ok);
+    let Ok(file) = File::open(path) else {
+        return Opening::Message;
+    };
+    let mut lines = BufReader::new(file.take(MAX_CATCH_UP))
+        .split(b'\n')
+        .map_while(Result::ok);
     match lines.find(|line| memmem::find(line, b"\"type\":\"user\"").is_some()) {
         Some(line) if memmem::find(&line, b"\"<scheduled-task").is_some() => Opening::ScheduledTask,
         Some(_) => Opening::Message,
@@ -135,10 +144,21 @@ impl Transcript {
 
     /// As of the last read.
     pub fn mode(&self) -> Option<RecordedMode> {
-        let ((mode, is_of_prompt), earliest) = (self.mode?, self.prompted_at.unwrap_or(SystemTime::UNIX_EPOCH));
+        let ((mode, is_of_prompt), earliest) = (
+            self.mode?,
+            self.prompted_at.unwrap_or(SystemTime::UNIX_EPOCH),
+        );
         let written_at = || self.path.as_ref()?.metadata().ok()?.modified().ok();
-        let latest = if is_of_prompt { self.prompted_at } else { written_at() };
-        Some(RecordedMode { mode, earliest, latest: latest.unwrap_or_else(SystemTime::now) })
+        let latest = if is_of_prompt {
+            self.prompted_at
+        } else {
+            written_at()
+        };
+        Some(RecordedMode {
+            mode,
+            earliest,
+            latest: latest.unwrap_or_else(SystemTime::now),
+        })
     }
 
     /// When the last prompt was sent, from the terminal or the phone, as of the last read.
@@ -156,7 +176,8 @@ impl Transcript {
         self.cleared_into_at
     }
 
-    /// How many messages and tool results have been read. Each retry of a request writes other entries.
+    /// How many messages and tool results have been read. Each retry of a request writes other
+    /// entries.
     pub fn messages(&self) -> u64 {
         self.messages
     }
@@ -184,7 +205,10 @@ impl Transcript {
         let mut line = Vec::new();
         loop {
             line.clear();
-            let mut read = reader.by_ref().take(MAX_ENTRY).read_until(b'\n', &mut line)? as u64;
+            let mut read = reader
+                .by_ref()
+                .take(MAX_ENTRY)
+                .read_until(b'\n', &mut line)? as u64;
             // A prompt has its mode after its text, however long that is.
             if !line.ends_with(b"\n") && memmem::find(&line, b"\"type\":\"user\"").is_some() {
                 read += reader.read_until(b'\n', &mut line)? as u64;
@@ -211,23 +235,47 @@ impl Transcript {
     }
 
     fn note(&mut self, line: &[u8]) {
-        if [&b"\"system\""[..], b"\"bridge-session\"", b"\"permissionMode\"", CLEAR_ENTRY]
-            .iter()
-            .all(|kind| memmem::find(line, kind).is_none())
+        if [
+            &b"\"system\""[..],
+            b"\"bridge-session\"",
+            b"\"permissionMode\"",
+            CLEAR_ENTRY,
+        ]
+        .iter()
+        .all(|kind| memmem::find(line, kind).is_none())
         {
             return;
         }
         let is_clear = memmem::find(line, CLEAR_ENTRY).is_some();
-        let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
-        self.bridge = line.bridge_session_id.clone().filter(|id| !id.is_empty()).or(self.bridge.take());
-        let at = line.timestamp.as_ref().and_then(|time| humantime::parse_rfc3339(time).ok());
+        let Ok(line) = serde_json::from_slice::<Line>(line) else {
+            return;
+        };
+        self.bridge = line
+            .bridge_session_id
+            .clone()
+            .filter(|id| !id.is_empty())
+            .or(self.bridge.take());
+        let at = line
+            .timestamp
+            .as_ref()
+            .and_then(|time| humantime::parse_rfc3339(time).ok());
         self.cleared_into_at = self.cleared_into_at.or(at.filter(|_| is_clear));
         let is_prompt = line.r#type == "user";
-        if line.permission_mode.is_some() && !line.is_sidechain && (is_prompt || line.r#type == "permission-mode") {
+        if line.permission_mode.is_some()
+            && !line.is_sidechain
+            && (is_prompt || line.r#type == "permission-mode")
+        {
             // A mode that we do not know must not leave an earlier, stronger one in force.
-            self.mode =
-                Some((line.permission_mode.as_deref().and_then(Mode::named).unwrap_or(Mode::Default), is_prompt));
-            self.prompted_at = at.filter(|_| is_prompt && !line.is_meta).or(self.prompted_at);
+            self.mode = Some((
+                line.permission_mode
+                    .as_deref()
+                    .and_then(Mode::named)
+                    .unwrap_or(Mode::Default),
+                is_prompt,
+            ));
+            self.prompted_at = at
+                .filter(|_| is_prompt && !line.is_meta)
+                .or(self.prompted_at);
         }
         if let Some(event) = self.event(&line) {
             self.last = Some(Entry { event, at });
@@ -238,7 +286,8 @@ impl Transcript {
         let content = line.content.as_deref().unwrap_or_default();
         let last = self.last.map(|entry| entry.event);
         match (line.r#type.as_str(), line.subtype.as_deref()) {
-            // This entry is written again at odd moments, a failure's wind-down among them. Only a change is news.
+            // This entry is written again at odd moments, a failure's wind-down among them. Only a
+            // change is news.
             ("bridge-session", _) => match (line.bridge_session_id.as_deref()?, last) {
                 ("", Some(LinkEvent::TurnedOff)) => None,
                 ("", _) => Some(LinkEvent::TurnedOff),
@@ -253,7 +302,9 @@ impl Transcript {
                 match (is_its_output, turned_off) {
                     (true, true) => Some(LinkEvent::TurnedOff),
                     // The command can be declined, so only a new link ends the owner's Disconnect.
-                    (true, false) if last != Some(LinkEvent::TurnedOff) => Some(LinkEvent::after_command(content)),
+                    (true, false) if last != Some(LinkEvent::TurnedOff) => {
+                        Some(LinkEvent::after_command(content))
+                    }
                     _ => None,
                 }
             }
@@ -285,31 +336,54 @@ mod tests {
     fn follows_a_failure_a_rearm_and_the_owners_disconnect() {
         let (_dir, mut file, mut transcript) = transcript();
         let bridge = |id| json!({"type": "bridge-session", "bridgeSessionId": id});
-        let system = |subtype, content| json!({"type": "system", "subtype": subtype, "content": content});
-        let command = system("local_command", "<command-name>/remote-control</command-name>");
+        let system =
+            |subtype, content| json!({"type": "system", "subtype": subtype, "content": content});
+        let command = system(
+            "local_command",
+            "<command-name>/remote-control</command-name>",
+        );
         let failed = LinkEvent::Failed(Cause::Server);
         for (line, expected) in [
             (bridge("cse_1"), LinkEvent::Connected),
             (system("informational", NOTICE), failed),
             (bridge("cse_1"), failed),
             (command.clone(), failed),
-            (system("local_command", "<local-command-stdout></local-command-stdout>"), LinkEvent::Commanded),
+            (
+                system(
+                    "local_command",
+                    "<local-command-stdout></local-command-stdout>",
+                ),
+                LinkEvent::Commanded,
+            ),
             (command.clone(), LinkEvent::Commanded),
             (
-                system("local_command", "<o>You must be logged in to use Remote Control.</o>"),
+                system(
+                    "local_command",
+                    "<o>You must be logged in to use Remote Control.</o>",
+                ),
                 LinkEvent::Failed(Cause::Login),
             ),
             (bridge(""), LinkEvent::TurnedOff),
             (command.clone(), LinkEvent::TurnedOff),
-            (system("local_command", "<o>Remote Control disconnected.</o>"), LinkEvent::TurnedOff),
-            (system("local_command", "<command-name>/cost</command-name>"), LinkEvent::TurnedOff),
+            (
+                system("local_command", "<o>Remote Control disconnected.</o>"),
+                LinkEvent::TurnedOff,
+            ),
+            (
+                system("local_command", "<command-name>/cost</command-name>"),
+                LinkEvent::TurnedOff,
+            ),
             (system("local_command", "<o></o>"), LinkEvent::TurnedOff),
             (command, LinkEvent::TurnedOff),
             (system("local_command", "<o></o>"), LinkEvent::TurnedOff),
             (bridge("cse_2"), LinkEvent::Connected),
         ] {
             writeln!(file, "{line}").unwrap();
-            assert_eq!(transcript.last_entry().map(|entry| entry.event), Some(expected), "after {line}");
+            assert_eq!(
+                transcript.last_entry().map(|entry| entry.event),
+                Some(expected),
+                "after {line}"
+            );
         }
     }
 
@@ -321,7 +395,8 @@ mod tests {
         for (second, (id, line)) in (1..).zip(conversations) {
             let mut file = File::create(folder.join(format!("{id}.jsonl"))).unwrap();
             writeln!(file, "{line}").unwrap();
-            file.set_modified(SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(second)).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(second))
+                .unwrap();
         }
         dir
     }
@@ -337,8 +412,8 @@ mod tests {
             ("sibling", on("cse_2")),
             ("newest", json!({"type": "user"})),
         ]);
-        let successors =
-            ["first", "third", "unlinked"].map(|id| Some(crate::claude::successor::of(dir.path(), id, None)?.0));
+        let successors = ["first", "third", "unlinked"]
+            .map(|id| Some(crate::claude::successor::of(dir.path(), id, None)?.0));
         assert_eq!(successors, [Some("third".into()), None, None]);
     }
 
@@ -347,36 +422,78 @@ mod tests {
         let user = |text| json!({"type": "user", "message": {"content": text}});
         let dir = project(&[
             ("used", user("what is a <scheduled-task>?")),
-            ("stub", json!({"type": "bridge-session", "bridgeSessionId": "cse_1"})),
+            (
+                "stub",
+                json!({"type": "bridge-session", "bridgeSessionId": "cse_1"}),
+            ),
             ("task", user("<scheduled-task name=\"nightly\">")),
         ]);
         assert_eq!(
             ["used", "stub", "missing", "task"].map(|id| opening(dir.path(), id)),
-            [Opening::Message, Opening::Nothing, Opening::Nothing, Opening::ScheduledTask]
+            [
+                Opening::Message,
+                Opening::Nothing,
+                Opening::Nothing,
+                Opening::ScheduledTask
+            ]
         );
     }
 
     #[test]
     fn the_last_prompt_gives_the_mode_however_long_it_is() {
         let (_dir, mut file, mut transcript) = transcript();
-        writeln!(file, "{}", json!({"type": "permission-mode", "permissionMode": "bypassPermissions"})).unwrap();
+        writeln!(
+            file,
+            "{}",
+            json!({"type": "permission-mode", "permissionMode": "bypassPermissions"})
+        )
+        .unwrap();
         let (text, time) = ("x".repeat(100_000), "2027-01-02T10:00:00Z");
-        writeln!(file, r#"{{"type":"user","message":"{text}","timestamp":"{time}","permissionMode":"plan"}}"#).unwrap();
-        writeln!(file, "{}", json!({"type": "assistant", "input": {"permissionMode": "bypassPermissions"}})).unwrap();
+        writeln!(
+            file,
+            r#"{{"type":"user","message":"{text}","timestamp":"{time}","permissionMode":"plan"}}"#
+        )
+        .unwrap();
+        writeln!(
+            file,
+            "{}",
+            json!({"type": "assistant", "input": {"permissionMode": "bypassPermissions"}})
+        )
+        .unwrap();
         transcript.last_entry();
         let at = humantime::parse_rfc3339(time).unwrap();
-        assert_eq!(transcript.mode(), Some(RecordedMode { mode: Mode::Plan, earliest: at, latest: at }));
+        assert_eq!(
+            transcript.mode(),
+            Some(RecordedMode {
+                mode: Mode::Plan,
+                earliest: at,
+                latest: at
+            })
+        );
     }
 
     #[test]
     fn passes_over_quotes_and_long_lines_and_waits_for_a_torn_one() {
         let (_dir, mut file, mut transcript) = transcript();
         let notice = json!({"type": "system", "subtype": "informational", "content": NOTICE});
-        writeln!(file, "{}", json!({"type": "assistant", "content": NOTICE, "input": notice})).unwrap();
-        writeln!(file, "{}", json!({"type": "user", "content": "x".repeat(100_000)})).unwrap();
+        writeln!(
+            file,
+            "{}",
+            json!({"type": "assistant", "content": NOTICE, "input": notice})
+        )
+        .unwrap();
+        writeln!(
+            file,
+            "{}",
+            json!({"type": "user", "content": "x".repeat(100_000)})
+        )
+        .unwrap();
         write!(file, "{notice}").unwrap();
         assert_eq!(transcript.last_entry(), None);
         writeln!(file).unwrap();
-        assert_eq!(transcript.last_entry().unwrap().event, LinkEvent::Failed(Cause::Server));
+        assert_eq!(
+            transcript.last_entry().unwrap().event,
+            LinkEvent::Failed(Cause::Server)
+        );
     }
 }

@@ -23,16 +23,27 @@ struct Project {
 /// False when the preferences cannot be read, so that nobody is warned for nothing.
 pub fn will_ask(folder: &Path, environment: &Environment) -> bool {
     let read = || {
-        let dir = environment.get(super::environment::CONFIG_DIR).or_else(|| environment.get("HOME"))?;
-        serde_json::from_slice::<Preferences>(&std::fs::read(Path::new(dir).join(".claude.json")).ok()?).ok()
+        let dir = environment
+            .get(super::environment::CONFIG_DIR)
+            .or_else(|| environment.get("HOME"))?;
+        serde_json::from_slice::<Preferences>(
+            &std::fs::read(Path::new(dir).join(".claude.json")).ok()?,
+        )
+        .ok()
     };
     read().is_some_and(|preferences| {
-        let is_trusted = |dir| preferences.projects.get(dir).is_some_and(|project| project.has_trust_dialog_accepted);
+        let is_trusted = |dir| {
+            preferences
+                .projects
+                .get(dir)
+                .is_some_and(|project| project.has_trust_dialog_accepted)
+        };
         !folders_that_count(folder).iter().any(is_trusted)
     })
 }
 
-/// The folder and those above it, as far as the top of its git repository. A worktree also has its repository's trust.
+/// The folder and those above it, as far as the top of its git repository. A worktree also has its
+/// repository's trust.
 fn folders_that_count(folder: &Path) -> Vec<PathBuf> {
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
     let mut folders = Vec::new();
@@ -48,9 +59,21 @@ fn folders_that_count(folder: &Path) -> Vec<PathBuf> {
 
 /// A submodule's `.git` is a file too, but leads to no `commondir`.
 fn repository_of_worktree(top: &Path) -> Option<PathBuf> {
-    let own = top.join(read_text(&top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim());
-    let common = own.join(read_text(&own.join("commondir")).ok()?.trim()).canonicalize().ok()?;
-    if common.ends_with(".git") { common.parent().map(Into::into) } else { Some(common) }
+    let own = top.join(
+        read_text(&top.join(".git"))
+            .ok()?
+            .strip_prefix("gitdir:")?
+            .trim(),
+    );
+    let common = own
+        .join(read_text(&own.join("commondir")).ok()?.trim())
+        .canonicalize()
+        .ok()?;
+    if common.ends_with(".git") {
+        common.parent().map(Into::into)
+    } else {
+        Some(common)
+    }
 }
 
 #[cfg(test)]
@@ -62,8 +85,13 @@ mod tests {
         let (home, mut environment) = (tempfile::tempdir().unwrap(), Environment::default());
         environment.set("HOME", Some(home.path().as_os_str()));
         let projects = r#"{"/h": {"hasTrustDialogAccepted": false}, "/h/api": {"hasTrustDialogAccepted": true}}"#;
-        std::fs::write(home.path().join(".claude.json"), format!(r#"{{"projects": {projects}}}"#)).unwrap();
-        let asks = ["/h", "/h/web", "/h/api", "/h/api/src"].map(|folder| will_ask(Path::new(folder), &environment));
+        std::fs::write(
+            home.path().join(".claude.json"),
+            format!(r#"{{"projects": {projects}}}"#),
+        )
+        .unwrap();
+        let asks = ["/h", "/h/web", "/h/api", "/h/api/src"]
+            .map(|folder| will_ask(Path::new(folder), &environment));
         assert_eq!(asks, [true, true, false, false]);
     }
 }

@@ -7,17 +7,19 @@ use super::connection::{Connection, WatcherStopped};
 use super::output;
 use crate::code::Code;
 use crate::core::Command;
-use crate::report::OutcomeView;
-use crate::text::printable;
 use crate::daemon::signals::Signals;
 use crate::daemon::{Ask, Response, Role};
+use crate::report::OutcomeView;
+use crate::text::printable;
 
-pub async fn run(request: Ask, options: &Options) -> Result<bool> {
-    Ok(ask(request, options).await?.is_some_and(|outcome| outcome.succeeded))
+pub(super) async fn run(request: Ask, options: &Options) -> Result<bool> {
+    Ok(ask(request, options)
+        .await?
+        .is_some_and(|outcome| outcome.succeeded))
 }
 
 /// Prints the outcome and returns it. `None` if a signal ended the wait.
-pub async fn ask(ask: Ask, options: &Options) -> Result<Option<OutcomeView>> {
+pub(super) async fn ask(ask: Ask, options: &Options) -> Result<Option<OutcomeView>> {
     let mut signals = Signals::catch()?;
     let mut connection = Connection::open(ask, Role::Errand, options).await?;
     let result = tokio::select! {
@@ -28,7 +30,10 @@ pub async fn ask(ask: Ask, options: &Options) -> Result<Option<OutcomeView>> {
 }
 
 /// Gives an order and prints nothing. Returns `None` if there was nothing to do.
-pub async fn order_quietly(command: Command, options: &Options) -> Result<Option<OutcomeView>> {
+pub(super) async fn order_quietly(
+    command: Command,
+    options: &Options,
+) -> Result<Option<OutcomeView>> {
     let mut connection = Connection::open(Ask::Order(command), Role::Errand, options).await?;
     let result = async {
         let mut response = Some(connection.prompt().await?);
@@ -47,7 +52,8 @@ pub async fn order_quietly(command: Command, options: &Options) -> Result<Option
 
 async fn await_outcome(connection: &mut Connection, options: &Options) -> Result<OutcomeView> {
     let prefix = if options.dry_run { "(dry run) " } else { "" };
-    let say = |name: &str, detail: &str| output::line(printable(&format!("{prefix}{name}: {detail}")));
+    let say =
+        |name: &str, detail: &str| output::line(printable(&format!("{prefix}{name}: {detail}")));
     let mut response = connection.prompt().await?;
     loop {
         match response {
@@ -55,7 +61,10 @@ async fn await_outcome(connection: &mut Connection, options: &Options) -> Result
                 outcome.dry_run = options.dry_run;
                 match outcome.outcome {
                     _ if options.json => output::json(&outcome)?,
-                    Code::Refused => say(&outcome.session.name, &format!("Refused. {}", outcome.detail))?,
+                    Code::Refused => say(
+                        &outcome.session.name,
+                        &format!("Refused. {}", outcome.detail),
+                    )?,
                     _ => say(&outcome.session.name, &outcome.detail)?,
                 }
                 return Ok(*outcome);
@@ -64,6 +73,9 @@ async fn await_outcome(connection: &mut Connection, options: &Options) -> Result
             Response::Note(note) => output::note(printable(&note)),
             _ => {}
         }
-        response = connection.next().await?.context("the session or the watcher ended first")?;
+        response = connection
+            .next()
+            .await?
+            .context("the session or the watcher ended first")?;
     }
 }

@@ -11,7 +11,7 @@ use crate::tmux::{exit_record, tap};
 /// Keeps Claude Code's Remote Control link alive in tmux, without typing at the wrong moment.
 #[derive(Parser)]
 #[command(version)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
@@ -19,14 +19,15 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Options {
+pub(super) struct Options {
     /// Show what would be done. Sends no key, and changes nothing in tmux or on disk
     #[arg(long, global = true)]
     pub dry_run: bool,
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// Only this tmux server: a name as for `tmux -L`, or a path. Repeat it for more; `all` adds those found anyway
+    /// Only this tmux server: a name as for `tmux -L`, or a path. Repeat it for more; `all` adds
+    /// those found anyway
     #[arg(long, global = true, value_name = "NAME|PATH")]
     pub socket: Vec<PathBuf>,
     /// How to follow panes. `auto` uses control mode where that cannot crash tmux (3.8 and later)
@@ -41,33 +42,55 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn flags(&self) -> Flags {
-        let sockets: Vec<String> = self.socket.iter().map(|socket| lasting_socket(socket)).collect();
+    pub(super) fn flags(&self) -> Flags {
+        let sockets: Vec<String> = self
+            .socket
+            .iter()
+            .map(|socket| lasting_socket(socket))
+            .collect();
         let flags = [
             ("feed", self.feed.as_deref().map(Into::into)),
             ("socket", (!sockets.is_empty()).then(|| sockets.into())),
-            ("rescan", self.interval.map(|interval| interval.as_secs_f64().into())),
+            (
+                "rescan",
+                self.interval.map(|interval| interval.as_secs_f64().into()),
+            ),
         ];
-        flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+        flags
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+            .collect()
     }
 
     /// The same flags, for a watcher that we start.
-    pub fn words(&self) -> impl Iterator<Item = String> {
-        let sockets = self.socket.iter().map(|socket| format!("--socket={}", lasting_socket(socket)));
-        let interval = self.interval.map(|interval| format!("--interval={}", interval.as_secs_f64()));
-        self.feed.iter().map(|feed| format!("--feed={feed}")).chain(sockets).chain(interval)
+    pub(super) fn words(&self) -> impl Iterator<Item = String> {
+        let sockets = self
+            .socket
+            .iter()
+            .map(|socket| format!("--socket={}", lasting_socket(socket)));
+        let interval = self
+            .interval
+            .map(|interval| format!("--interval={}", interval.as_secs_f64()));
+        self.feed
+            .iter()
+            .map(|feed| format!("--feed={feed}"))
+            .chain(sockets)
+            .chain(interval)
     }
 
-    pub fn is_japanese(&self) -> bool {
+    pub(super) fn is_japanese(&self) -> bool {
         let locale = || {
             ["LC_ALL", "LC_MESSAGES", "LANG"]
                 .iter()
                 .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
         };
-        self.lang.clone().or_else(locale).is_some_and(|language| language.starts_with("ja"))
+        self.lang
+            .clone()
+            .or_else(locale)
+            .is_some_and(|language| language.starts_with("ja"))
     }
 
-    pub fn settings(&self) -> anyhow::Result<Settings> {
+    pub(super) fn settings(&self) -> anyhow::Result<Settings> {
         Settings::load(&Paths::find()?, &self.flags())
     }
 }
@@ -75,11 +98,16 @@ impl Options {
 /// A path that means the same from any folder.
 fn lasting_socket(socket: &Path) -> String {
     let is_path = socket.to_string_lossy().contains('/');
-    std::path::absolute(socket).ok().filter(|_| is_path).unwrap_or_else(|| socket.into()).to_string_lossy().into_owned()
+    std::path::absolute(socket)
+        .ok()
+        .filter(|_| is_path)
+        .unwrap_or_else(|| socket.into())
+        .to_string_lossy()
+        .into_owned()
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Show every session, and why panekeep is or is not acting (the default)
     #[command(visible_alias = "ls")]
     Status,
@@ -111,7 +139,8 @@ pub enum Command {
         /// A name from `status`, or a pane such as %3
         name: String,
     },
-    /// Record a pane as asciicast v2, with each reading as a marker, until Ctrl+C. The file holds the conversation
+    /// Record a pane as asciicast v2, with each reading as a marker, until Ctrl+C. The file holds
+    /// the conversation
     Record {
         /// A name from `status`, or a pane such as %3
         pane: String,
@@ -206,7 +235,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Logs {
+pub(super) struct Logs {
     /// Only this session
     pub name: Option<String>,
     /// Go on printing new entries
@@ -218,7 +247,7 @@ pub struct Logs {
 }
 
 #[derive(Subcommand)]
-pub enum Generate {
+pub(super) enum Generate {
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
@@ -228,8 +257,9 @@ pub enum Generate {
 }
 
 #[derive(clap::Args)]
-pub struct LauncherOptions {
-    /// What to run in place of `claude`, such as "bwrap … claude" or "op run -- claude". Claude Code's arguments follow it
+pub(super) struct LauncherOptions {
+    /// What to run in place of `claude`, such as "bwrap … claude" or "op run -- claude". Claude
+    /// Code's arguments follow it
     #[arg(long, value_name = "CMD")]
     pub command: Option<String>,
     /// A file of NAME=value lines, read at each launch
@@ -238,7 +268,7 @@ pub struct LauncherOptions {
 }
 
 #[derive(clap::Args)]
-pub struct New {
+pub(super) struct New {
     /// Any text. The session is called by its slug
     pub name: String,
     /// The folder to work in [default: this one]
@@ -272,14 +302,14 @@ pub struct New {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Restart {
+pub(super) enum Restart {
     OnFailure,
     Always,
 }
 
 /// For tmux, the login shell and `contrib/claude.sh` to run.
 #[derive(Subcommand)]
-pub enum Internal {
+pub(super) enum Internal {
     #[command(name = exit_record::HELPER_COMMAND, hide = true)]
     AwaitExit { pid: u32 },
     #[command(name = tap::HELPER_COMMAND, hide = true)]

@@ -14,9 +14,15 @@ use crate::report::SessionView;
 use crate::text::printable;
 use crate::tmux::{IS_HUB, discover};
 
-pub async fn run(name: Option<String>, options: &Options) -> Result<bool> {
+pub(super) async fn run(name: Option<String>, options: &Options) -> Result<bool> {
     let mut sessions = status::fetch(options).await?.sessions;
-    let all = printable(&sessions.iter().map(|session| session.name.as_str()).collect::<Vec<_>>().join(", "));
+    let all = printable(
+        &sessions
+            .iter()
+            .map(|session| session.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", "),
+    );
     sessions.retain(|session| match &name {
         Some(name) => session.name == *name || session.pane.as_ref() == Some(name),
         None => session.pane.is_some(),
@@ -30,11 +36,20 @@ pub async fn run(name: Option<String>, options: &Options) -> Result<bool> {
 }
 
 fn pick<'a>(sessions: &'a [SessionView], options: &Options) -> Result<&'a SessionView> {
-    let names: Vec<&str> = sessions.iter().map(|session| session.name.as_str()).collect();
-    ensure!(io::stdin().is_terminal(), "name one of {}", names.join(", "));
+    let names: Vec<&str> = sessions
+        .iter()
+        .map(|session| session.name.as_str())
+        .collect();
+    ensure!(
+        io::stdin().is_terminal(),
+        "name one of {}",
+        names.join(", ")
+    );
     let mut lines = status::table(sessions, options).into_iter();
     output::line(format!("     {}", lines.next().unwrap_or_default()))?;
-    lines.zip(1..).try_for_each(|(line, number)| output::line(format!("{number:>3}  {line}")))?;
+    lines
+        .zip(1..)
+        .try_for_each(|(line, number)| output::line(format!("{number:>3}  {line}")))?;
     loop {
         write!(io::stderr(), "Attach to (number or name): ")?;
         let answer = io::stdin()
@@ -44,25 +59,49 @@ fn pick<'a>(sessions: &'a [SessionView], options: &Options) -> Result<&'a Sessio
             .transpose()?
             .filter(|line| !line.trim().is_empty())
             .context("nothing was picked")?;
-        let by_number = answer.trim().parse::<usize>().ok().and_then(|number| sessions.get(number.checked_sub(1)?));
-        if let Some(session) = by_number.or_else(|| sessions.iter().find(|session| session.name == answer.trim())) {
+        let by_number = answer
+            .trim()
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| sessions.get(number.checked_sub(1)?));
+        if let Some(session) = by_number.or_else(|| {
+            sessions
+                .iter()
+                .find(|session| session.name == answer.trim())
+        }) {
             return Ok(session);
         }
     }
 }
 
 /// Replaces this process, unless it is a dry run.
-pub fn enter(session: &SessionView, options: &Options) -> Result<bool> {
+pub(super) fn enter(session: &SessionView, options: &Options) -> Result<bool> {
     let (Some(socket), Some(pane)) = (&session.socket, &session.pane) else {
         bail!("{} has no pane. {}", session.name, session.detail)
     };
     let program = options.settings()?.tmux;
     let mut tmux = Command::new(&program);
     // Only a session that is not the hub: a bare pane id could mean either.
-    let list = ["-u", "-N", "-S", socket, "list-panes", "-a", "-F", &format!("#{{pane_id}} {IS_HUB} #{{session_id}}")];
-    let listed = output_within(Command::new(&program).args(list), ANSWER_TIME).context("cannot ask tmux")?;
-    let (listed, start) = (String::from_utf8_lossy(&listed.stdout), format!("{pane} 0 "));
-    let home = listed.lines().find_map(|line| line.strip_prefix(&start)).context("its pane has just closed")?;
+    let list = [
+        "-u",
+        "-N",
+        "-S",
+        socket,
+        "list-panes",
+        "-a",
+        "-F",
+        &format!("#{{pane_id}} {IS_HUB} #{{session_id}}"),
+    ];
+    let listed =
+        output_within(Command::new(&program).args(list), ANSWER_TIME).context("cannot ask tmux")?;
+    let (listed, start) = (
+        String::from_utf8_lossy(&listed.stdout),
+        format!("{pane} 0 "),
+    );
+    let home = listed
+        .lines()
+        .find_map(|line| line.strip_prefix(&start))
+        .context("its pane has just closed")?;
     let target = format!("{home}:.{pane}");
     let is_same_server = std::env::var_os("TMUX")
         .and_then(|value| discover::from_variable(&value))
@@ -72,14 +111,19 @@ pub fn enter(session: &SessionView, options: &Options) -> Result<bool> {
         tmux.args(["switch-client", "-t", &target]);
     } else {
         // Inside another server, this nests.
-        tmux.args(["attach-session", "-t", &target]).env_remove("TMUX");
+        tmux.args(["attach-session", "-t", &target])
+            .env_remove("TMUX");
     }
     match (options.json, options.dry_run) {
         (true, _) => output::json(session).map(|()| true),
-        (false, true) => {
-            output::line(format!("(dry run) Would attach to {}, pane {pane} on {}.", session.name, printable(socket)))
-                .map(|()| true)
+        (false, true) => output::line(format!(
+            "(dry run) Would attach to {}, pane {pane} on {}.",
+            session.name,
+            printable(socket)
+        ))
+        .map(|()| true),
+        (false, false) => {
+            Err(tmux.exec()).with_context(|| format!("cannot run {}", program.display()))
         }
-        (false, false) => Err(tmux.exec()).with_context(|| format!("cannot run {}", program.display())),
     }
 }

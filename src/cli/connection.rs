@@ -19,15 +19,15 @@ const PATIENCE: Duration = Duration::from_secs(8);
 const SILENT: &str = "the watcher does not answer; is it suspended?";
 /// Whoever takes the lock listens within this time, and whoever stops listening lets go of it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
-pub const LOCK_POLL: Duration = Duration::from_millis(10);
+pub(super) const LOCK_POLL: Duration = Duration::from_millis(10);
 /// This lets the process that a request was handed back for take the lock first.
 const HANDOVER: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the watcher has stopped")]
-pub struct WatcherStopped;
+pub(super) struct WatcherStopped;
 
-pub struct Connection {
+pub(super) struct Connection {
     responses: mpsc::Receiver<Response>,
     /// `None` when another process answers.
     pub local: Option<Handle>,
@@ -47,19 +47,27 @@ struct Call {
 
 impl Connection {
     /// `role` is for the daemon that we start if no watcher is running.
-    pub async fn open(ask: Ask, role: Role, options: &Options) -> Result<Self> {
+    pub(super) async fn open(ask: Ask, role: Role, options: &Options) -> Result<Self> {
         Call::new(ask, role, options)?.place().await
     }
 
     /// Answers the request in this process. A command that holds the lock is asked to give it up.
-    pub async fn alone(ask: Ask, role: Role, options: &Options) -> Result<Self> {
-        let (call, mut deadline) = (Call::new(ask, role, options)?, Instant::now() + LOCK_PATIENCE);
+    pub(super) async fn alone(ask: Ask, role: Role, options: &Options) -> Result<Self> {
+        let (call, mut deadline) = (
+            Call::new(ask, role, options)?,
+            Instant::now() + LOCK_PATIENCE,
+        );
         loop {
             let error = match call.start() {
                 Err(error) if error.is::<LockTaken>() && Instant::now() < deadline => error,
                 result => return result,
             };
-            match timeout(LOCK_PATIENCE, socket::send(&call.paths, Some(&Request::new(Ask::Yield)))).await {
+            match timeout(
+                LOCK_PATIENCE,
+                socket::send(&call.paths, Some(&Request::new(Ask::Yield))),
+            )
+            .await
+            {
                 Ok(Some((Peer::Transient, _))) => deadline = Instant::now() + LOCK_PATIENCE,
                 Ok(None) => {}
                 _ => return Err(error),
@@ -68,20 +76,23 @@ impl Connection {
         }
     }
 
-    /// `None` when the daemon has no more to say. Unless the request is an order, this is safe to cancel.
-    pub async fn next(&mut self) -> Result<Option<Response>> {
+    /// `None` when the daemon has no more to say. Unless the request is an order, this is safe to
+    /// cancel.
+    pub(super) async fn next(&mut self) -> Result<Option<Response>> {
         let response = self.responses.recv().await;
         self.interpret(response).await
     }
 
     /// Waits for a response that a healthy daemon gives at once.
-    pub async fn prompt(&mut self) -> Result<Response> {
-        let response = timeout(PATIENCE, self.responses.recv()).await.context(SILENT)?;
+    pub(super) async fn prompt(&mut self) -> Result<Response> {
+        let response = timeout(PATIENCE, self.responses.recv())
+            .await
+            .context(SILENT)?;
         self.interpret(response).await?.context(WatcherStopped)
     }
 
     /// Passes `result` through, once nothing of ours is left in tmux.
-    pub async fn close<T>(mut self, result: Result<T>) -> Result<T> {
+    pub(super) async fn close<T>(mut self, result: Result<T>) -> Result<T> {
         self.leave().await?;
         result
     }
@@ -93,12 +104,18 @@ impl Connection {
             Some(Response::HandedBack) => {
                 self.leave().await?;
                 sleep(HANDOVER).await;
-                self.call.request.waited = self.accepted_at.map_or(Duration::ZERO, |at| at.elapsed());
-                *self = Self { accepted_at: self.accepted_at, ..self.call.place().await? };
+                self.call.request.waited =
+                    self.accepted_at.map_or(Duration::ZERO, |at| at.elapsed());
+                *self = Self {
+                    accepted_at: self.accepted_at,
+                    ..self.call.place().await?
+                };
                 Ok(Some(Response::Accepted))
             }
             response => {
-                self.accepted_at = self.accepted_at.or(matches!(response, Some(Response::Accepted)).then(Instant::now));
+                self.accepted_at =
+                    self.accepted_at
+                        .or(matches!(response, Some(Response::Accepted)).then(Instant::now));
                 Ok(response)
             }
         }
@@ -107,32 +124,60 @@ impl Connection {
     /// Withdraws the request, and stops our own daemon.
     async fn leave(&mut self) -> Result<()> {
         self.responses.close();
-        if let Some(handle) = self.local.take() { handle.stop().await } else { Ok(()) }
+        if let Some(handle) = self.local.take() {
+            handle.stop().await
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Call {
     fn new(ask: Ask, role: Role, options: &Options) -> Result<Self> {
-        let narrows = !options.socket.iter().any(|socket| socket == Path::new(Settings::ALL_SOCKETS));
-        let sockets = options.socket.iter().filter(|_| narrows).map(|socket| discover::named(socket)).collect();
-        let mut request = Request { sockets, dry_run: options.dry_run, ..Request::new(ask) };
+        let narrows = !options
+            .socket
+            .iter()
+            .any(|socket| socket == Path::new(Settings::ALL_SOCKETS));
+        let sockets = options
+            .socket
+            .iter()
+            .filter(|_| narrows)
+            .map(|socket| discover::named(socket))
+            .collect();
+        let mut request = Request {
+            sockets,
+            dry_run: options.dry_run,
+            ..Request::new(ask)
+        };
         if role == Role::Errand {
-            request.ancestors = host::ancestry(std::process::id()).map(|process| process.id.pid).collect();
+            request.ancestors = host::ancestry(std::process::id())
+                .map(|process| process.id.pid)
+                .collect();
         }
         let role = if options.dry_run { Role::Look } else { role };
-        Ok(Self { request, role, flags: options.flags(), paths: Paths::find()? })
+        Ok(Self {
+            request,
+            role,
+            flags: options.flags(),
+            paths: Paths::find()?,
+        })
     }
 
     async fn place(&self) -> Result<Connection> {
         let deadline = Instant::now() + LOCK_PATIENCE;
         loop {
-            match timeout(PATIENCE, socket::send(&self.paths, Some(&self.request))).await.context(SILENT)? {
+            match timeout(PATIENCE, socket::send(&self.paths, Some(&self.request)))
+                .await
+                .context(SILENT)?
+            {
                 Some((Peer::OtherVersion(other), _)) => bail!(other),
                 // Another command follows no pane, so it is worth asking only to give an order.
                 Some((Peer::Transient, _)) if !self.role.holds_lock() => return self.start(),
                 Some((_, responses)) => return Ok(self.connection(responses, None)),
                 None => match self.start() {
-                    Err(error) if error.is::<LockTaken>() && Instant::now() < deadline => sleep(LOCK_POLL).await,
+                    Err(error) if error.is::<LockTaken>() && Instant::now() < deadline => {
+                        sleep(LOCK_POLL).await
+                    }
                     result => return result,
                 },
             }
@@ -140,11 +185,21 @@ impl Call {
     }
 
     fn start(&self) -> Result<Connection> {
-        let handle = Handle::start(self.role, self.paths.clone(), self.flags.clone(), crate::web::open)?;
+        let handle = Handle::start(
+            self.role,
+            self.paths.clone(),
+            self.flags.clone(),
+            crate::web::open,
+        )?;
         Ok(self.connection(handle.requester().send(self.request.clone()), Some(handle)))
     }
 
     fn connection(&self, responses: mpsc::Receiver<Response>, local: Option<Handle>) -> Connection {
-        Connection { responses, local, call: self.clone(), accepted_at: None }
+        Connection {
+            responses,
+            local,
+            call: self.clone(),
+            accepted_at: None,
+        }
     }
 }

@@ -4,10 +4,10 @@ use crate::code::Code;
 use crate::report::SessionView;
 use crate::text::shell_word;
 
-pub const HEADER: [&str; 7] = ["名前", "保持", "ペイン", "接続", "状態", "フォルダ", "詳細"];
+pub(super) const HEADER: [&str; 7] = ["名前", "保持", "ペイン", "接続", "状態", "フォルダ", "詳細"];
 
 /// The fixed words of the table. Anything else is returned as it is.
-pub fn word(english: &str) -> &str {
+pub(super) fn word(english: &str) -> &str {
     match english {
         "yes" => "はい",
         "no" => "いいえ",
@@ -27,14 +27,16 @@ pub fn word(english: &str) -> &str {
         super::status::NO_WATCHER => {
             "監視プロセスが動いていないため、再接続も復旧も行われません。`panekeep enable` で起動できます。"
         }
-        super::status::OTHER_VERSION => "監視プロセスは別のバージョンの panekeep です。`panekeep enable` で再起動してください。",
+        super::status::OTHER_VERSION => {
+            "監視プロセスは別のバージョンの panekeep です。`panekeep enable` で再起動してください。"
+        }
         super::status::WATCHER_RUNS => "監視プロセスは動作中です",
         other => other,
     }
 }
 
 /// A sentence that holds a path, an id or an error stays in English, so that none of that is lost.
-pub fn detail(session: &SessionView) -> String {
+pub(super) fn detail(session: &SessionView) -> String {
     let sentence = match session.reason {
         Code::Connected => "接続済みと報告されています。",
         Code::Connecting => "Claude Code が接続しています。",
@@ -47,7 +49,9 @@ pub fn detail(session: &SessionView) -> String {
         Code::MaybeDraft => "入力候補か下書きかを確認してから入力します。",
         Code::OtherWatcher => "この tmux サーバーには別の panekeep が入力します。",
         Code::KeyBindings => "keybindings.json に必要なキーがありません。",
-        Code::CommandReplaced => "/remote-control と同名のコマンドかスキルがあります。名前を変えてください。",
+        Code::CommandReplaced => {
+            "/remote-control と同名のコマンドかスキルがあります。名前を変えてください。"
+        }
         Code::Settling => "長い中断のあと、Claude Code が自分で戻るのを待っています。",
         Code::NeverOn => "Remote Control はオンになっていません。",
         Code::TurnedOff => "Remote Control はあなたがオフにしたので、そのままにします。",
@@ -55,19 +59,29 @@ pub fn detail(session: &SessionView) -> String {
         Code::Paused => "一時停止中です。`panekeep unpause NAME` で再開します。",
         Code::WindDown => "古い接続の終了処理が済みしだい、再接続します。",
         Code::Lost => "通知なしに接続が切れました。まもなく再接続します。",
-        Code::Cooldown => "少し前に試したばかりです。すぐ試すには `panekeep rearm NAME` を実行してください。",
-        Code::GaveUp => "何度か試しても戻りません。ペインの通知を確認し、`panekeep rearm NAME` を実行してください。",
+        Code::Cooldown => {
+            "少し前に試したばかりです。すぐ試すには `panekeep rearm NAME` を実行してください。"
+        }
+        Code::GaveUp => {
+            "何度か試しても戻りません。ペインの通知を確認し、`panekeep rearm NAME` を実行してください。"
+        }
         Code::Rearming => "/remote-control で再接続しています。",
         Code::Cycling => "いったん切断してから接続し直しています。",
         Code::TakenOver => "別の接続に引き継がれました。`panekeep rearm NAME` で取り戻せます。",
-        Code::EndedElsewhere => "別の端末で終了またはアーカイブされました。`panekeep rearm NAME` で再開できます。",
-        Code::AccountChanged => "アカウントが変わりました。`panekeep rearm NAME` で新しいアカウントに接続します。",
+        Code::EndedElsewhere => {
+            "別の端末で終了またはアーカイブされました。`panekeep rearm NAME` で再開できます。"
+        }
+        Code::AccountChanged => {
+            "アカウントが変わりました。`panekeep rearm NAME` で新しいアカウントに接続します。"
+        }
         Code::NeedsLogin => "このセッションで /login を実行してください。",
         Code::Barred => "プラン、ポリシー、または設定により Remote Control を使えません。",
         Code::NoReason | Code::UnknownReason => {
             "原因不明の切断です。ペインを確認するか、`panekeep rearm NAME` を実行してください。"
         }
-        Code::Declined => "Remote Control の有効化が断られました。`panekeep rearm NAME` で有効にできます。",
+        Code::Declined => {
+            "Remote Control の有効化が断られました。`panekeep rearm NAME` で有効にできます。"
+        }
         Code::Stranded => "再接続が途中で止まりました。ペインの入力やダイアログを閉じてください。",
         Code::Frozen => "モデルの応答がないまま止まっています。Esc を押すか、再起動してください。",
         Code::Draft | Code::Stash => "下書きがあります。送信するか消してください。",
@@ -86,7 +100,9 @@ pub fn detail(session: &SessionView) -> String {
         Code::OutsideTmux => "tmux の外で動いているため、再接続できません。",
         Code::Starting | Code::Reviving => "起動しています。",
         Code::Stopped => "停止中です。`panekeep start NAME` で再開します。",
-        Code::StartupDialog => "起動時の質問で止まっています。`panekeep attach NAME` で回答してください。",
+        Code::StartupDialog => {
+            "起動時の質問で止まっています。`panekeep attach NAME` で回答してください。"
+        }
         _ => return session.detail.clone(),
     };
     sentence.replace("NAME", &shell_word(&session.name))

@@ -13,9 +13,12 @@ use crate::text::printable;
 
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 
-pub fn run(logs: &Logs, options: &Options) -> Result<bool> {
+pub(super) fn run(logs: &Logs, options: &Options) -> Result<bool> {
     let (mut tail, zone) = (Tail::new(&Paths::find()?), TimeZone::system());
-    let since = logs.since.map(|age| Timestamp::try_from(SystemTime::now() - age)).transpose()?;
+    let since = logs
+        .since
+        .map(|age| Timestamp::try_from(SystemTime::now() - age))
+        .transpose()?;
     // This is the session that last had the name. Its entries under other names are shown too.
     let mut id = None;
     loop {
@@ -29,13 +32,22 @@ pub fn run(logs: &Logs, options: &Options) -> Result<bool> {
                 let time = zone.to_datetime(time).strftime("%F %T");
                 let line = match options.json {
                     true => String::from_utf8_lossy(tail.line()).into_owned(),
-                    false => printable(&format!("{time}  {}  {}: {}", entry.session, entry.event, entry.detail)),
+                    false => printable(&format!(
+                        "{time}  {}  {}: {}",
+                        entry.session, entry.event, entry.detail
+                    )),
                 };
                 entries.push((has_name, entry.id, line));
             }
         }
-        let is_shown = |(has_name, own, _): &(bool, Option<String>, String)| *has_name || (own.is_some() && *own == id);
-        let shown: Vec<String> = entries.into_iter().filter(is_shown).map(|(.., line)| line).collect();
+        let is_shown = |(has_name, own, _): &(bool, Option<String>, String)| {
+            *has_name || (own.is_some() && *own == id)
+        };
+        let shown: Vec<String> = entries
+            .into_iter()
+            .filter(is_shown)
+            .map(|(.., line)| line)
+            .collect();
         match (shown.is_empty(), logs.follow) {
             (false, _) => output::line(shown.join("\n"))?,
             (true, false) => output::note("The journal has no such entry."),

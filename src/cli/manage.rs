@@ -8,15 +8,19 @@ use anyhow::{Context, Result, ensure};
 use super::args::{New, Options, Restart};
 use super::{act, attach, background, launcher, output, status};
 use crate::claude::trust;
-use crate::host::Environment;
-use crate::host::program::{ANSWER_TIME, output_within};
-use crate::text::printable;
 use crate::core::{Command as Order, Phase};
 use crate::daemon::{Ask, NewSession};
+use crate::host::Environment;
+use crate::host::program::{ANSWER_TIME, output_within};
 use crate::store::{Paths, Records};
+use crate::text::printable;
 
-pub async fn new(new: New, options: &Options) -> Result<bool> {
-    let plain = NewSession::plain(new.name, &new.dir.unwrap_or_else(|| ".".into()), Environment::ours())?;
+pub(super) async fn new(new: New, options: &Options) -> Result<bool> {
+    let plain = NewSession::plain(
+        new.name,
+        &new.dir.unwrap_or_else(|| ".".into()),
+        Environment::ours(),
+    )?;
     if trust::will_ask(&plain.folder, &plain.environment) {
         let folder = printable(&plain.folder.to_string_lossy());
         output::note(format!(
@@ -35,24 +39,35 @@ pub async fn new(new: New, options: &Options) -> Result<bool> {
         ..plain
     };
     background::ensure_watcher(options).await?;
-    let Some(outcome) = act::ask(Ask::New(session.into()), options).await? else { return Ok(false) };
+    let Some(outcome) = act::ask(Ask::New(session.into()), options).await? else {
+        return Ok(false);
+    };
     let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if let (Some(url), false) = (&outcome.session.url, options.json) {
         output::address(url)?;
     }
-    if is_on_terminal && !new.detach && !options.json && !options.dry_run && outcome.session.pid.is_some() {
+    if is_on_terminal
+        && !new.detach
+        && !options.json
+        && !options.dry_run
+        && outcome.session.pid.is_some()
+    {
         return attach::enter(&outcome.session, options);
     }
     Ok(outcome.succeeded)
 }
 
 /// Restarts each kept session that runs an older Claude Code than the one installed, one at a time.
-pub async fn restart_outdated(at_once: bool, options: &Options) -> Result<bool> {
+pub(super) async fn restart_outdated(at_once: bool, options: &Options) -> Result<bool> {
     let program = options.settings()?.claude;
     let printed = output_within(Command::new(&program).arg("--version"), ANSWER_TIME)
         .with_context(|| format!("cannot run {}", program.display()))?;
     let installed = crate::claude::session_file::release(&String::from_utf8_lossy(&printed.stdout));
-    ensure!(!installed.is_empty(), "`{} --version` gave no version", program.display());
+    ensure!(
+        !installed.is_empty(),
+        "`{} --version` gave no version",
+        program.display()
+    );
     let mut outdated = status::fetch(options).await?.sessions;
     outdated.retain(|session| {
         session.kept
@@ -68,30 +83,56 @@ pub async fn restart_outdated(at_once: bool, options: &Options) -> Result<bool> 
     background::ensure_watcher(options).await?;
     for session in outdated {
         // One that does not come back is a reason not to touch the rest.
-        if !act::run(Ask::Order(Order::Restart { target: session.name, at_once }), options).await? {
+        if !act::run(
+            Ask::Order(Order::Restart {
+                target: session.name,
+                at_once,
+            }),
+            options,
+        )
+        .await?
+        {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
-pub async fn collect(options: &Options) -> Result<bool> {
+pub(super) async fn collect(options: &Options) -> Result<bool> {
     let mut records = Records::new(&Paths::find()?).load_all();
     records.retain(|(_, record)| {
-        record.as_ref().is_ok_and(|record| matches!(record.life.lifecycle.phase, Phase::Stopped(_) | Phase::Stuck(_)))
+        record.as_ref().is_ok_and(|record| {
+            matches!(
+                record.life.lifecycle.phase,
+                Phase::Stopped(_) | Phase::Stuck(_)
+            )
+        })
     });
     records.sort_by(|(a, _), (b, _)| a.cmp(b));
     let mut names = Vec::new();
     for (target, _) in records {
-        let outcome = act::order_quietly(Order::Remove { target, only_if_empty: true }, options).await?;
+        let outcome = act::order_quietly(
+            Order::Remove {
+                target,
+                only_if_empty: true,
+            },
+            options,
+        )
+        .await?;
         names.extend(outcome.map(|outcome| outcome.session.name));
     }
     match (options.json, names.is_empty()) {
-        (true, _) => output::json(&serde_json::json!({"removed": names, "dry_run": options.dry_run})),
+        (true, _) => {
+            output::json(&serde_json::json!({"removed": names, "dry_run": options.dry_run}))
+        }
         (false, true) => output::line("Every kept session has something to resume, or is running."),
         (false, false) => output::line(format!(
             "{} {}.",
-            if options.dry_run { "(dry run) Would drop" } else { "Dropped" },
+            if options.dry_run {
+                "(dry run) Would drop"
+            } else {
+                "Dropped"
+            },
             names.join(", ")
         )),
     }

@@ -31,22 +31,28 @@ use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use crate::claude::arguments::Arguments;
 use crate::core::{Command as Order, Content};
+use crate::daemon::{Ask, log_panics_without_their_text};
 use crate::host::{Environment, login};
 use crate::text::printable;
 use crate::tmux::{exit_record, tap};
-use crate::daemon::{Ask, log_panics_without_their_text};
 use args::{Args, Command, Internal, Options};
 
 pub fn main() -> ExitCode {
     let args = Args::parse();
-    let level = std::env::var("PANEKEEP_LOG").ok().and_then(|level| level.parse().ok());
+    let level = std::env::var("PANEKEEP_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok());
     let is_watcher = matches!(args.command, Some(Command::Watch));
     let (spool, flushes_on_drop) = is_watcher.then(|| output::spool(io::stderr())).unzip();
     tracing_subscriber::fmt()
         .with_writer(spool.map_or_else(|| BoxMakeWriter::new(io::stderr), BoxMakeWriter::new))
         .with_target(false)
         .log_internal_errors(false)
-        .with_max_level(level.unwrap_or(if is_watcher { LevelFilter::INFO } else { LevelFilter::WARN }))
+        .with_max_level(level.unwrap_or(if is_watcher {
+            LevelFilter::INFO
+        } else {
+            LevelFilter::WARN
+        }))
         .init();
     log_panics_without_their_text();
     let result = run(args);
@@ -56,7 +62,9 @@ pub fn main() -> ExitCode {
         Ok(false) => ExitCode::FAILURE,
         Err(error) if error.is::<output::ReaderLeft>() => ExitCode::SUCCESS,
         Err(error) => {
-            format!("panekeep: {error:#}").lines().for_each(|line| output::note(printable(line)));
+            format!("panekeep: {error:#}")
+                .lines()
+                .for_each(|line| output::note(printable(line)));
             ExitCode::FAILURE
         }
     }
@@ -65,11 +73,17 @@ pub fn main() -> ExitCode {
 /// `Ok(false)`: something failed or was refused, and has been reported.
 fn run(Args { command, options }: Args) -> Result<bool> {
     match command.unwrap_or(Command::Status) {
-        Command::Internal(Internal::HandOverPipe { socket, ticket }) => Ok(tap::hand_over(&socket, ticket).is_ok()),
+        Command::Internal(Internal::HandOverPipe { socket, ticket }) => {
+            Ok(tap::hand_over(&socket, ticket).is_ok())
+        }
         Command::Internal(Internal::PrintEnvironment) => Ok(login::print().is_ok()),
-        Command::Internal(Internal::IsInteractive { arguments }) => Ok(Arguments::is_interactive(&arguments)),
+        Command::Internal(Internal::IsInteractive { arguments }) => {
+            Ok(Arguments::is_interactive(&arguments))
+        }
         command => {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?;
             tokio::task::LocalSet::new().block_on(&runtime, dispatch(command, &options))
         }
     }
@@ -98,23 +112,69 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Once => return watch::once(options).await,
         Command::Explain { target } => return explain::run(&target, options).await,
         Command::Screen { name } => return explain::print_screen(name, options).await,
-        Command::Record { pane, file, duration } => return record::run(pane, &file, duration, options).await,
+        Command::Record {
+            pane,
+            file,
+            duration,
+        } => return record::run(pane, &file, duration, options).await,
         Command::New(new) => return manage::new(new, options).await,
         Command::Attach { name } => return attach::run(name, options).await,
         Command::Gc => return manage::collect(options).await,
-        Command::Restart { name: None, now, .. } => return manage::restart_outdated(now, options).await,
-        Command::Restart { name: Some(target), now, .. } => (Order::Restart { target, at_once: now }, true),
-        Command::Keep { target, launcher } => (Order::Keep { target, changes: launcher::check(launcher)? }, true),
-        Command::Start { name, with_env } => (Order::Start { target: name, environment: with_env.then(Environment::ours) }, true),
+        Command::Restart {
+            name: None, now, ..
+        } => return manage::restart_outdated(now, options).await,
+        Command::Restart {
+            name: Some(target),
+            now,
+            ..
+        } => (
+            Order::Restart {
+                target,
+                at_once: now,
+            },
+            true,
+        ),
+        Command::Keep { target, launcher } => (
+            Order::Keep {
+                target,
+                changes: launcher::check(launcher)?,
+            },
+            true,
+        ),
+        Command::Start { name, with_env } => (
+            Order::Start {
+                target: name,
+                environment: with_env.then(Environment::ours),
+            },
+            true,
+        ),
         Command::Stop { name } => (Order::Stop { target: name }, false),
-        Command::Rm { name } => (Order::Remove { target: name, only_if_empty: false }, false),
+        Command::Rm { name } => (
+            Order::Remove {
+                target: name,
+                only_if_empty: false,
+            },
+            false,
+        ),
         Command::Rearm { name } => (Order::Rearm { target: name }, false),
-        Command::Pause { name, duration } => (Order::Pause { target: name, duration }, false),
+        Command::Pause { name, duration } => (
+            Order::Pause {
+                target: name,
+                duration,
+            },
+            false,
+        ),
         Command::Unpause { name } => (Order::Unpause { target: name }, false),
         Command::Send { name, text, keys } => {
             let content = text.map_or_else(|| Content::keys(&keys), |text| Content::text(&text))?;
             // From inside a session, the message may have to outlive this command.
-            (Order::Send { target: name, content }, crate::claude::process::enclosing(std::process::id()).is_some())
+            (
+                Order::Send {
+                    target: name,
+                    content,
+                },
+                crate::claude::process::enclosing(std::process::id()).is_some(),
+            )
         }
     };
     if needs_watcher {

@@ -10,10 +10,10 @@ use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuar
 /// Standard output was closed, as by `head`. That is no fault.
 #[derive(Debug, thiserror::Error)]
 #[error("the reader has left")]
-pub struct ReaderLeft;
+pub(super) struct ReaderLeft;
 
 /// Colours are dropped unless a terminal wants them.
-pub fn line(text: impl Display) -> Result<()> {
+pub(super) fn line(text: impl Display) -> Result<()> {
     match writeln!(anstream::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => bail!(ReaderLeft),
         result => Ok(result?),
@@ -21,17 +21,20 @@ pub fn line(text: impl Display) -> Result<()> {
 }
 
 /// Goes to standard error, so that it never mixes with JSON.
-pub fn note(text: impl Display) {
+pub(super) fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{text}");
 }
 
-/// For a watcher, which must go on when nobody reads what it prints. Lines past a backlog are dropped.
-pub fn spool(out: impl Write + Send + 'static) -> (NonBlocking, WorkerGuard) {
-    NonBlockingBuilder::default().buffered_lines_limit(2048).finish(out)
+/// For a watcher, which must go on when nobody reads what it prints. Lines past a backlog are
+/// dropped.
+pub(super) fn spool(out: impl Write + Send + 'static) -> (NonBlocking, WorkerGuard) {
+    NonBlockingBuilder::default()
+        .buffered_lines_limit(2048)
+        .finish(out)
 }
 
 /// On a terminal, also as a QR code.
-pub fn address(url: &str) -> Result<()> {
+pub(super) fn address(url: &str) -> Result<()> {
     line(url)?;
     if io::stdout().is_terminal() {
         // Light on black whatever the theme, which a camera needs.
@@ -41,11 +44,12 @@ pub fn address(url: &str) -> Result<()> {
             .dark_color(Dense1x2::Light)
             .light_color(Dense1x2::Dark)
             .build();
-        code.lines().try_for_each(|row| line(format!("\x1b[97;40m{row}\x1b[m")))?;
+        code.lines()
+            .try_for_each(|row| line(format!("\x1b[97;40m{row}\x1b[m")))?;
     }
     Ok(())
 }
 
-pub fn json(value: &impl Serialize) -> Result<()> {
+pub(super) fn json(value: &impl Serialize) -> Result<()> {
     line(serde_json::to_string(value)?)
 }

@@ -30,10 +30,10 @@ const NOT_CARRIED: [&str; 8] = [
 /// crontab refuses a command of 1000 bytes.
 const MAX_CRON_BYTES: usize = 990;
 
-pub const WSL_WARNING: &str = "WSL stops this distribution, and every session in it, soon after its last terminal closes. No service prevents that.";
-pub const WSL_FIX: &str = "In %UserProfile%\\.wslconfig, put instanceIdleTimeout=-1 under [general] and vmIdleTimeout=-1 under [wsl2], then run `wsl --shutdown`. Open the distribution once after each start of Windows.";
+pub(super) const WSL_WARNING: &str = "WSL stops this distribution, and every session in it, soon after its last terminal closes. No service prevents that.";
+pub(super) const WSL_FIX: &str = "In %UserProfile%\\.wslconfig, put instanceIdleTimeout=-1 under [general] and vmIdleTimeout=-1 under [wsl2], then run `wsl --shutdown`. Open the distribution once after each start of Windows.";
 
-pub async fn enable(options: &Options) -> Result<bool> {
+pub(super) async fn enable(options: &Options) -> Result<bool> {
     let (manager, paths, settings) = (service::manager(), Paths::find()?, options.settings()?);
     let program = lasting_path()?;
     let job = job(&program, &paths, options)?;
@@ -73,25 +73,38 @@ pub async fn enable(options: &Options) -> Result<bool> {
     if let Some(old) = watcher_process(options).await {
         old.id.signal(Signal::TERM);
         let ended = tokio::time::timeout(Duration::from_secs(10), old.id.exited()).await;
-        ended
-            .with_context(|| format!("the running watcher (pid {}) does not stop; end it and try again", old.id.pid))?;
+        ended.with_context(|| {
+            format!(
+                "the running watcher (pid {}) does not stop; end it and try again",
+                old.id.pid
+            )
+        })?;
     }
-    let see_log = || format!("the service did not come up; see {}", manager.log_hint(&job.log));
+    let see_log = || {
+        format!(
+            "the service did not come up; see {}",
+            manager.log_hint(&job.log)
+        )
+    };
     manager.load().with_context(see_log)?;
     ensure!(background::await_watcher(&paths).await, see_log());
     let pid = watcher_process(options).await.with_context(see_log)?.id.pid;
     if let Some(command) = manager.missing_linger().filter(|_| !host::has_desktop()) {
-        output::note(format!("It will stop when you log out, until you run: {command}"));
+        output::note(format!(
+            "It will stop when you log out, until you run: {command}"
+        ));
     }
     if options.json {
         output::json(&json!({"file": file, "pid": pid, "dry_run": false}))
     } else {
-        output::line(format!("Enabled. The watcher is running (pid {pid}), and starts by itself from now on."))
+        output::line(format!(
+            "Enabled. The watcher is running (pid {pid}), and starts by itself from now on."
+        ))
     }
     .map(|()| true)
 }
 
-pub fn disable(options: &Options) -> Result<bool> {
+pub(super) fn disable(options: &Options) -> Result<bool> {
     let manager = service::manager();
     let file = manager.file()?;
     let was_there = file.exists();
@@ -103,27 +116,38 @@ pub fn disable(options: &Options) -> Result<bool> {
         manager.forget();
     }
     match (options.json, was_there, options.dry_run) {
-        (true, _, dry_run) => output::json(&json!({"file": file, "removed": was_there, "dry_run": dry_run})),
+        (true, _, dry_run) => {
+            output::json(&json!({"file": file, "removed": was_there, "dry_run": dry_run}))
+        }
         (_, false, _) => output::line("The service is not enabled."),
-        (_, true, true) => output::line(format!("(dry run) Would stop the service and remove {}.", file.display())),
+        (_, true, true) => output::line(format!(
+            "(dry run) Would stop the service and remove {}.",
+            file.display()
+        )),
         (_, true, false) => output::line("Disabled. Every session is still running, unwatched."),
     }
     .map(|()| true)
 }
 
-pub async fn reload_watcher(options: &Options) {
-    watcher_process(options).await.into_iter().for_each(|watcher| watcher.id.signal(Signal::HUP));
+pub(super) async fn reload_watcher(options: &Options) {
+    watcher_process(options)
+        .await
+        .into_iter()
+        .for_each(|watcher| watcher.id.signal(Signal::HUP));
 }
 
 async fn watcher_process(options: &Options) -> Option<Process> {
     host::process(status::fetch(options).await.ok()?.watcher.pid?)
 }
 
-/// The link on `PATH` if that leads here, since a package manager moves the file itself at each upgrade.
+/// The link on `PATH` if that leads here, since a package manager moves the file itself at each
+/// upgrade.
 fn lasting_path() -> Result<PathBuf> {
     let ours = std::env::current_exe()?.canonicalize()?;
     let on_path = host::Environment::ours().find(Path::new("panekeep"));
-    Ok(on_path.filter(|link| link.canonicalize().is_ok_and(|real| real == ours)).unwrap_or(ours))
+    Ok(on_path
+        .filter(|link| link.canonicalize().is_ok_and(|real| real == ours))
+        .unwrap_or(ours))
 }
 
 fn check_lasts(program: &Path) -> Result<()> {
@@ -133,9 +157,14 @@ fn check_lasts(program: &Path) -> Result<()> {
         .into_iter()
         .chain([std::env::temp_dir()])
         .chain(cache);
-    let is_temporary = folders.filter_map(|folder| folder.canonicalize().ok()).any(|folder| {
-        program.canonicalize().is_ok_and(|real| real.starts_with(&folder)) || program.starts_with(folder)
-    });
+    let is_temporary = folders
+        .filter_map(|folder| folder.canonicalize().ok())
+        .any(|folder| {
+            program
+                .canonicalize()
+                .is_ok_and(|real| real.starts_with(&folder))
+                || program.starts_with(folder)
+        });
     ensure!(
         !is_temporary,
         "{} is in a temporary folder, and the service would die with it; install it first, as with `cargo install`",
@@ -153,15 +182,32 @@ fn job(program: &Path, paths: &Paths, options: &Options) -> Result<Job> {
     } else if host::has_desktop() && environment.get("XDG_CURRENT_DESKTOP").is_none() {
         environment.set("XDG_CURRENT_DESKTOP", Some("X-Generic".as_ref()));
     }
-    let program = program.to_str().with_context(|| format!("{} is not a UTF-8 path", program.display()))?;
-    let words = [program.to_owned(), "watch".into()].into_iter().chain(options.words()).collect();
-    Ok(Job { words, variables: environment.into_text(), log: paths.background_log() })
+    let program = program
+        .to_str()
+        .with_context(|| format!("{} is not a UTF-8 path", program.display()))?;
+    let words = [program.to_owned(), "watch".into()]
+        .into_iter()
+        .chain(options.words())
+        .collect();
+    Ok(Job {
+        words,
+        variables: environment.into_text(),
+        log: paths.background_log(),
+    })
 }
 
-/// The job as one line for a shell. It has every variable, since cron's own would give it other folders and servers.
+/// The job as one line for a shell. It has every variable, since cron's own would give it other
+/// folders and servers.
 fn command_line(job: &Job, paths: &Paths) -> Result<String> {
-    let variables = job.variables.iter().map(|(name, value)| format!("{name}={value}"));
-    let words: Vec<String> = ["env".into()].into_iter().chain(variables).chain(job.words.iter().cloned()).collect();
+    let variables = job
+        .variables
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    let words: Vec<String> = ["env".into()]
+        .into_iter()
+        .chain(variables)
+        .chain(job.words.iter().cloned())
+        .collect();
     let line = shlex::try_join(words.iter().map(String::as_str))?;
     // cron gives a meaning of its own to a line break and to a backslash.
     if line.len() + line.matches('%').count() <= MAX_CRON_BYTES && !line.contains(['\n', '\\']) {
@@ -188,9 +234,18 @@ fn offer_ntfy(paths: &Paths) -> Result<()> {
         return Ok(());
     }
     let url = format!("https://ntfy.sh/panekeep-{}", uuid::Uuid::new_v4().simple());
-    let added =
-        Settings::add_to_file(paths, toml::Table::from_iter([("ntfy_url".into(), url.as_str().into())]), false)?;
-    ensure!(!added.is_empty(), "{} turns `ntfy_url` off; remove that line first", paths.config_file().display());
-    output::line("Subscribe to this topic in the ntfy app, then try it with `panekeep doctor --alert`:")?;
+    let added = Settings::add_to_file(
+        paths,
+        toml::Table::from_iter([("ntfy_url".into(), url.as_str().into())]),
+        false,
+    )?;
+    ensure!(
+        !added.is_empty(),
+        "{} turns `ntfy_url` off; remove that line first",
+        paths.config_file().display()
+    );
+    output::line(
+        "Subscribe to this topic in the ntfy app, then try it with `panekeep doctor --alert`:",
+    )?;
     output::address(&url)
 }

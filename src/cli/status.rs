@@ -8,17 +8,15 @@ use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{japanese, output};
 use crate::code::Code;
-use crate::report::{LinkState, SessionView, Snapshot, WatcherView};
 use crate::daemon::socket::OtherVersion;
-use crate::text::{abbreviate_home, printable};
 use crate::daemon::{Ask, Response, Role};
+use crate::report::{LinkState, SessionView, Snapshot, WatcherView};
+use crate::text::{abbreviate_home, printable};
 
-pub const NO_SESSIONS: &str = "No Claude Code session was found.";
-pub const NO_WATCHER: &str =
-    "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep enable`.";
-pub const OTHER_VERSION: &str =
-    "The watcher is another version of panekeep, so it was not asked. Restart it with `panekeep enable`.";
-pub const WATCHER_RUNS: &str = "The watcher is running";
+pub(super) const NO_SESSIONS: &str = "No Claude Code session was found.";
+pub(super) const NO_WATCHER: &str = "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep enable`.";
+pub(super) const OTHER_VERSION: &str = "The watcher is another version of panekeep, so it was not asked. Restart it with `panekeep enable`.";
+pub(super) const WATCHER_RUNS: &str = "The watcher is running";
 
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
@@ -26,18 +24,24 @@ const ALARM: Style = AnsiColor::Red.on_default().bold();
 /// No cell can hold a control character, so one can mark where a cell ends.
 const BETWEEN_CELLS: char = '\t';
 
-pub async fn run(options: &Options) -> Result<bool> {
+pub(super) async fn run(options: &Options) -> Result<bool> {
     print(&fetch(options).await?, options)
 }
 
-pub async fn fetch(options: &Options) -> Result<Snapshot> {
+pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {
     let error = match receive(Connection::open(Ask::Status, Role::Look, options).await).await {
         Err(error) if error.is::<WatcherStopped>() || error.is::<OtherVersion>() => error,
         result => return result,
     };
     let mut snapshot = receive(Connection::alone(Ask::Status, Role::Look, options).await).await?;
     if let Ok(OtherVersion { pid, version }) = error.downcast() {
-        snapshot.watcher = WatcherView { running: true, pid, version, other_version: true, ..WatcherView::default() };
+        snapshot.watcher = WatcherView {
+            running: true,
+            pid,
+            version,
+            other_version: true,
+            ..WatcherView::default()
+        };
     }
     Ok(snapshot)
 }
@@ -45,12 +49,14 @@ pub async fn fetch(options: &Options) -> Result<Snapshot> {
 async fn receive(connection: Result<Connection>) -> Result<Snapshot> {
     let mut connection = connection?;
     let response = connection.prompt().await;
-    let Response::Snapshot(snapshot) = connection.close(response).await? else { bail!("the watcher sent no status") };
+    let Response::Snapshot(snapshot) = connection.close(response).await? else {
+        bail!("the watcher sent no status")
+    };
     Ok(snapshot)
 }
 
 /// `Ok(false)` if no server could be read and some could not.
-pub fn print(snapshot: &Snapshot, options: &Options) -> Result<bool> {
+pub(super) fn print(snapshot: &Snapshot, options: &Options) -> Result<bool> {
     if options.json {
         output::json(snapshot)?;
     } else {
@@ -60,11 +66,19 @@ pub fn print(snapshot: &Snapshot, options: &Options) -> Result<bool> {
 }
 
 fn say<'a>(english: &'a str, options: &Options) -> &'a str {
-    if options.is_japanese() { japanese::word(english) } else { english }
+    if options.is_japanese() {
+        japanese::word(english)
+    } else {
+        english
+    }
 }
 
-pub fn detail(session: &SessionView, options: &Options) -> String {
-    if options.is_japanese() { japanese::detail(session) } else { session.detail.clone() }
+pub(super) fn detail(session: &SessionView, options: &Options) -> String {
+    if options.is_japanese() {
+        japanese::detail(session)
+    } else {
+        session.detail.clone()
+    }
 }
 
 fn render(snapshot: &Snapshot, options: &Options) -> String {
@@ -74,12 +88,13 @@ fn render(snapshot: &Snapshot, options: &Options) -> String {
     };
     lines.push(String::new());
     for server in &snapshot.servers {
-        lines.extend(
-            server
-                .error
-                .iter()
-                .map(|error| format!("{ALARM}{}{ALARM:#}: {}", printable(&server.socket), printable(error))),
-        );
+        lines.extend(server.error.iter().map(|error| {
+            format!(
+                "{ALARM}{}{ALARM:#}: {}",
+                printable(&server.socket),
+                printable(error)
+            )
+        }));
     }
     lines.push(match snapshot.watcher.pid {
         _ if snapshot.watcher.other_version => say(OTHER_VERSION, options).into(),
@@ -89,26 +104,38 @@ fn render(snapshot: &Snapshot, options: &Options) -> String {
     lines.join("\n")
 }
 
-pub fn table(sessions: &[SessionView], options: &Options) -> Vec<String> {
+pub(super) fn table(sessions: &[SessionView], options: &Options) -> Vec<String> {
     let header = if options.is_japanese() {
         japanese::HEADER
     } else {
-        ["NAME", "KEPT", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL"]
+        [
+            "NAME", "KEPT", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL",
+        ]
     }
     .map(|title| (DIM, title.to_owned()));
-    let rows: Vec<_> = std::iter::once(header).chain(sessions.iter().map(|session| cells(session, options))).collect();
-    // comfy-table would count colour codes as width, so it gets plain text, and each cell is coloured afterwards.
-    // The last column stays out of it, so that a line does not end in padding.
+    let rows: Vec<_> = std::iter::once(header)
+        .chain(sessions.iter().map(|session| cells(session, options)))
+        .collect();
+    // comfy-table would count colour codes as width, so it gets plain text, and each cell is
+    // coloured afterwards. The last column stays out of it, so that a line does not end in padding.
     let mut layout = Table::new();
-    layout.load_style(TableStyle::new().content_lines(ContentLineStyle::none().junction(BETWEEN_CELLS)));
-    layout.add_rows(rows.iter().map(|[aligned @ .., _]| aligned.iter().map(|(_, text)| text)));
+    layout.load_style(
+        TableStyle::new().content_lines(ContentLineStyle::none().junction(BETWEEN_CELLS)),
+    );
+    layout.add_rows(
+        rows.iter()
+            .map(|[aligned @ .., _]| aligned.iter().map(|(_, text)| text)),
+    );
     for column in layout.column_iter_mut() {
         column.set_padding((0, 2));
     }
     let colour = |(line, row): (String, &[(Style, String); 7])| {
         let mut laid_out = line.split(BETWEEN_CELLS);
         let cells = row.iter().map(|(style, text)| {
-            let padding = laid_out.next().and_then(|cell| cell.strip_prefix(text)).unwrap_or_default();
+            let padding = laid_out
+                .next()
+                .and_then(|cell| cell.strip_prefix(text))
+                .unwrap_or_default();
             format!("{style}{text}{style:#}{padding}")
         });
         cells.collect()
@@ -124,18 +151,38 @@ fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
         LinkState::Off | LinkState::Unknown => DIM,
     };
     let (detail_style, flag) = match session {
-        SessionView { needs_you: true, .. } => (ALARM, "Needs you: "),
-        SessionView { paused: true, reason, .. } if *reason != Code::Paused => (PLAIN, "Paused. "),
+        SessionView {
+            needs_you: true, ..
+        } => (ALARM, "Needs you: "),
+        SessionView {
+            paused: true,
+            reason,
+            ..
+        } if *reason != Code::Paused => (PLAIN, "Paused. "),
         _ => (PLAIN, ""),
     };
     [
         (PLAIN.bold(), session.name.clone()),
-        (PLAIN, say(if session.kept { "yes" } else { "no" }, options).into()),
+        (
+            PLAIN,
+            say(if session.kept { "yes" } else { "no" }, options).into(),
+        ),
         (PLAIN, session.pane.clone().unwrap_or_else(|| "-".into())),
         (link_style, say(&session.link.to_string(), options).into()),
-        (PLAIN, session.activity.map_or("-".into(), |activity| say(&activity.to_string(), options).into())),
-        (PLAIN, session.cwd.as_deref().map_or("-".into(), abbreviate_home)),
-        (detail_style, format!("{}{}", say(flag, options), detail(session, options))),
+        (
+            PLAIN,
+            session.activity.map_or("-".into(), |activity| {
+                say(&activity.to_string(), options).into()
+            }),
+        ),
+        (
+            PLAIN,
+            session.cwd.as_deref().map_or("-".into(), abbreviate_home),
+        ),
+        (
+            detail_style,
+            format!("{}{}", say(flag, options), detail(session, options)),
+        ),
     ]
     .map(|(style, text)| (style, printable(&text)))
 }

@@ -7,12 +7,12 @@ use anyhow::{Result, bail};
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{output, status};
-use crate::report::WatcherView;
-use crate::text::printable;
 use crate::daemon::signals::{Signal, Signals, Suspension};
 use crate::daemon::{Ask, Response, Role};
+use crate::report::WatcherView;
+use crate::text::printable;
 
-pub async fn watch(options: &Options) -> Result<bool> {
+pub(super) async fn watch(options: &Options) -> Result<bool> {
     let (mut signals, mut suspension) = (Signals::catch()?, Suspension::catch()?);
     loop {
         let mut connection = connect(options).await?;
@@ -20,7 +20,8 @@ pub async fn watch(options: &Options) -> Result<bool> {
             result = follow(&mut connection, &mut signals, options) => result.map(Some),
             () = suspension.asked() => Ok(None),
         };
-        // tmux can hold up a pane whose output a suspended watcher does not read, so we leave first.
+        // tmux can hold up a pane whose output a suspended watcher does not read, so we leave
+        // first.
         match connection.close(result).await? {
             Some(succeeded) => return Ok(succeeded),
             None => suspension.suspend()?,
@@ -36,18 +37,25 @@ async fn connect(options: &Options) -> Result<Connection> {
     match (&connection.local, options.dry_run) {
         (Some(_), false) => tracing::info!("started (pid {})", std::process::id()),
         (Some(_), true) => tracing::info!("dry run: no key will be sent"),
-        (None, _) => tracing::info!("dry run: these are the decisions of the watcher that is running"),
+        (None, _) => {
+            tracing::info!("dry run: these are the decisions of the watcher that is running")
+        }
     }
     Ok(connection)
 }
 
-async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Options) -> Result<bool> {
+async fn follow(
+    connection: &mut Connection,
+    signals: &mut Signals,
+    options: &Options,
+) -> Result<bool> {
     let had_terminal = io::stderr().is_terminal();
     let mut spool = (options.json && !options.dry_run).then(|| output::spool(io::stdout()));
     loop {
         tokio::select! {
             signal = signals.next() => match (signal, &connection.local) {
-                // SIGHUP also comes when the terminal closes, and nobody expects the watcher to type on unseen.
+                // SIGHUP also comes when the terminal closes, and nobody expects the watcher to
+                // type on unseen.
                 (Signal::Reload, Some(watcher)) if io::stderr().is_terminal() == had_terminal => watcher.reload(),
                 _ => return Ok(true),
             },
@@ -66,7 +74,7 @@ async fn follow(connection: &mut Connection, signals: &mut Signals, options: &Op
     }
 }
 
-pub async fn once(options: &Options) -> Result<bool> {
+pub(super) async fn once(options: &Options) -> Result<bool> {
     if options.dry_run {
         return status::run(options).await;
     }
@@ -86,7 +94,10 @@ async fn settle(connection: &mut Connection, options: &Options) -> Result<bool> 
             Response::Outcome(outcome) => {
                 all_succeeded &= outcome.succeeded;
                 if !options.json {
-                    output::line(printable(&format!("{}: {}", outcome.session.name, outcome.detail)))?;
+                    output::line(printable(&format!(
+                        "{}: {}",
+                        outcome.session.name, outcome.detail
+                    )))?;
                 }
             }
             Response::Snapshot(mut snapshot) => {

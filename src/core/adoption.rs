@@ -8,7 +8,10 @@ use super::orders::{Change, Order};
 use super::revival::Revival;
 use super::session::{Placement, Session};
 use super::sessions::Sessions;
-use super::{Changes, ClientId, Effect, ExitCause, Occurrence, OrderKind, Phase, Record, Refusal, Reply, SessionId, Sighting};
+use super::{
+    Changes, ClientId, Effect, ExitCause, Occurrence, OrderKind, Phase, Record, Refusal, Reply,
+    SessionId, Sighting,
+};
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver};
 use crate::host::{Environment, ProcessId};
@@ -29,9 +32,17 @@ pub enum Target {
 
 enum Purpose {
     /// The refusal is for a target that turns out to be nothing.
-    Asked { caller: Caller, changes: Box<Changes>, not_found: Refusal },
-    /// It is for `keep = "all"`, or for this session, which is down while the process has its conversation.
-    Unasked { process: ProcessId, successor_to: Option<SessionId> },
+    Asked {
+        caller: Caller,
+        changes: Box<Changes>,
+        not_found: Refusal,
+    },
+    /// It is for `keep = "all"`, or for this session, which is down while the process has its
+    /// conversation.
+    Unasked {
+        process: ProcessId,
+        successor_to: Option<SessionId>,
+    },
 }
 
 /// A process that can be kept.
@@ -53,7 +64,7 @@ pub(super) struct Adoptions {
 
 impl Adoptions {
     /// Adopts a session, or makes the changes to one that is kept already, whether or not it runs.
-    pub fn keep(
+    pub(super) fn keep(
         &mut self,
         target: Option<String>,
         changes: Changes,
@@ -62,43 +73,77 @@ impl Adoptions {
         context: &mut Context,
     ) -> Result<(), Refusal> {
         let (target, not_found) = match target {
-            None => (Target::Enclosing(caller.ancestors.clone()), Refusal::NotInSession),
+            None => (
+                Target::Enclosing(caller.ancestors.clone()),
+                Refusal::NotInSession,
+            ),
             Some(target) => {
                 let outside = || sessions.iter().find(|session| session.name == target);
-                match sessions.resolve(&target, &caller.sockets, context).or_else(|error| outside().ok_or(error)) {
-                    Ok(session) if session.is_kept() && (!changes.is_empty() || session.placement.claude().is_some()) => {
-                        return commands::offer(&session.name.clone(), Change::Keep(changes), caller, sessions, context);
+                match sessions
+                    .resolve(&target, &caller.sockets, context)
+                    .or_else(|error| outside().ok_or(error))
+                {
+                    Ok(session)
+                        if session.is_kept()
+                            && (!changes.is_empty() || session.placement.claude().is_some()) =>
+                    {
+                        return commands::offer(
+                            &session.name.clone(),
+                            Change::Keep(changes),
+                            caller,
+                            sessions,
+                            context,
+                        );
                     }
                     Ok(session) => {
                         let no_process = || Refusal::NoPane(session.summary(context).into());
-                        (Target::Process(session.placement.claude().cloned().ok_or_else(no_process)?), Refusal::Ended)
+                        (
+                            Target::Process(
+                                session.placement.claude().cloned().ok_or_else(no_process)?,
+                            ),
+                            Refusal::Ended,
+                        )
                     }
-                    Err(refusal) => (Target::Pid(target.parse().map_err(|_| refusal.clone())?), refusal),
+                    Err(refusal) => (
+                        Target::Pid(target.parse().map_err(|_| refusal.clone())?),
+                        refusal,
+                    ),
                 }
             }
         };
-        let purpose = Purpose::Asked { caller: caller.clone(), changes: changes.into(), not_found };
+        let purpose = Purpose::Asked {
+            caller: caller.clone(),
+            changes: changes.into(),
+            not_found,
+        };
         self.waiting.insert(caller.client);
         context.emit(Effect::Describe(Adoption { target, purpose }.into()));
         Ok(())
     }
 
-    pub fn withdraw(&mut self, client: ClientId) {
+    pub(super) fn withdraw(&mut self, client: ClientId) {
         self.waiting.remove(&client);
     }
 
-    /// Adopts what needs no order: a process that has taken a kept session's place, and with `keep = "all"` any that has a link.
-    pub fn review(&mut self, sessions: &mut Sessions, context: &mut Context) {
+    /// Adopts what needs no order: a process that has taken a kept session's place, and with `keep
+    /// = "all"` any that has a link.
+    pub(super) fn review(&mut self, sessions: &mut Sessions, context: &mut Context) {
         // A session whose pane is still to be found would be named after its folder.
         if !context.is_unattended() || !context.servers.are_all_settled() {
             return;
         }
-        self.tried.retain(|&process| sessions.with_process(process).is_some());
+        self.tried
+            .retain(|&process| sessions.with_process(process).is_some());
         let mut abandoned = Vec::new();
         for revival in sessions.revivals() {
             let id = revival.file.id;
-            if revival.policy.life.phase == Phase::Due(ExitCause::Yielded) && !self.yielding.contains(&id) {
-                match sessions.duplicate_of(revival).and_then(|other| other.placement.claude()) {
+            if revival.policy.life.phase == Phase::Due(ExitCause::Yielded)
+                && !self.yielding.contains(&id)
+            {
+                match sessions
+                    .duplicate_of(revival)
+                    .and_then(|other| other.placement.claude())
+                {
                     Some(claude) => {
                         self.yielding.insert(id);
                         describe(claude, Some(id), context);
@@ -116,14 +161,18 @@ impl Adoptions {
         for id in abandoned {
             abandon_yield(id, sessions, context);
         }
-        for session in sessions.iter().filter(|_| context.config.keeps_all).collect::<Vec<_>>() {
+        for session in sessions
+            .iter()
+            .filter(|_| context.config.keeps_all)
+            .collect::<Vec<_>>()
+        {
             if is_for_keep_all(session, sessions, context) {
                 self.try_once(session, None, context);
             }
         }
     }
 
-    pub fn handle_described(
+    pub(super) fn handle_described(
         &mut self,
         adoption: Adoption,
         candidate: Option<Result<Box<Candidate>, String>>,
@@ -133,17 +182,29 @@ impl Adoptions {
         let candidate = candidate.map(|result| result.map_err(Refusal::Failed));
         match adoption.purpose {
             Purpose::Asked { caller, .. } if !self.waiting.remove(&caller.client) => {}
-            Purpose::Asked { caller, changes, not_found } => {
+            Purpose::Asked {
+                caller,
+                changes,
+                not_found,
+            } => {
                 let result = candidate.unwrap_or(Err(not_found));
-                if let Err(refusal) = result.and_then(|it| adopt_for(*it, *changes, &caller, sessions, context)) {
+                if let Err(refusal) =
+                    result.and_then(|it| adopt_for(*it, *changes, &caller, sessions, context))
+                {
                     context.refuse(caller.client, refusal);
                 }
             }
-            Purpose::Unasked { process, successor_to } => {
+            Purpose::Unasked {
+                process,
+                successor_to,
+            } => {
                 // The owner may have removed either session while the process was being described.
-                let is_wanted = successor_to.map_or(!context.memories.released().contains(&process), |id| {
-                    sessions.get(id).is_some_and(|session| session.revival.is_some() && session.removal.is_none())
-                });
+                let is_wanted =
+                    successor_to.map_or(!context.memories.released().contains(&process), |id| {
+                        sessions.get(id).is_some_and(|session| {
+                            session.revival.is_some() && session.removal.is_none()
+                        })
+                    });
                 if let Some(Ok(candidate)) = candidate.filter(|_| is_wanted) {
                     _ = adopt(*candidate, &Changes::default(), sessions, context);
                 }
@@ -154,16 +215,34 @@ impl Adoptions {
         }
     }
 
-    fn try_once(&mut self, session: &Session, successor_to: Option<SessionId>, context: &mut Context) {
-        if let Some(claude) = session.placement.claude().filter(|claude| self.tried.insert(claude.id)) {
+    fn try_once(
+        &mut self,
+        session: &Session,
+        successor_to: Option<SessionId>,
+        context: &mut Context,
+    ) {
+        if let Some(claude) = session
+            .placement
+            .claude()
+            .filter(|claude| self.tried.insert(claude.id))
+        {
             describe(claude, successor_to, context);
         }
     }
 }
 
 fn describe(claude: &Claude, successor_to: Option<SessionId>, context: &mut Context) {
-    let purpose = Purpose::Unasked { process: claude.id, successor_to };
-    context.emit(Effect::Describe(Adoption { target: Target::Process(claude.clone()), purpose }.into()));
+    let purpose = Purpose::Unasked {
+        process: claude.id,
+        successor_to,
+    };
+    context.emit(Effect::Describe(
+        Adoption {
+            target: Target::Process(claude.clone()),
+            purpose,
+        }
+        .into(),
+    ));
 }
 
 /// Does nothing to a session that has taken the other process over.
@@ -177,12 +256,20 @@ fn abandon_yield(id: SessionId, sessions: &mut Sessions, context: &mut Context) 
 fn is_for_keep_all(session: &Session, sessions: &Sessions, context: &Context) -> bool {
     let is_ours = || match &session.placement {
         Placement::Pane(terminal) => terminal.seen.is_kept_pane,
-        Placement::Outside(sighting) => sessions.revivals().any(|it| it.has_process_among(&sighting.ancestors)),
+        Placement::Outside(sighting) => sessions
+            .revivals()
+            .any(|it| it.has_process_among(&sighting.ancestors)),
         Placement::Nowhere => false,
     };
     !session.is_kept()
-        && session.placement.file().is_some_and(|file| matches!(file.bridge, Bridge::Set(_)))
-        && session.placement.claude().is_some_and(|claude| !context.memories.released().contains(&claude.id))
+        && session
+            .placement
+            .file()
+            .is_some_and(|file| matches!(file.bridge, Bridge::Set(_)))
+        && session
+            .placement
+            .claude()
+            .is_some_and(|claude| !context.memories.released().contains(&claude.id))
         && !is_ours()
 }
 
@@ -199,7 +286,10 @@ fn adopt_for(
         session.placement = Placement::Outside(candidate.sighting.into());
         let known = sessions.get(id).unwrap_or(&session).summary(context);
         let what = Occurrence::WouldOrder(OrderKind::Keep);
-        context.reply(caller.client, Reply::done(&super::Summary { name, ..known }, what, true));
+        context.reply(
+            caller.client,
+            Reply::done(&super::Summary { name, ..known }, what, true),
+        );
         return Ok(());
     }
     let name = adopt(candidate, &changes, sessions, context)?;
@@ -207,42 +297,81 @@ fn adopt_for(
 }
 
 /// The id and the name of the kept session that this process is, or would be.
-fn identify(candidate: &Candidate, sessions: &Sessions, context: &Context) -> Result<(SessionId, String), Refusal> {
+fn identify(
+    candidate: &Candidate,
+    sessions: &Sessions,
+    context: &Context,
+) -> Result<(SessionId, String), Refusal> {
     let process = candidate.sighting.claude.id;
-    if let Some(own) = sessions.revivals().find(|revival| revival.has_process(process, context)) {
+    if let Some(own) = sessions
+        .revivals()
+        .find(|revival| revival.has_process(process, context))
+    {
         return Ok((own.file.id, own.file.name.clone()));
     }
-    if let Some(same) = sessions.revivals().find(|it| it.file.record.conversation == candidate.record.conversation) {
+    if let Some(same) = sessions
+        .revivals()
+        .find(|it| it.file.record.conversation == candidate.record.conversation)
+    {
         let name = same.file.name.clone();
-        return if same.holds_conversation() { Err(Refusal::KeptElsewhere { name }) } else { Ok((same.file.id, name)) };
+        return if same.holds_conversation() {
+            Err(Refusal::KeptElsewhere { name })
+        } else {
+            Ok((same.file.id, name))
+        };
     }
     let known = sessions.with_process(process);
     let terminal = known.and_then(|session| session.placement.terminal());
-    let title = terminal.map_or(&candidate.sighting.name, |terminal| &terminal.seen.tmux_session);
-    let id = known.map_or_else(|| sessions.id_for_process(process, context), |session| session.id);
+    let title = terminal.map_or(&candidate.sighting.name, |terminal| {
+        &terminal.seen.tmux_session
+    });
+    let id = known.map_or_else(
+        || sessions.id_for_process(process, context),
+        |session| session.id,
+    );
     Ok((id, sessions.free_name(title, context)))
 }
 
-/// Returns the session's name. The changes go into the first record, so that it cannot die without them.
-fn adopt(candidate: Candidate, changes: &Changes, sessions: &mut Sessions, context: &mut Context) -> Result<String, Refusal> {
+/// Returns the session's name. The changes go into the first record, so that it cannot die without
+/// them.
+fn adopt(
+    candidate: Candidate,
+    changes: &Changes,
+    sessions: &mut Sessions,
+    context: &mut Context,
+) -> Result<String, Refusal> {
     let (id, name) = identify(&candidate, sessions, context)?;
-    let Candidate { sighting, record, environment } = candidate;
+    let Candidate {
+        sighting,
+        record,
+        environment,
+    } = candidate;
     let process = sighting.claude.id;
-    let revival = sessions.get(id).and_then(|session| session.revival.as_ref());
+    let revival = sessions
+        .get(id)
+        .and_then(|session| session.revival.as_ref());
     if revival.is_some_and(|revival| revival.has_process(process, context)) {
         return Ok(name);
     }
-    let (known, pause) = sessions.with_process(process).map(|session| (session.id, session.pause)).unzip();
+    let (known, pause) = sessions
+        .with_process(process)
+        .map(|session| (session.id, session.pause))
+        .unzip();
     if sessions.get(id).is_none() {
         sessions.insert(Session::new(id, name.clone()));
     }
     if known != Some(id) {
         let own = Placement::Outside(sighting.into());
-        let placement = known.map_or(own, |known| sessions.move_to(known, Placement::Nowhere, context));
+        let placement = known.map_or(own, |known| {
+            sessions.move_to(known, Placement::Nowhere, context)
+        });
         sessions.move_to(id, placement, context);
     }
     context.memories.set_released(process, false);
-    let mut record = Record { boot: context.config.boot.clone(), ..record };
+    let mut record = Record {
+        boot: context.config.boot.clone(),
+        ..record
+    };
     sessions.with(id, context, |session, context| {
         session.name.clone_from(&name);
         session.pause = session.pause.or(pause.flatten());
@@ -260,7 +389,9 @@ fn adopt(candidate: Candidate, changes: &Changes, sessions: &mut Sessions, conte
         revival.environment.offer(environment);
         // An earlier process's quit must not count against this one.
         context.emit(Effect::ForgetQuit(name.clone()));
-        session.orders.push(Order::given(None, OrderKind::Keep).with_advice());
+        session
+            .orders
+            .push(Order::given(None, OrderKind::Keep).with_advice());
         session.step(false, context);
     });
     Ok(name)

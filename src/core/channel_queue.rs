@@ -11,7 +11,7 @@ const MAX_QUEUED: usize = 200;
 /// A channel on this machine gets no more tries, because the network's return will not mend it.
 const MAX_LOCAL_TRIES: u32 = 3;
 
-pub struct ChannelQueue<A> {
+pub(crate) struct ChannelQueue<A> {
     alerts: VecDeque<A>,
     /// The first alert is on its way.
     is_sending: bool,
@@ -21,7 +21,7 @@ pub struct ChannelQueue<A> {
 
 /// How a delivery ended.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Attempt {
+pub(crate) enum Attempt {
     Delivered,
     /// The other end would refuse it again.
     Rejected,
@@ -30,40 +30,49 @@ pub enum Attempt {
 }
 
 impl<A> ChannelQueue<A> {
-    pub fn new(alerts: VecDeque<A>) -> Self {
-        Self { alerts, is_sending: false, failures: 0, retry_at: Moment::ZERO }
+    pub(crate) fn new(alerts: VecDeque<A>) -> Self {
+        Self {
+            alerts,
+            is_sending: false,
+            failures: 0,
+            retry_at: Moment::ZERO,
+        }
     }
 
-    pub fn alerts(&self) -> &VecDeque<A> {
+    pub(crate) fn alerts(&self) -> &VecDeque<A> {
         &self.alerts
     }
 
-    /// Returns the alert that had to make room. That is the oldest but one, as the first may be on its way.
-    pub fn push(&mut self, alert: A) -> Option<A> {
+    /// Returns the alert that had to make room. That is the oldest but one, as the first may be on
+    /// its way.
+    pub(crate) fn push(&mut self, alert: A) -> Option<A> {
         self.alerts.push_back(alert);
-        (self.alerts.len() > MAX_QUEUED).then(|| self.alerts.remove(1)).flatten()
+        (self.alerts.len() > MAX_QUEUED)
+            .then(|| self.alerts.remove(1))
+            .flatten()
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         (!self.is_sending && !self.alerts.is_empty()).then_some(self.retry_at)
     }
 
     /// The alert to send now, if one is due.
-    pub fn begin(&mut self, now: Moment) -> Option<&A> {
+    pub(crate) fn begin(&mut self, now: Moment) -> Option<&A> {
         self.next_deadline().filter(|&at| now >= at)?;
         self.is_sending = true;
         self.alerts.front()
     }
 
     /// Returns the alert if it has left the queue. Otherwise it will be tried again.
-    pub fn finish(&mut self, attempt: Attempt, now: Moment) -> Option<A> {
+    pub(crate) fn finish(&mut self, attempt: Attempt, now: Moment) -> Option<A> {
         if !std::mem::take(&mut self.is_sending) {
             return None;
         }
         let is_worth_retrying = attempt == Attempt::FailedOnNetwork
             || (attempt == Attempt::FailedLocally && self.failures + 1 < MAX_LOCAL_TRIES);
         if is_worth_retrying {
-            self.retry_at = now + (FIRST_RETRY * 2_u32.pow(self.failures.min(10))).min(LONGEST_RETRY);
+            self.retry_at =
+                now + (FIRST_RETRY * 2_u32.pow(self.failures.min(10))).min(LONGEST_RETRY);
             self.failures += 1;
             return None;
         }
@@ -72,11 +81,11 @@ impl<A> ChannelQueue<A> {
     }
 
     /// The first alert, if it has failed exactly once.
-    pub fn first_failure(&self) -> Option<&A> {
+    pub(crate) fn first_failure(&self) -> Option<&A> {
         self.alerts.front().filter(|_| self.failures == 1)
     }
 
-    pub fn retry_now(&mut self) {
+    pub(crate) fn retry_now(&mut self) {
         self.retry_at = Moment::ZERO;
     }
 }

@@ -12,13 +12,13 @@ use super::session::Session;
 use super::sessions::Sessions;
 use super::terminal::Terminal;
 use super::{
-    ClientId, Command, Content, Creation, Hold, MessageId, Occurrence, OrderKind, Pause, Reason, Record, Refusal, Reply,
-    Request, Restart, SessionId, Status,
+    ClientId, Command, Content, Creation, Hold, MessageId, Occurrence, OrderKind, Pause, Reason,
+    Record, Refusal, Reply, Request, Restart, SessionId, Status,
 };
 
 /// Who asks, and how.
 #[derive(Clone)]
-pub struct Caller {
+pub(super) struct Caller {
     pub client: ClientId,
     pub sockets: Vec<PathBuf>,
     pub dry_run: bool,
@@ -26,35 +26,74 @@ pub struct Caller {
     waited: Duration,
 }
 
-pub fn handle(client: ClientId, request: Request, sessions: &mut Sessions, adoptions: &mut Adoptions, context: &mut Context) {
-    let Request { command, sockets, dry_run, ancestors, waited } = request;
-    let caller = &Caller { client, sockets, dry_run, ancestors, waited };
+pub(super) fn handle(
+    client: ClientId,
+    request: Request,
+    sessions: &mut Sessions,
+    adoptions: &mut Adoptions,
+    context: &mut Context,
+) {
+    let Request {
+        command,
+        sockets,
+        dry_run,
+        ancestors,
+        waited,
+    } = request;
+    let caller = &Caller {
+        client,
+        sockets,
+        dry_run,
+        ancestors,
+        waited,
+    };
     sessions.refresh_names();
     let result = match command {
         Command::Rearm { target } => rearm(&target, caller, sessions, context),
         Command::Pause { target, duration } => {
-            let pause = Pause { until: duration.map(|duration| context.now + duration) };
+            let pause = Pause {
+                until: duration.map(|duration| context.now + duration),
+            };
             set_pause(&target, Some(pause), caller, sessions, context)
         }
         Command::Unpause { target } => set_pause(&target, None, caller, sessions, context),
         Command::Send { target, content } => send(&target, content, caller, sessions, context),
         Command::Create(creation) => create(*creation, caller, sessions, context),
-        Command::Keep { target, changes } => adoptions.keep(target, changes, caller, sessions, context),
-        Command::Start { target, environment } => offer(&target, Change::Start(environment), caller, sessions, context),
+        Command::Keep { target, changes } => {
+            adoptions.keep(target, changes, caller, sessions, context)
+        }
+        Command::Start {
+            target,
+            environment,
+        } => offer(
+            &target,
+            Change::Start(environment),
+            caller,
+            sessions,
+            context,
+        ),
         Command::Stop { target } => offer(&target, Change::Stop, caller, sessions, context),
         Command::Restart { target, at_once } => {
-            let restart = if at_once { Restart::AtOnce } else { Restart::WhenFree };
+            let restart = if at_once {
+                Restart::AtOnce
+            } else {
+                Restart::WhenFree
+            };
             offer(&target, Change::Restart(restart), caller, sessions, context)
         }
-        Command::Remove { target, only_if_empty } => remove(&target, only_if_empty, caller, sessions, context),
+        Command::Remove {
+            target,
+            only_if_empty,
+        } => remove(&target, only_if_empty, caller, sessions, context),
     };
     if let Err(refusal) = result {
         context.refuse(client, refusal);
     }
 }
 
-/// Gives an order to a kept session. It takes effect once the record has shown that it can be written.
-pub fn offer(
+/// Gives an order to a kept session. It takes effect once the record has shown that it can be
+/// written.
+pub(super) fn offer(
     target: &str,
     change: Change,
     caller: &Caller,
@@ -63,12 +102,23 @@ pub fn offer(
 ) -> Result<(), Refusal> {
     let session = find_kept(target, caller, sessions, context)?;
     let Some(revival) = &session.revival else {
-        return Err(Refusal::Damaged { name: session.name.clone(), error: session.damage.clone().unwrap_or_default() });
+        return Err(Refusal::Damaged {
+            name: session.name.clone(),
+            error: session.damage.clone().unwrap_or_default(),
+        });
     };
-    let is_own_turn = matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
+    let is_own_turn =
+        matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
     let order = Order::offered(caller.client, change, is_own_turn);
     if caller.dry_run {
-        context.reply(caller.client, Reply::done(&session.summary(context), Occurrence::WouldOrder(order.kind()), true));
+        context.reply(
+            caller.client,
+            Reply::done(
+                &session.summary(context),
+                Occurrence::WouldOrder(order.kind()),
+                true,
+            ),
+        );
         return Ok(());
     }
     give(session.id, sessions, context, |session, _| {
@@ -92,39 +142,70 @@ fn give(
     Ok(())
 }
 
-fn find<'a>(target: &str, caller: &Caller, sessions: &'a Sessions, context: &Context) -> Result<&'a Session, Refusal> {
+fn find<'a>(
+    target: &str,
+    caller: &Caller,
+    sessions: &'a Sessions,
+    context: &Context,
+) -> Result<&'a Session, Refusal> {
     sessions.resolve(target, &caller.sockets, context)
 }
 
-fn find_kept<'a>(target: &str, caller: &Caller, sessions: &'a Sessions, context: &Context) -> Result<&'a Session, Refusal> {
+fn find_kept<'a>(
+    target: &str,
+    caller: &Caller,
+    sessions: &'a Sessions,
+    context: &Context,
+) -> Result<&'a Session, Refusal> {
     match find(target, caller, sessions, context) {
         Ok(session) if session.is_kept() => Ok(session),
-        Ok(_) => Err(Refusal::NotKept { target: target.into() }),
+        Ok(_) => Err(Refusal::NotKept {
+            target: target.into(),
+        }),
         Err(_) => {
-            let mut known: Vec<String> = sessions.revivals().map(|revival| revival.file.name.clone()).collect();
+            let mut known: Vec<String> = sessions
+                .revivals()
+                .map(|revival| revival.file.name.clone())
+                .collect();
             known.sort();
-            Err(Refusal::NoSuchKept { target: target.into(), known })
+            Err(Refusal::NoSuchKept {
+                target: target.into(),
+                known,
+            })
         }
     }
 }
 
 fn terminal_of<'a>(session: &'a Session, context: &Context) -> Result<&'a Terminal, Refusal> {
-    session.placement.terminal().ok_or_else(|| Refusal::NoPane(session.summary(context).into()))
+    session
+        .placement
+        .terminal()
+        .ok_or_else(|| Refusal::NoPane(session.summary(context).into()))
 }
 
-fn rearm(target: &str, caller: &Caller, sessions: &mut Sessions, context: &mut Context) -> Result<(), Refusal> {
+fn rearm(
+    target: &str,
+    caller: &Caller,
+    sessions: &mut Sessions,
+    context: &mut Context,
+) -> Result<(), Refusal> {
     let session = find(target, caller, sessions, context)?;
     let terminal = terminal_of(session, context)?;
     if caller.dry_run {
         let reason = terminal.preview_rearm(context);
         let succeeded = !matches!(reason, Reason::Held(hold) if hold.until().is_none());
         let what = Occurrence::Became(Status::Link(reason));
-        context.reply(caller.client, Reply::done(&session.summary(context), what, succeeded));
+        context.reply(
+            caller.client,
+            Reply::done(&session.summary(context), what, succeeded),
+        );
         return Ok(());
     }
     terminal.refusal(context).map_or(Ok(()), Err)?;
     give(session.id, sessions, context, |session, context| {
-        session.orders.push(Order::given(Some(caller.client), OrderKind::Rearm));
+        session
+            .orders
+            .push(Order::given(Some(caller.client), OrderKind::Rearm));
         if let Some(terminal) = session.placement.terminal_mut() {
             terminal.policy.force(context.now);
             terminal.announce_again();
@@ -141,22 +222,41 @@ fn set_pause(
 ) -> Result<(), Refusal> {
     let session = find(target, caller, sessions, context)?;
     if let Some(error) = &session.damage {
-        return Err(Refusal::Damaged { name: session.name.clone(), error: error.clone() });
+        return Err(Refusal::Damaged {
+            name: session.name.clone(),
+            error: error.clone(),
+        });
     }
     // The other watcher would not hear of a pause that this one took.
-    if pause.is_some() && session.placement.terminal().is_some_and(|it| it.seen.facts.pane.has_other_typist) {
+    if pause.is_some()
+        && session
+            .placement
+            .terminal()
+            .is_some_and(|it| it.seen.facts.pane.has_other_typist)
+    {
         return Err(Refusal::Held(Hold::OtherTypist));
     }
     let paused = |Pause { until }| Occurrence::Became(Status::Link(Reason::Paused { until }));
     let what = pause.map_or(Occurrence::Unpaused, paused);
     if caller.dry_run {
-        context.reply(caller.client, Reply::done(&session.summary(context), what, true));
+        context.reply(
+            caller.client,
+            Reply::done(&session.summary(context), what, true),
+        );
         return Ok(());
     }
     give(session.id, sessions, context, |session, context| {
         session.pause = pause;
-        session.orders.push(Order::finished(caller.client, OrderKind::Pause, what));
-        session.revival.as_mut().map_or(&mut context.memories.saver, |revival| &mut revival.file.saver).touch();
+        session
+            .orders
+            .push(Order::finished(caller.client, OrderKind::Pause, what));
+        session
+            .revival
+            .as_mut()
+            .map_or(&mut context.memories.saver, |revival| {
+                &mut revival.file.saver
+            })
+            .touch();
         context.has_news = true;
     })
 }
@@ -179,45 +279,103 @@ fn send(
         (_, None) => {}
     }
     if caller.dry_run {
-        context.reply(client, Reply::done(&summary, Occurrence::WouldOrder(OrderKind::Send), true));
+        context.reply(
+            client,
+            Reply::done(&summary, Occurrence::WouldOrder(OrderKind::Send), true),
+        );
         return Ok(());
     }
     // A session that waited for its own message would never be idle.
     let is_own_turn = caller.ancestors.contains(&terminal.seen.claude.id.pid);
-    context.reply(client, if is_own_turn { Reply::done(&summary, Occurrence::Queued, true) } else { Reply::Accepted });
+    context.reply(
+        client,
+        if is_own_turn {
+            Reply::done(&summary, Occurrence::Queued, true)
+        } else {
+            Reply::Accepted
+        },
+    );
     give(session.id, sessions, context, |session, context| {
         if !is_own_turn {
-            session.orders.push(Order::given(Some(client), OrderKind::Send));
+            session
+                .orders
+                .push(Order::given(Some(client), OrderKind::Send));
         }
-        let expires_at = context.now + context.config.rules.send_expires_after.saturating_sub(caller.waited);
+        let expires_at = context.now
+            + context
+                .config
+                .rules
+                .send_expires_after
+                .saturating_sub(caller.waited);
         if let Some(terminal) = session.placement.terminal_mut() {
-            terminal.policy.send(MessageId::Client(client), content, expires_at, context.now);
+            terminal
+                .policy
+                .send(MessageId::Client(client), content, expires_at, context.now);
         }
     })
 }
 
-fn create(creation: Creation, caller: &Caller, sessions: &mut Sessions, context: &mut Context) -> Result<(), Refusal> {
-    let Creation { title, reuses, record, environment } = creation;
-    let in_folder = sessions.revivals().filter(|revival| Some(&revival.file.record.spec.folder) == reuses.as_ref());
-    if let Some(reused) = in_folder.min_by_key(|revival| (!revival.holds_conversation(), &revival.file.name)) {
-        return offer(&reused.file.name.clone(), Change::Start(None), caller, sessions, context);
+fn create(
+    creation: Creation,
+    caller: &Caller,
+    sessions: &mut Sessions,
+    context: &mut Context,
+) -> Result<(), Refusal> {
+    let Creation {
+        title,
+        reuses,
+        record,
+        environment,
+    } = creation;
+    let in_folder = sessions
+        .revivals()
+        .filter(|revival| Some(&revival.file.record.spec.folder) == reuses.as_ref());
+    if let Some(reused) =
+        in_folder.min_by_key(|revival| (!revival.holds_conversation(), &revival.file.name))
+    {
+        return offer(
+            &reused.file.name.clone(),
+            Change::Start(None),
+            caller,
+            sessions,
+            context,
+        );
     }
-    let record = Record { boot: context.config.boot.clone(), ..record.map_err(Refusal::Failed)? };
+    let record = Record {
+        boot: context.config.boot.clone(),
+        ..record.map_err(Refusal::Failed)?
+    };
     let name = sessions.free_name(&title, context);
     let socket = context.config.own_socket(&name);
     if socket.as_os_str().len() > context.config.longest_socket {
         return Err(Refusal::SocketTooLong(socket));
     }
-    let id = sessions.free_id(format_args!("{} {name} {:?}", context.config.boot, context.now));
+    let id = sessions.free_id(format_args!(
+        "{} {name} {:?}",
+        context.config.boot, context.now
+    ));
     let mut session = Session::new(id, name.clone());
-    let revival = session.revival.insert(Revival::new(id, name, record, false, context));
+    let revival = session
+        .revival
+        .insert(Revival::new(id, name, record, false, context));
     if caller.dry_run {
-        context.reply(caller.client, Reply::done(&session.summary(context), Occurrence::WouldOrder(OrderKind::Start), true));
+        context.reply(
+            caller.client,
+            Reply::done(
+                &session.summary(context),
+                Occurrence::WouldOrder(OrderKind::Start),
+                true,
+            ),
+        );
         return Ok(());
     }
     session.orders.push(match environment {
         Some(_) => Order::given(Some(caller.client), OrderKind::Start).with_advice(),
-        None => Order::finished(caller.client, OrderKind::Keep, Occurrence::Kept { can_return: true }),
+        None => Order::finished(
+            caller.client,
+            OrderKind::Keep,
+            Occurrence::Kept { can_return: true },
+        ),
     });
     revival.environment.offer(environment);
     context.reply(caller.client, Reply::Accepted);
@@ -235,16 +393,26 @@ fn remove(
 ) -> Result<(), Refusal> {
     let session = find_kept(target, caller, sessions, context)?;
     let is_busy = session.revival.as_ref().is_some_and(Revival::is_launching)
-        || session.removal.as_ref().is_some_and(|removal| !removal.is_like(caller.dry_run, only_if_empty));
+        || session
+            .removal
+            .as_ref()
+            .is_some_and(|removal| !removal.is_like(caller.dry_run, only_if_empty));
     match (is_busy, only_if_empty) {
         (true, true) => {
             context.reply(caller.client, Reply::Skipped);
             Ok(())
         }
-        (true, false) => Err(Refusal::Launching { name: session.name.clone() }),
-        (false, _) => give(session.id, sessions, context, |session, _| match &mut session.removal {
-            Some(removal) => removal.clients.push(caller.client),
-            none => *none = Some(Removal::new(caller.client, caller.dry_run, only_if_empty)),
+        (true, false) => Err(Refusal::Launching {
+            name: session.name.clone(),
         }),
+        (false, _) => give(
+            session.id,
+            sessions,
+            context,
+            |session, _| match &mut session.removal {
+                Some(removal) => removal.clients.push(caller.client),
+                none => *none = Some(Removal::new(caller.client, caller.dry_run, only_if_empty)),
+            },
+        ),
     }
 }

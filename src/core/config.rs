@@ -27,7 +27,8 @@ pub struct Config {
     pub alert_after: Duration,
 }
 
-/// When the executor will type, signal and store. The core plans nothing that would not be carried out.
+/// When the executor will type, signal and store. The core plans nothing that would not be carried
+/// out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Initiative {
     /// It only looks.

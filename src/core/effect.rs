@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Record,
-    Adoption, ClientId, Incidents, News, Occurrence, PaneAddress, Permit, Query, Reply, Revision, SessionId, Socket,
-    StoredPanes, Summary, Ticket,
+    Adoption, ClientId, Incidents, News, Occurrence, PaneAddress, Permit, Query, Record, Reply,
+    Revision, SessionId, Socket, StoredPanes, Summary, Ticket,
 };
 use crate::host::ProcessId;
 
@@ -14,15 +13,25 @@ pub enum Effect {
     Scan(Socket),
     /// End a server of ours in which nothing runs, and answer with `Event::Server`.
     CloseServer(Socket),
-    /// Capture the pane and read its files, and answer with `Event::Observed`. Only a look for keys is fresh.
-    Look { pane: PaneAddress, for_keys: bool },
+    /// Capture the pane and read its files, and answer with `Event::Observed`. Only a look for keys
+    /// is fresh.
+    Look {
+        pane: PaneAddress,
+        for_keys: bool,
+    },
     /// Read the pane's files again, and answer with `Event::Observed`.
     ReadFiles(PaneAddress),
     Attend(PaneAddress, Attention),
-    /// Store the panes, and only if that succeeds send the keys. Answer with `Event::PanesStored` and `Event::Pressed`.
+    /// Store the panes, and only if that succeeds send the keys. Answer with `Event::PanesStored`
+    /// and `Event::Pressed`.
     ///
     /// The two are one effect because the next watcher must know whatever we may have typed.
-    StoreAndPress { revision: Revision, panes: StoredPanes, pane: PaneAddress, permit: Permit },
+    StoreAndPress {
+        revision: Revision,
+        panes: StoredPanes,
+        pane: PaneAddress,
+        permit: Permit,
+    },
     StorePanes(Revision, StoredPanes),
     StoreIncidents(Incidents),
     /// Remove the file in which this session's server records a quit.
@@ -49,7 +58,8 @@ pub enum Effect {
     Reply(ClientId, Reply),
 }
 
-/// What the core needs of a pane beyond the usual. Each costs something, so it is asked for only while it matters.
+/// What the core needs of a pane beyond the usual. Each costs something, so it is asked for only
+/// while it matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Attention {
     /// The link is down, so the owner's setup and other processes on the conversation matter.

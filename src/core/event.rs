@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Adoption, Answer, Candidate, Check, ClientId, Config, Delivery, Facts, PaneAddress, Request, Revision, ServerNews,
-    SessionId, Socket, Ticket,
+    Adoption, Answer, Candidate, Check, ClientId, Config, Delivery, Facts, PaneAddress, Request,
+    Revision, ServerNews, SessionId, Socket, Ticket,
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::SessionFile;
@@ -36,7 +36,8 @@ pub enum Event {
     Woke(Duration),
     Request(ClientId, Box<Request>),
     ClientLeft(ClientId),
-    /// Another process is about to take our place, so orders that have not begun go back to their clients.
+    /// Another process is about to take our place, so orders that have not begun go back to their
+    /// clients.
     HandOver,
 }
 
@@ -79,7 +80,10 @@ pub struct LastFrame {
 impl LastFrame {
     /// Takes from an earlier frame what this one does not show.
     pub(super) fn or(self, earlier: Self) -> Self {
-        Self { exit_screen: self.exit_screen.or(earlier.exit_screen), mode: self.mode.or(earlier.mode) }
+        Self {
+            exit_screen: self.exit_screen.or(earlier.exit_screen),
+            mode: self.mode.or(earlier.mode),
+        }
     }
 }
 

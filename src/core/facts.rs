@@ -26,7 +26,8 @@ pub struct Facts {
     pub footer_watched_since: Option<Moment>,
     /// Another process on this machine has this conversation's link.
     pub has_duplicate: bool,
-    /// Changes with the transcript and the child processes. Kept up only while a request is stalled.
+    /// Changes with the transcript and the child processes. Kept up only while a request is
+    /// stalled.
     pub progress_hash: u64,
     pub keys: KeyMap,
     /// A file of the owner's or the project's has taken the name of the command.
@@ -36,7 +37,8 @@ pub struct Facts {
     pub is_restart_pending: bool,
     pub pause: Option<Pause>,
     pub network: Network,
-    /// Where the wall clock's zero falls. It moves when that clock is set, and with it the times of keys and entries.
+    /// Where the wall clock's zero falls. It moves when that clock is set, and with it the times of
+    /// keys and entries.
     pub epoch: Moment,
 }
 

@@ -31,7 +31,8 @@ pub struct PaneAddress {
 }
 
 impl SessionId {
-    /// The same origin gives the same id in every build, so a watcher and a `status` that looks for itself agree.
+    /// The same origin gives the same id in every build, so a watcher and a `status` that looks for
+    /// itself agree.
     pub(super) fn of(origin: fmt::Arguments) -> Self {
         let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
         Self(origin.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, mix))

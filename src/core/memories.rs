@@ -43,41 +43,60 @@ pub(super) struct Memories {
 }
 
 impl Memories {
-    pub fn new(StoredPanes { panes, released }: StoredPanes) -> Self {
-        let panes = panes.into_iter().map(|pane| ((pane.server, pane.pane), pane)).collect();
-        Self { panes, released, saver: Saver::default() }
+    pub(super) fn new(StoredPanes { panes, released }: StoredPanes) -> Self {
+        let panes = panes
+            .into_iter()
+            .map(|pane| ((pane.server, pane.pane), pane))
+            .collect();
+        Self {
+            panes,
+            released,
+            saver: Saver::default(),
+        }
     }
 
-    pub fn to_stored(&self) -> StoredPanes {
-        StoredPanes { panes: self.panes.values().copied().collect(), released: self.released.clone() }
+    pub(super) fn to_stored(&self) -> StoredPanes {
+        StoredPanes {
+            panes: self.panes.values().copied().collect(),
+            released: self.released.clone(),
+        }
     }
 
-    pub fn recall(&self, server: ServerId, pane: PaneId) -> Option<Remembered> {
+    pub(super) fn recall(&self, server: ServerId, pane: PaneId) -> Option<Remembered> {
         self.panes.get(&(server, pane)).copied()
     }
 
-    pub fn remember(&mut self, new: Remembered) {
+    pub(super) fn remember(&mut self, new: Remembered) {
         if self.panes.insert((new.server, new.pane), new) != Some(new) {
             self.saver.touch();
         }
     }
 
-    pub fn forget_panes(&mut self, is_gone: impl Fn(ServerId, PaneId) -> bool) {
-        if self.panes.extract_if(.., |&(server, pane), _| is_gone(server, pane)).count() > 0 {
+    pub(super) fn forget_panes(&mut self, is_gone: impl Fn(ServerId, PaneId) -> bool) {
+        if self
+            .panes
+            .extract_if(.., |&(server, pane), _| is_gone(server, pane))
+            .count()
+            > 0
+        {
             self.saver.touch();
         }
     }
 
-    pub fn servers(&self) -> BTreeSet<ServerId> {
+    pub(super) fn servers(&self) -> BTreeSet<ServerId> {
         self.panes.keys().map(|&(server, _)| server).collect()
     }
 
-    pub fn released(&self) -> &BTreeSet<ProcessId> {
+    pub(super) fn released(&self) -> &BTreeSet<ProcessId> {
         &self.released
     }
 
-    pub fn set_released(&mut self, process: ProcessId, is_released: bool) {
-        if if is_released { self.released.insert(process) } else { self.released.remove(&process) } {
+    pub(super) fn set_released(&mut self, process: ProcessId, is_released: bool) {
+        if if is_released {
+            self.released.insert(process)
+        } else {
+            self.released.remove(&process)
+        } {
             self.saver.touch();
         }
     }

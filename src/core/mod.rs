@@ -1,6 +1,8 @@
-//! Every decision, for all sessions at once. Events and the time go in, and effects and one deadline come out.
+//! Every decision, for all sessions at once. Events and the time go in, and effects and one
+//! deadline come out.
 //!
-//! Nothing here does any input or output, so the simulation runs this very code on a clock that jumps.
+//! Nothing here does any input or output, so the simulation runs this very code on a clock that
+//! jumps.
 
 mod adoption;
 mod channel_queue;
@@ -49,13 +51,14 @@ pub(crate) use names::{free_name, pane_names};
 pub use network::{Check, Network};
 pub use pause::Pause;
 pub use query::{
-    Answer, DuplicateHistory, ExitFiles, Findings, Inspection, LaunchCommand, LaunchError, Opening, Plan, Query, Scene,
-    Started,
+    Answer, DuplicateHistory, ExitFiles, Findings, Inspection, LaunchCommand, LaunchError, Opening,
+    Plan, Query, Scene, Started,
 };
 pub use request::{Changes, Command, Creation, OrderKind, Refusal, Reply, Request};
 pub use revival::{
-    Circumstances, Clearance, Confinement, Evidence, ExitCause, Hindrance, Home, Lifecycle, Obstacle, Phase, Place,
-    Record, Restart, RevivalAct, RevivalPolicy, RevivalState, Rival, Ruling, Run, Spec, StoredLife, Trouble, Vitals,
+    Circumstances, Clearance, Confinement, Evidence, ExitCause, Hindrance, Home, Lifecycle,
+    Obstacle, Phase, Place, Record, Restart, RevivalAct, RevivalPolicy, RevivalState, Rival,
+    Ruling, Run, Spec, StoredLife, Trouble, Vitals,
 };
 pub use saver::Revision;
 pub use servers::{KeptPane, Server, ServerListing, ServerNews};

@@ -6,18 +6,23 @@ use std::path::Path;
 const MAX_NAME_BYTES: usize = 28;
 
 /// The name for a kept session with this title: its slug, and a number if that is taken.
-pub fn free_name(title: &str, is_taken: impl Fn(&str) -> bool) -> String {
+pub(crate) fn free_name(title: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let lower = title.to_lowercase();
-    let words: Vec<&str> = lower.split(|ch: char| !ch.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = lower
+        .split(|ch: char| !ch.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug = words.join("-");
     let slug = slug[..slug.floor_char_boundary(MAX_NAME_BYTES)].trim_end_matches('-');
     let slug = if slug.is_empty() { "session" } else { slug };
-    let mut names = [slug.to_owned()].into_iter().chain((2..).map(|number| format!("{slug}-{number}")));
+    let mut names = [slug.to_owned()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{slug}-{number}")));
     names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 /// The names that a pane answers to, from the shortest to one that no other pane can have.
-pub fn pane_names(tmux_session: &str, place: &str, socket: &Path) -> [String; 5] {
+pub(crate) fn pane_names(tmux_session: &str, place: &str, socket: &Path) -> [String; 5] {
     let server = socket.file_name().unwrap_or_default().display();
     [
         tmux_session.into(),
@@ -35,9 +40,12 @@ mod tests {
     #[test]
     fn any_title_gives_a_free_plain_name() {
         let name = |title: &str| free_name(title, |name| ["api", "api-2"].contains(&name));
-        for (title, expected) in
-            [("Fix: the #1 bug!", "fix-the-1-bug"), ("API", "api-3"), ("../..", "session"), ("-日本語", "日本語")]
-        {
+        for (title, expected) in [
+            ("Fix: the #1 bug!", "fix-the-1-bug"),
+            ("API", "api-3"),
+            ("../..", "session"),
+            ("-日本語", "日本語"),
+        ] {
             assert_eq!(name(title), expected);
         }
         assert_eq!(name(&"語".repeat(99)), "語".repeat(9));

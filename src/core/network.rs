@@ -20,7 +20,8 @@ pub enum Check {
 pub struct Network {
     /// Every answer since then has been a server error.
     pub failing_since: Option<Moment>,
-    /// When a session on this machine last made a link, which shows that the service and the sign-in worked.
+    /// When a session on this machine last made a link, which shows that the service and the
+    /// sign-in worked.
     pub link_made_at: Option<Moment>,
     /// Every check since then has passed.
     pub online_since: Option<Moment>,
@@ -67,9 +68,12 @@ impl Network {
         }
     }
 
-    /// Until when no connect is spent on a service that answers with errors. The limit is for a check that is wrong.
+    /// Until when no connect is spent on a service that answers with errors. The limit is for a
+    /// check that is wrong.
     pub fn spares_connects_until(&self, rules: &Rules) -> Option<Moment> {
-        let since = self.failing_since.filter(|&since| self.link_made_at < Some(since))?;
+        let since = self
+            .failing_since
+            .filter(|&since| self.link_made_at < Some(since))?;
         Some(since + rules.retry_every)
     }
 
@@ -79,7 +83,8 @@ impl Network {
     }
 
     pub fn down_for(&self, now: Moment) -> Duration {
-        self.down_since.map_or(Duration::ZERO, |since| now.since(since))
+        self.down_since
+            .map_or(Duration::ZERO, |since| now.since(since))
     }
 
     pub fn checked_at(&self) -> Option<Moment> {

@@ -5,36 +5,41 @@ use super::pending::Pending;
 use super::revival::Revival;
 use super::saver::Saving;
 use super::{
-    Changes, ClientId, Effect, ExitCause, Findings, Obstacle, Occurrence, OrderKind, Pause, Query, Refusal, Reply,
-    Restart, RevivalState, Status, Summary, Ticket,
+    Changes, ClientId, Effect, ExitCause, Findings, Obstacle, Occurrence, OrderKind, Pause, Query,
+    Refusal, Reply, Restart, RevivalState, Status, Summary, Ticket,
 };
 use crate::host::Environment;
 
 #[derive(Default)]
-pub struct Orders(Vec<Order>);
+pub(super) struct Orders(Vec<Order>);
 
-pub struct Order {
+pub(super) struct Order {
     /// With `None` the journal waits for it, as after a session has ordered its own restart.
     client: Option<ClientId>,
     kind: OrderKind,
     step: Step,
-    /// The client is to hear what could keep the session from coming back, once its variables are known.
+    /// The client is to hear what could keep the session from coming back, once its variables are
+    /// known.
     advice: Option<Pending<Findings>>,
     /// The client runs inside the session, and would wait for its own turn to end.
     is_own_turn: bool,
 }
 
 enum Step {
-    /// It waits for a write of the record, because an order that the next watcher knew nothing of would be undone.
+    /// It waits for a write of the record, because an order that the next watcher knew nothing of
+    /// would be undone.
     Offered(Change),
     Restart(Restart),
     /// It has taken effect, and only its outcome is still to come.
     Given,
-    Finished { what: Occurrence, succeeded: bool },
+    Finished {
+        what: Occurrence,
+        succeeded: bool,
+    },
 }
 
 /// What an order does to a kept session.
-pub enum Change {
+pub(super) enum Change {
     Keep(Changes),
     Start(Option<Environment>),
     Stop,
@@ -42,16 +47,28 @@ pub enum Change {
 }
 
 impl Order {
-    pub fn given(client: Option<ClientId>, kind: OrderKind) -> Self {
-        Self { client, kind, step: Step::Given, advice: None, is_own_turn: false }
+    pub(super) fn given(client: Option<ClientId>, kind: OrderKind) -> Self {
+        Self {
+            client,
+            kind,
+            step: Step::Given,
+            advice: None,
+            is_own_turn: false,
+        }
     }
 
     /// An order that needs only to be stored.
-    pub fn finished(client: ClientId, kind: OrderKind, what: Occurrence) -> Self {
-        Self { step: Step::Finished { what, succeeded: true }, ..Self::given(Some(client), kind) }
+    pub(super) fn finished(client: ClientId, kind: OrderKind, what: Occurrence) -> Self {
+        Self {
+            step: Step::Finished {
+                what,
+                succeeded: true,
+            },
+            ..Self::given(Some(client), kind)
+        }
     }
 
-    pub fn offered(client: ClientId, change: Change, is_own_turn: bool) -> Self {
+    pub(super) fn offered(client: ClientId, change: Change, is_own_turn: bool) -> Self {
         let (kind, wants_advice) = match &change {
             Change::Keep(_) => (OrderKind::Keep, true),
             Change::Start(environment) => (OrderKind::Start, environment.is_some()),
@@ -59,14 +76,22 @@ impl Order {
             Change::Restart(_) => (OrderKind::Restart, false),
         };
         let advice = wants_advice.then_some(Pending::Unasked);
-        Self { step: Step::Offered(change), advice, is_own_turn, ..Self::given(Some(client), kind) }
+        Self {
+            step: Step::Offered(change),
+            advice,
+            is_own_turn,
+            ..Self::given(Some(client), kind)
+        }
     }
 
-    pub fn with_advice(self) -> Self {
-        Self { advice: Some(Pending::Unasked), ..self }
+    pub(super) fn with_advice(self) -> Self {
+        Self {
+            advice: Some(Pending::Unasked),
+            ..self
+        }
     }
 
-    pub fn kind(&self) -> OrderKind {
+    pub(super) fn kind(&self) -> OrderKind {
         self.kind
     }
 
@@ -76,15 +101,28 @@ impl Order {
     }
 
     /// Moves on by what the session's process is doing. Returns a refusal if the order ends in one.
-    fn follow(&mut self, revival: &Revival, occurred: &[Occurrence], session: &Summary, context: &Context) -> Option<Refusal> {
+    fn follow(
+        &mut self,
+        revival: &Revival,
+        occurred: &[Occurrence],
+        session: &Summary,
+        context: &Context,
+    ) -> Option<Refusal> {
         if let Step::Restart(_) = self.step {
             match revival.last_rehearsal() {
-                _ if !(revival.is_running() && revival.policy.is_undisturbed()) => self.step = Step::Given,
-                Some(Err(error)) => return Some(Refusal::CannotReturn(session.clone().into(), error.clone())),
+                _ if !(revival.is_running() && revival.policy.is_undisturbed()) => {
+                    self.step = Step::Given
+                }
+                Some(Err(error)) => {
+                    return Some(Refusal::CannotReturn(session.clone().into(), error.clone()));
+                }
                 _ => {}
             }
         }
-        let is_awaiting_process = matches!(self.kind, OrderKind::Start | OrderKind::Stop | OrderKind::Restart);
+        let is_awaiting_process = matches!(
+            self.kind,
+            OrderKind::Start | OrderKind::Stop | OrderKind::Restart
+        );
         if is_awaiting_process
             && matches!(self.step, Step::Given | Step::Restart(_))
             && let Some((what, succeeded)) = self.outcome(revival, occurred, context)
@@ -94,10 +132,17 @@ impl Order {
         None
     }
 
-    fn outcome(&self, revival: &Revival, occurred: &[Occurrence], context: &Context) -> Option<(Occurrence, bool)> {
+    fn outcome(
+        &self,
+        revival: &Revival,
+        occurred: &[Occurrence],
+        context: &Context,
+    ) -> Option<(Occurrence, bool)> {
         let succeeded = match revival.state {
             // A launch that `stop` has overtaken still shows what stood in its way.
-            state if self.kind == OrderKind::Stop && !matches!(state, RevivalState::Stopped(_)) => return None,
+            state if self.kind == OrderKind::Stop && !matches!(state, RevivalState::Stopped(_)) => {
+                return None;
+            }
             state if state.needs_owner() => false,
             _ if matches!(self.step, Step::Restart(_)) => return None,
             RevivalState::Running => {
@@ -106,13 +151,19 @@ impl Order {
                     Occurrence::Became(Status::LostConversation(_)) => Some((what.clone(), false)),
                     _ => None,
                 };
-                let running = (Occurrence::Became(Status::Revival(RevivalState::Running)), true);
+                let running = (
+                    Occurrence::Became(Status::Revival(RevivalState::Running)),
+                    true,
+                );
                 return Some(occurred.iter().find_map(of_launch).unwrap_or(running));
             }
             RevivalState::RestartPending(_) if self.kind == OrderKind::Start => true,
             RevivalState::Stopped(cause) => {
                 // A `start` that came straight after would meet the server on its way out.
-                let is_server_open = context.servers.listing(&revival.file.own_socket).is_some_and(|it| it.is_empty);
+                let is_server_open = context
+                    .servers
+                    .listing(&revival.file.own_socket)
+                    .is_some_and(|it| it.is_empty);
                 (!is_server_open).then_some(cause == ExitCause::Asked)?
             }
             RevivalState::Offline | RevivalState::Blocked(Obstacle::OpenElsewhere) => true,
@@ -120,68 +171,109 @@ impl Order {
             RevivalState::Waiting { cause, .. } if cause != ExitCause::Asked => false,
             _ => return None,
         };
-        Some((Occurrence::Became(Status::Revival(revival.state)), succeeded))
+        Some((
+            Occurrence::Became(Status::Revival(revival.state)),
+            succeeded,
+        ))
     }
 
     fn advise(&mut self, revival: &Revival, session: &Summary, context: &mut Context) {
-        let Some(advice) = self.advice.as_mut().filter(|_| !matches!(self.step, Step::Offered(_))) else { return };
+        let Some(advice) = self
+            .advice
+            .as_mut()
+            .filter(|_| !matches!(self.step, Step::Offered(_)))
+        else {
+            return;
+        };
         if let Some(findings) = advice.take() {
             if self.kind == OrderKind::Keep {
-                let what = Occurrence::Kept { can_return: findings.hindrance.is_none() };
-                self.step = Step::Finished { what, succeeded: true };
+                let what = Occurrence::Kept {
+                    can_return: findings.hindrance.is_none(),
+                };
+                self.step = Step::Finished {
+                    what,
+                    succeeded: true,
+                };
             }
             self.advice = None;
             if let Some(client) = self.client {
                 context.reply(client, Reply::Advice(session.clone().into(), findings));
             }
-        } else if advice.is_unasked() && (self.client.is_none() || !revival.environment.is_being_noted()) {
+        } else if advice.is_unasked()
+            && (self.client.is_none() || !revival.environment.is_being_noted())
+        {
             *advice = context.ask(revival.file.id, Query::Examine(revival.file.current()));
         }
     }
 }
 
 impl Orders {
-    pub fn push(&mut self, order: Order) {
+    pub(super) fn push(&mut self, order: Order) {
         self.0.push(order);
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn has(&self, kind: OrderKind) -> bool {
+    pub(super) fn has(&self, kind: OrderKind) -> bool {
         self.0.iter().any(|order| order.kind == kind)
     }
 
-    pub fn has_client(&self, client: ClientId) -> bool {
+    pub(super) fn has_client(&self, client: ClientId) -> bool {
         self.0.iter().any(|order| order.client == Some(client))
     }
 
-    pub fn clients(&self, kind: OrderKind) -> Vec<ClientId> {
-        self.0.iter().filter(|order| order.kind == kind).filter_map(|order| order.client).collect()
+    pub(super) fn clients(&self, kind: OrderKind) -> Vec<ClientId> {
+        self.0
+            .iter()
+            .filter(|order| order.kind == kind)
+            .filter_map(|order| order.client)
+            .collect()
     }
 
     /// The restart that is waited for. Equal orders share it, and its outcome.
-    pub fn restart(&self) -> Option<Restart> {
-        self.0.iter().filter_map(|order| if let Step::Restart(restart) = order.step { Some(restart) } else { None }).max()
+    pub(super) fn restart(&self) -> Option<Restart> {
+        self.0
+            .iter()
+            .filter_map(|order| {
+                if let Step::Restart(restart) = order.step {
+                    Some(restart)
+                } else {
+                    None
+                }
+            })
+            .max()
     }
 
-    pub fn handle_findings(&mut self, ticket: Ticket, findings: &Findings) {
+    pub(super) fn handle_findings(&mut self, ticket: Ticket, findings: &Findings) {
         for advice in self.0.iter_mut().filter_map(|order| order.advice.as_mut()) {
             advice.accept(ticket, findings.clone());
         }
     }
 
     /// Ends the orders that `is_ended` picks, each with this reply.
-    pub fn end(&mut self, is_ended: impl Fn(&Order) -> bool, reply: impl Fn() -> Reply, context: &mut Context) {
-        for client in self.0.extract_if(.., |order| is_ended(order)).filter_map(|order| order.client) {
+    pub(super) fn end(
+        &mut self,
+        is_ended: impl Fn(&Order) -> bool,
+        reply: impl Fn() -> Reply,
+        context: &mut Context,
+    ) {
+        for client in self
+            .0
+            .extract_if(.., |order| is_ended(order))
+            .filter_map(|order| order.client)
+        {
             context.reply(client, reply());
         }
     }
 
     /// Drops this client's order. Returns its kind, and whether that alone withdraws it.
-    pub fn remove(&mut self, client: ClientId) -> Option<(OrderKind, bool)> {
-        let place = self.0.iter().position(|order| order.client == Some(client))?;
+    pub(super) fn remove(&mut self, client: ClientId) -> Option<(OrderKind, bool)> {
+        let place = self
+            .0
+            .iter()
+            .position(|order| order.client == Some(client))?;
         if self.0[place].kind == OrderKind::Pause {
             // The pause has taken effect, and the journal has yet to hear of it.
             self.0[place].client = None;
@@ -192,7 +284,7 @@ impl Orders {
     }
 
     /// Puts the offered orders into effect, once the record has been written.
-    pub fn accept(
+    pub(super) fn accept(
         &mut self,
         revival: &mut Revival,
         pause: &mut Option<Pause>,
@@ -202,20 +294,33 @@ impl Orders {
         let is_offered = |order: &Order| matches!(order.step, Step::Offered(_));
         match revival.file.saver.state() {
             Saving::UnderWay => return,
-            Saving::Failed(error) => return self.end(is_offered, || Reply::Refused(Refusal::Failed(error.into())), context),
+            Saving::Failed(error) => {
+                return self.end(
+                    is_offered,
+                    || Reply::Refused(Refusal::Failed(error.into())),
+                    context,
+                );
+            }
             Saving::Done => {}
         }
-        // A `stop` that took the session to be down would leave a process running that is found a moment later.
+        // A `stop` that took the session to be down would leave a process running that is found a
+        // moment later.
         if !self.0.iter().any(is_offered) || !revival.locate(context) {
             return;
         }
         if let Some(error) = revival.server_error(context).map(String::from) {
             let is_stop = |order: &Order| matches!(order.step, Step::Offered(Change::Stop));
-            self.end(is_stop, || Reply::Refused(Refusal::Failed(error.clone())), context);
+            self.end(
+                is_stop,
+                || Reply::Refused(Refusal::Failed(error.clone())),
+                context,
+            );
         }
         while let Some(place) = self.0.iter().position(is_offered) {
             let mut order = self.0.remove(place);
-            let Step::Offered(change) = std::mem::replace(&mut order.step, Step::Given) else { continue };
+            let Step::Offered(change) = std::mem::replace(&mut order.step, Step::Given) else {
+                continue;
+            };
             self.supersede(order.kind, revival, occurred, context);
             match change {
                 Change::Keep(changes) => changes.apply_to(&mut revival.file.record),
@@ -225,7 +330,8 @@ impl Orders {
                         revival.environment.replace(environment);
                     }
                     revival.file.record.lost_conversation = None;
-                    // The status of a session that is down and paused offers `start` as a way to end the pause.
+                    // The status of a session that is down and paused offers `start` as a way to
+                    // end the pause.
                     pause.take_if(|_| !revival.is_running());
                     revival.start();
                 }
@@ -245,38 +351,75 @@ impl Orders {
     }
 
     /// Passes a change of status on to those who wait for it.
-    pub fn report_progress(&self, kinds: &[OrderKind], session: &Summary, context: &mut Context) {
-        let is_waiting = |order: &&Order| kinds.contains(&order.kind) && matches!(order.step, Step::Given | Step::Restart(_));
-        for client in self.0.iter().filter(is_waiting).filter_map(|order| order.client) {
+    pub(super) fn report_progress(
+        &self,
+        kinds: &[OrderKind],
+        session: &Summary,
+        context: &mut Context,
+    ) {
+        let is_waiting = |order: &&Order| {
+            kinds.contains(&order.kind) && matches!(order.step, Step::Given | Step::Restart(_))
+        };
+        for client in self
+            .0
+            .iter()
+            .filter(is_waiting)
+            .filter_map(|order| order.client)
+        {
             context.reply(client, Reply::Progress(session.clone().into()));
         }
     }
 
     /// Answers each order whose outcome is known and stored.
-    pub fn settle(&mut self, revival: Option<&Revival>, occurred: &[Occurrence], session: &Summary, context: &mut Context) {
+    pub(super) fn settle(
+        &mut self,
+        revival: Option<&Revival>,
+        occurred: &[Occurrence],
+        session: &Summary,
+        context: &mut Context,
+    ) {
         let had_restart = self.restart().is_some();
         self.0.retain_mut(|order| {
             if let Some(revival) = revival {
                 if let Some(refusal) = order.follow(revival, occurred, session, context) {
-                    context.effects.extend(order.client.map(|client| Effect::Reply(client, Reply::Refused(refusal))));
+                    context.effects.extend(
+                        order
+                            .client
+                            .map(|client| Effect::Reply(client, Reply::Refused(refusal))),
+                    );
                     return false;
                 }
                 order.advise(revival, session, context);
-                let is_checked = revival.last_rehearsal().is_some() || matches!(order.step, Step::Given);
-                if let Some(client) = order.client.take_if(|_| order.is_own_turn && is_checked && !matches!(order.step, Step::Offered(_) | Step::Finished { .. })) {
+                let is_checked =
+                    revival.last_rehearsal().is_some() || matches!(order.step, Step::Given);
+                if let Some(client) = order.client.take_if(|_| {
+                    order.is_own_turn
+                        && is_checked
+                        && !matches!(order.step, Step::Offered(_) | Step::Finished { .. })
+                }) {
                     context.reply(client, Reply::done(session, Occurrence::Queued, true));
                 }
             }
             !deliver(order, revival, session, context)
         });
-        let is_untouched = revival.is_some_and(|revival| revival.is_running() && revival.policy.is_undisturbed());
+        let is_untouched =
+            revival.is_some_and(|revival| revival.is_running() && revival.policy.is_undisturbed());
         if had_restart && self.restart().is_none() && is_untouched {
-            context.emit(Effect::Journal(session.clone().into(), Occurrence::Withdrawn(OrderKind::Restart)));
+            context.emit(Effect::Journal(
+                session.clone().into(),
+                Occurrence::Withdrawn(OrderKind::Restart),
+            ));
         }
     }
 
     /// `stop` and the orders to run overrule each other, and the later one counts.
-    fn supersede(&mut self, by: OrderKind, revival: &Revival, occurred: &mut Vec<Occurrence>, context: &mut Context) {
+    fn supersede(
+        &mut self,
+        by: OrderKind,
+        revival: &Revival,
+        occurred: &mut Vec<Occurrence>,
+        context: &mut Context,
+    ) {
         let is_overruled = |order: &Order| {
             let is_opposed = matches!(
                 (by, order.kind),
@@ -288,23 +431,47 @@ impl Orders {
         if by == OrderKind::Stop && self.restart().is_some() {
             occurred.push(Occurrence::Withdrawn(OrderKind::Restart));
         }
-        self.end(is_overruled, || Reply::Refused(Refusal::Superseded { name: revival.file.name.clone(), by }), context);
+        self.end(
+            is_overruled,
+            || {
+                Reply::Refused(Refusal::Superseded {
+                    name: revival.file.name.clone(),
+                    by,
+                })
+            },
+            context,
+        );
     }
 }
 
-/// Gives a finished order's outcome once what it changed is stored. Returns whether the order has ended.
-fn deliver(order: &Order, revival: Option<&Revival>, session: &Summary, context: &mut Context) -> bool {
-    let (Step::Finished { what, succeeded }, None) = (&order.step, &order.advice) else { return false };
-    let reply = match revival.map_or(&context.memories.saver, |revival| &revival.file.saver).state() {
+/// Gives a finished order's outcome once what it changed is stored. Returns whether the order has
+/// ended.
+fn deliver(
+    order: &Order,
+    revival: Option<&Revival>,
+    session: &Summary,
+    context: &mut Context,
+) -> bool {
+    let (Step::Finished { what, succeeded }, None) = (&order.step, &order.advice) else {
+        return false;
+    };
+    let reply = match revival
+        .map_or(&context.memories.saver, |revival| &revival.file.saver)
+        .state()
+    {
         Saving::UnderWay => return false,
         Saving::Failed(error) => Reply::Refused(Refusal::Failed(error.into())),
         Saving::Done => {
-            if order.kind == OrderKind::Pause || (order.kind == OrderKind::Keep && order.client.is_none()) {
+            if order.kind == OrderKind::Pause
+                || (order.kind == OrderKind::Keep && order.client.is_none())
+            {
                 context.emit(Effect::Journal(session.clone().into(), what.clone()));
             }
             Reply::done(session, what.clone(), *succeeded)
         }
     };
-    context.effects.extend(order.client.map(|client| Effect::Reply(client, reply)));
+    context
+        .effects
+        .extend(order.client.map(|client| Effect::Reply(client, reply)));
     true
 }

@@ -3,7 +3,7 @@
 use super::Ticket;
 
 #[derive(Default)]
-pub enum Pending<T> {
+pub(super) enum Pending<T> {
     #[default]
     Unasked,
     Asked(Ticket),
@@ -11,27 +11,31 @@ pub enum Pending<T> {
 }
 
 impl<T> Pending<T> {
-    pub fn is_unasked(&self) -> bool {
+    pub(super) fn is_unasked(&self) -> bool {
         matches!(self, Self::Unasked)
     }
 
-    pub fn awaits(&self, ticket: Ticket) -> bool {
+    pub(super) fn awaits(&self, ticket: Ticket) -> bool {
         matches!(self, Self::Asked(own) if *own == ticket)
     }
 
     /// An answer to any other query is dropped.
-    pub fn accept(&mut self, ticket: Ticket, answer: T) {
+    pub(super) fn accept(&mut self, ticket: Ticket, answer: T) {
         if self.awaits(ticket) {
             *self = Self::Answered(answer);
         }
     }
 
-    pub fn get(&self) -> Option<&T> {
-        if let Self::Answered(answer) = self { Some(answer) } else { None }
+    pub(super) fn get(&self) -> Option<&T> {
+        if let Self::Answered(answer) = self {
+            Some(answer)
+        } else {
+            None
+        }
     }
 
     /// Takes the answer if it has come, after which the query can be asked again.
-    pub fn take(&mut self) -> Option<T> {
+    pub(super) fn take(&mut self) -> Option<T> {
         match std::mem::take(self) {
             Self::Answered(answer) => Some(answer),
             other => {

@@ -1,4 +1,5 @@
-//! What one kept session asks of the executor, and the answers. Each can be slow, and none holds up another session.
+//! What one kept session asks of the executor, and the answers. Each can be slow, and none holds up
+//! another session.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,20 +17,49 @@ pub enum Query {
     /// Answer `Alive` unless it has ended already, and `Exited` when it has.
     Follow(ProcessId),
     /// `claude` is the session's own process, which can be below the one that the record names.
-    Inspect { record: Arc<Record>, process: ProcessId, claude: ProcessId, looks_for_sandbox: bool },
+    Inspect {
+        record: Arc<Record>,
+        process: ProcessId,
+        claude: ProcessId,
+        looks_for_sandbox: bool,
+    },
     Examine(Arc<Record>),
     /// With `compares`, a login shell is asked which of the variables it has too.
-    NoteVariables { environment: Environment, folder: PathBuf, compares: bool },
+    NoteVariables {
+        environment: Environment,
+        folder: PathBuf,
+        compares: bool,
+    },
     /// Find a process that has the record's conversation open.
     FindOwner(Arc<Record>),
     WeighDuplicate(Claude),
     /// Read the session file at once, because the next launch of any Claude Code removes it.
-    ReadExitFiles { record: Arc<Record>, claude: Option<Claude>, follows_clears: bool },
-    Survey { name: String, record: Arc<Record> },
-    /// Do everything for a launch that changes nothing. Without an environment, a login shell's is used.
-    Prepare { record: Arc<Record>, is_asked: bool, environment: Option<Environment> },
-    Launch { name: String, record: Arc<Record>, command: LaunchCommand },
-    Store { name: String, record: Arc<Record>, revision: Revision },
+    ReadExitFiles {
+        record: Arc<Record>,
+        claude: Option<Claude>,
+        follows_clears: bool,
+    },
+    Survey {
+        name: String,
+        record: Arc<Record>,
+    },
+    /// Do everything for a launch that changes nothing. Without an environment, a login shell's is
+    /// used.
+    Prepare {
+        record: Arc<Record>,
+        is_asked: bool,
+        environment: Option<Environment>,
+    },
+    Launch {
+        name: String,
+        record: Arc<Record>,
+        command: LaunchCommand,
+    },
+    Store {
+        name: String,
+        record: Arc<Record>,
+        revision: Revision,
+    },
     Delete(String),
 }
 
@@ -58,7 +88,8 @@ pub struct Inspection {
     /// `None` if no sandbox was looked for.
     pub is_confined: Option<bool>,
     pub inner_pid: Option<u32>,
-    /// These are the record's arguments with their paths made absolute, if a sandbox was looked for.
+    /// These are the record's arguments with their paths made absolute, if a sandbox was looked
+    /// for.
     pub anchored_arguments: Option<Vec<String>>,
     pub environment: Option<Environment>,
     /// These two are of the session's own process.
@@ -156,12 +187,18 @@ pub struct Started {
 
 impl From<Obstacle> for LaunchError {
     fn from(obstacle: Obstacle) -> Self {
-        Self { obstacle, detail: None }
+        Self {
+            obstacle,
+            detail: None,
+        }
     }
 }
 
 impl From<Hindrance> for LaunchError {
     fn from(Hindrance { trouble, detail }: Hindrance) -> Self {
-        Self { obstacle: Obstacle::Lasting(trouble), detail: Some(detail) }
+        Self {
+            obstacle: Obstacle::Lasting(trouble),
+            detail: Some(detail),
+        }
     }
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Content, Findings, Hold, LaunchError, Occurrence, Record, Rival, Socket, Spec, Summary};
+use super::{
+    Content, Findings, Hold, LaunchError, Occurrence, Record, Rival, Socket, Spec, Summary,
+};
 use crate::host::Environment;
 
 pub struct Request {
@@ -22,19 +24,44 @@ pub struct Request {
 /// A target is a session's name or a pane's id.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Command {
-    Rearm { target: String },
-    Pause { target: String, duration: Option<Duration> },
-    Unpause { target: String },
-    Send { target: String, content: Content },
+    Rearm {
+        target: String,
+    },
+    Pause {
+        target: String,
+        duration: Option<Duration>,
+    },
+    Unpause {
+        target: String,
+    },
+    Send {
+        target: String,
+        content: Content,
+    },
     Create(Box<Creation>),
     /// The target can also be a pid. Without one, it is the session that the caller runs in.
-    Keep { target: Option<String>, changes: Changes },
+    Keep {
+        target: Option<String>,
+        changes: Changes,
+    },
     /// The environment takes the place of the session's own.
-    Start { target: String, environment: Option<Environment> },
-    Stop { target: String },
-    Restart { target: String, at_once: bool },
-    /// With `only_if_empty`, a session that runs or has a conversation to resume stays, and nothing is reported.
-    Remove { target: String, only_if_empty: bool },
+    Start {
+        target: String,
+        environment: Option<Environment>,
+    },
+    Stop {
+        target: String,
+    },
+    Restart {
+        target: String,
+        at_once: bool,
+    },
+    /// With `only_if_empty`, a session that runs or has a conversation to resume stays, and nothing
+    /// is reported.
+    Remove {
+        target: String,
+        only_if_empty: bool,
+    },
 }
 
 /// A session to keep that does not run yet.
@@ -84,7 +111,11 @@ pub enum Reply {
     /// This is what could keep the session from coming back as it is.
     Advice(Box<Summary>, Findings),
     /// This and all that follow end the request.
-    Done { session: Box<Summary>, what: Occurrence, succeeded: bool },
+    Done {
+        session: Box<Summary>,
+        what: Occurrence,
+        succeeded: bool,
+    },
     /// There was nothing to do, and nothing to report.
     Skipped,
     Refused(Refusal),
@@ -94,19 +125,41 @@ pub enum Reply {
 
 #[derive(Clone)]
 pub enum Refusal {
-    NotFound { target: String, known: Vec<String>, server_error: Option<(Socket, String)> },
-    Ambiguous { target: String, names: Vec<String> },
+    NotFound {
+        target: String,
+        known: Vec<String>,
+        server_error: Option<(Socket, String)>,
+    },
+    Ambiguous {
+        target: String,
+        names: Vec<String>,
+    },
     NoPane(Box<Summary>),
-    NotKept { target: String },
-    NoSuchKept { target: String, known: Vec<String> },
+    NotKept {
+        target: String,
+    },
+    NoSuchKept {
+        target: String,
+        known: Vec<String>,
+    },
     NotInSession,
-    Damaged { name: String, error: String },
+    Damaged {
+        name: String,
+        error: String,
+    },
     Held(Hold),
     /// The executor's own words say what failed.
     Failed(String),
-    Superseded { name: String, by: OrderKind },
-    Launching { name: String },
-    KeptElsewhere { name: String },
+    Superseded {
+        name: String,
+        by: OrderKind,
+    },
+    Launching {
+        name: String,
+    },
+    KeptElsewhere {
+        name: String,
+    },
     SocketTooLong(Socket),
     /// A restart would have ended a session that could not come back.
     CannotReturn(Box<Summary>, LaunchError),
@@ -120,7 +173,14 @@ impl Changes {
     }
 
     pub fn apply_to(&self, record: &mut Record) {
-        let Self { command, env_file, title, wake, resume_wake, imported_from } = self.clone();
+        let Self {
+            command,
+            env_file,
+            title,
+            wake,
+            resume_wake,
+            imported_from,
+        } = self.clone();
         let spec = std::mem::take(&mut record.spec);
         record.spec = Spec {
             command_may_sign_in: command.is_some() || spec.command_may_sign_in,
@@ -138,6 +198,10 @@ impl Changes {
 
 impl Reply {
     pub(super) fn done(session: &Summary, what: Occurrence, succeeded: bool) -> Self {
-        Self::Done { session: session.clone().into(), what, succeeded }
+        Self::Done {
+            session: session.clone().into(),
+            what,
+            succeeded,
+        }
     }
 }

@@ -11,7 +11,7 @@ const RETRY: Duration = Duration::from_secs(2);
 pub struct Revision(u64);
 
 #[derive(Default)]
-pub struct Saver {
+pub(super) struct Saver {
     current: Revision,
     handed_out: Revision,
     answered: Revision,
@@ -20,7 +20,7 @@ pub struct Saver {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Saving<'a> {
+pub(super) enum Saving<'a> {
     Done,
     UnderWay,
     Failed(&'a str),
@@ -28,17 +28,17 @@ pub enum Saving<'a> {
 
 impl Saver {
     /// Calls for a write.
-    pub fn touch(&mut self) {
+    pub(super) fn touch(&mut self) {
         self.current.0 += 1;
     }
 
     /// Calls for a write that does not wait for the answer to an earlier one, which may never come.
-    pub fn write_again(&mut self) {
+    pub(super) fn write_again(&mut self) {
         self.answered = self.handed_out;
         self.touch();
     }
 
-    pub fn state(&self) -> Saving<'_> {
+    pub(super) fn state(&self) -> Saving<'_> {
         match self.error() {
             _ if self.answered < self.current => Saving::UnderWay,
             Some(error) => Saving::Failed(error),
@@ -46,38 +46,47 @@ impl Saver {
         }
     }
 
-    pub fn is_writing(&self) -> bool {
+    pub(super) fn is_writing(&self) -> bool {
         self.state() == Saving::UnderWay
     }
 
     /// It stays set while a write is tried again.
-    pub fn error(&self) -> Option<&str> {
+    pub(super) fn error(&self) -> Option<&str> {
         self.failure.as_ref().map(|(error, _)| error.as_str())
     }
 
     /// The revision to write now, if a write is due.
-    pub fn next_write(&mut self, now: Moment) -> Option<Revision> {
+    pub(super) fn next_write(&mut self, now: Moment) -> Option<Revision> {
         if self.retry_at().is_some_and(|at| now >= at) {
             self.touch();
         }
-        (self.answered == self.handed_out && self.handed_out < self.current).then(|| self.hand_out())
+        (self.answered == self.handed_out && self.handed_out < self.current)
+            .then(|| self.hand_out())
     }
 
     /// A revision to write at once, behind any write that is under way.
-    pub fn force_write(&mut self) -> Revision {
+    pub(super) fn force_write(&mut self) -> Revision {
         self.touch();
         self.hand_out()
     }
 
-    pub fn handle_written(&mut self, revision: Revision, result: Result<(), String>, now: Moment) {
+    pub(super) fn handle_written(
+        &mut self,
+        revision: Revision,
+        result: Result<(), String>,
+        now: Moment,
+    ) {
         if revision > self.answered {
             self.answered = revision;
             self.failure = result.err().map(|error| (error, now + RETRY));
         }
     }
 
-    pub fn retry_at(&self) -> Option<Moment> {
-        self.failure.as_ref().filter(|_| self.answered == self.current).map(|&(_, at)| at)
+    pub(super) fn retry_at(&self) -> Option<Moment> {
+        self.failure
+            .as_ref()
+            .filter(|_| self.answered == self.current)
+            .map(|&(_, at)| at)
     }
 
     fn hand_out(&mut self) -> Revision {

@@ -30,7 +30,8 @@ pub struct ServerListing {
     pub kept_pane: Option<KeptPane>,
     /// The server runs, and nothing in it does.
     pub is_empty: bool,
-    /// Closing one window or one session would end the server, which then looks the same as a crash.
+    /// Closing one window or one session would end the server, which then looks the same as a
+    /// crash.
     pub ends_with_one_close: bool,
 }
 
@@ -59,14 +60,22 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    pub fn handle(&mut self, socket: &Socket, news: ServerNews) {
+    pub(super) fn handle(&mut self, socket: &Socket, news: ServerNews) {
         let server = self.servers.entry(socket.clone()).or_default();
         *server = match news {
-            ServerNews::Scanning => Server { is_changing: true, ..std::mem::take(server) },
-            ServerNews::Listed(listing) => Server { listing: Some(listing), ..Server::default() },
-            ServerNews::Failed(error) => {
-                Server { listing: server.listing.take(), error: Some(error), is_changing: false }
-            }
+            ServerNews::Scanning => Server {
+                is_changing: true,
+                ..std::mem::take(server)
+            },
+            ServerNews::Listed(listing) => Server {
+                listing: Some(listing),
+                ..Server::default()
+            },
+            ServerNews::Failed(error) => Server {
+                listing: server.listing.take(),
+                error: Some(error),
+                is_changing: false,
+            },
             ServerNews::Gone => Server::default(),
             ServerNews::Dropped => {
                 self.servers.remove(socket);
@@ -75,28 +84,32 @@ impl Servers {
         };
     }
 
-    pub fn expect_change(&mut self, socket: &Socket) {
+    pub(super) fn expect_change(&mut self, socket: &Socket) {
         self.servers.entry(socket.clone()).or_default().is_changing = true;
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Socket, &Server)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Socket, &Server)> {
         self.servers.iter()
     }
 
-    pub fn listing(&self, socket: &Path) -> Option<&ServerListing> {
+    pub(super) fn listing(&self, socket: &Path) -> Option<&ServerListing> {
         self.servers.get(socket)?.listing.as_ref()
     }
 
-    pub fn error(&self, socket: &Path) -> Option<&str> {
+    pub(super) fn error(&self, socket: &Path) -> Option<&str> {
         self.servers.get(socket)?.error.as_deref()
     }
 
     /// Whether what we know of this socket can be acted on.
-    pub fn is_settled(&self, socket: &Path) -> bool {
-        self.has_census && self.servers.get(socket).is_none_or(|server| !server.is_changing)
+    pub(super) fn is_settled(&self, socket: &Path) -> bool {
+        self.has_census
+            && self
+                .servers
+                .get(socket)
+                .is_none_or(|server| !server.is_changing)
     }
 
-    pub fn are_all_settled(&self) -> bool {
+    pub(super) fn are_all_settled(&self) -> bool {
         self.has_census && self.servers.values().all(|server| !server.is_changing)
     }
 }

@@ -1,4 +1,5 @@
-//! One session, from the first sight of it to the last, whatever becomes of its name, its pane and its process.
+//! One session, from the first sight of it to the last, whatever becomes of its name, its pane and
+//! its process.
 
 use std::time::Duration;
 
@@ -9,24 +10,27 @@ use super::revival::{self, Revival};
 use super::saver::Saving;
 use super::terminal::{self, Endings, Terminal};
 use super::{
-    Activity, Answer, ClientId, Effect, Initiative, Link, MessageId, Moment, News, Occurrence, OrderKind, Outcome,
-    PaneAddress, Pause, Reason, Refusal, Reply, RevivalState, SendOutcome, SessionId, Sighting, Status, Summary, Ticket,
+    Activity, Answer, ClientId, Effect, Initiative, Link, MessageId, Moment, News, Occurrence,
+    OrderKind, Outcome, PaneAddress, Pause, Reason, Refusal, Reply, RevivalState, SendOutcome,
+    SessionId, Sighting, Status, Summary, Ticket,
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::SessionFile;
 use crate::claude::{Cause, Reading};
 
-/// A session is left alone for this long after a panic, which would most likely happen again at once.
+/// A session is left alone for this long after a panic, which would most likely happen again at
+/// once.
 const FAULT_REST: Duration = Duration::from_secs(30);
 
-pub struct Session {
+pub(super) struct Session {
     pub id: SessionId,
     pub name: String,
     pub pause: Option<Pause>,
     pub placement: Placement,
     /// Only a kept session has one.
     pub revival: Option<Revival>,
-    /// This is why its record cannot be read. Its name stays taken, and nothing else is known of it.
+    /// This is why its record cannot be read. Its name stays taken, and nothing else is known of
+    /// it.
     pub damage: Option<String>,
     pub orders: Orders,
     pub removal: Option<Removal>,
@@ -36,7 +40,7 @@ pub struct Session {
 
 /// Where a session runs.
 #[derive(Default)]
-pub enum Placement {
+pub(super) enum Placement {
     Pane(Box<Terminal>),
     /// Only its session file tells of it.
     Outside(Box<Sighting>),
@@ -45,27 +49,35 @@ pub enum Placement {
 }
 
 impl Placement {
-    pub fn terminal(&self) -> Option<&Terminal> {
-        if let Self::Pane(terminal) = self { Some(terminal) } else { None }
+    pub(super) fn terminal(&self) -> Option<&Terminal> {
+        if let Self::Pane(terminal) = self {
+            Some(terminal)
+        } else {
+            None
+        }
     }
 
-    pub fn terminal_mut(&mut self) -> Option<&mut Terminal> {
-        if let Self::Pane(terminal) = self { Some(terminal) } else { None }
+    pub(super) fn terminal_mut(&mut self) -> Option<&mut Terminal> {
+        if let Self::Pane(terminal) = self {
+            Some(terminal)
+        } else {
+            None
+        }
     }
 
-    pub fn live_terminal(&self) -> Option<&Terminal> {
+    pub(super) fn live_terminal(&self) -> Option<&Terminal> {
         self.terminal().filter(|terminal| terminal.is_alive())
     }
 
     /// The process, unless it is known to have ended.
-    pub fn claude(&self) -> Option<&Claude> {
+    pub(super) fn claude(&self) -> Option<&Claude> {
         match self {
             Self::Outside(sighting) => Some(&sighting.claude),
             _ => self.live_terminal().map(|terminal| &terminal.seen.claude),
         }
     }
 
-    pub fn file(&self) -> Option<&SessionFile> {
+    pub(super) fn file(&self) -> Option<&SessionFile> {
         match self {
             Self::Outside(sighting) => Some(&sighting.file),
             _ => self.live_terminal()?.file(),
@@ -74,7 +86,7 @@ impl Placement {
 }
 
 impl Session {
-    pub fn new(id: SessionId, name: String) -> Self {
+    pub(super) fn new(id: SessionId, name: String) -> Self {
         Self {
             id,
             name,
@@ -89,24 +101,29 @@ impl Session {
         }
     }
 
-    pub fn is_kept(&self) -> bool {
+    pub(super) fn is_kept(&self) -> bool {
         self.revival.is_some() || self.damage.is_some()
     }
 
-    pub fn is_awaited(&self) -> bool {
+    pub(super) fn is_awaited(&self) -> bool {
         !self.orders.is_empty() || self.removal.is_some()
     }
 
     /// Has it take a step at the next wake.
-    pub fn poke(&mut self) {
+    pub(super) fn poke(&mut self) {
         self.wake_at = Some(Moment::ZERO);
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
-        self.placement.terminal().and_then(Terminal::next_deadline).into_iter().chain(self.wake_at).min()
+    pub(super) fn next_deadline(&self) -> Option<Moment> {
+        self.placement
+            .terminal()
+            .and_then(Terminal::next_deadline)
+            .into_iter()
+            .chain(self.wake_at)
+            .min()
     }
 
-    pub fn wake(&mut self, context: &mut Context) {
+    pub(super) fn wake(&mut self, context: &mut Context) {
         if self.wake_at.is_some_and(|at| context.now >= at) {
             self.step(false, context);
         }
@@ -115,12 +132,16 @@ impl Session {
         }
     }
 
-    /// Decides all that there is to decide. `is_file_fresh` says that a census has just read its session file.
-    pub fn step(&mut self, is_file_fresh: bool, context: &mut Context) {
+    /// Decides all that there is to decide. `is_file_fresh` says that a census has just read its
+    /// session file.
+    pub(super) fn step(&mut self, is_file_fresh: bool, context: &mut Context) {
         self.rests_until.take_if(|until| context.now >= *until);
         self.wake_at = self.rests_until;
         if self.rests_until.is_none() {
-            context.has_news |= self.pause.take_if(|pause| pause.until.is_some_and(|at| context.now >= at)).is_some();
+            context.has_news |= self
+                .pause
+                .take_if(|pause| pause.until.is_some_and(|at| context.now >= at))
+                .is_some();
             let mut occurred = Vec::new();
             self.accept_orders(&mut occurred, context);
             let endings = self.decide_link(context);
@@ -134,7 +155,7 @@ impl Session {
         }
     }
 
-    pub fn handle_answer(&mut self, ticket: Ticket, answer: Answer, context: &mut Context) {
+    pub(super) fn handle_answer(&mut self, ticket: Ticket, answer: Answer, context: &mut Context) {
         self.poke();
         if let Some(removal) = &mut self.removal {
             removal.handle_answer(ticket, &answer);
@@ -147,21 +168,30 @@ impl Session {
         }
     }
 
-    pub fn handle_delivery(&mut self, delivery: super::Delivery, now: Moment) {
+    pub(super) fn handle_delivery(&mut self, delivery: super::Delivery, now: Moment) {
         if let Some(terminal) = self.placement.terminal_mut() {
             terminal.policy.handle_delivery(delivery, now);
         }
         self.poke();
     }
 
-    pub fn has_client(&self, client: ClientId) -> bool {
-        self.orders.has_client(client) || self.removal.as_ref().is_some_and(|removal| removal.clients.contains(&client))
+    pub(super) fn has_client(&self, client: ClientId) -> bool {
+        self.orders.has_client(client)
+            || self
+                .removal
+                .as_ref()
+                .is_some_and(|removal| removal.clients.contains(&client))
     }
 
-    /// Drops the client's order. Returns its kind if that takes back something which had yet to happen.
-    pub fn withdraw(&mut self, client: ClientId) -> Option<OrderKind> {
+    /// Drops the client's order. Returns its kind if that takes back something which had yet to
+    /// happen.
+    pub(super) fn withdraw(&mut self, client: ClientId) -> Option<OrderKind> {
         self.poke();
-        if self.removal.take_if(|removal| removal.withdraw(client)).is_some() {
+        if self
+            .removal
+            .take_if(|removal| removal.withdraw(client))
+            .is_some()
+        {
             return Some(OrderKind::Remove);
         }
         let (kind, is_withdrawn) = self.orders.remove(client)?;
@@ -176,9 +206,12 @@ impl Session {
         is_withdrawn.then_some(kind)
     }
 
-    /// Gives back the messages and re-arms that have not begun, which whoever follows us can start afresh.
-    pub fn hand_back_orders(&mut self, context: &mut Context) {
-        let Some(terminal) = self.placement.terminal_mut() else { return };
+    /// Gives back the messages and re-arms that have not begun, which whoever follows us can start
+    /// afresh.
+    pub(super) fn hand_back_orders(&mut self, context: &mut Context) {
+        let Some(terminal) = self.placement.terminal_mut() else {
+            return;
+        };
         for client in self.orders.clients(OrderKind::Send) {
             if terminal.policy.withdraw(MessageId::Client(client)) {
                 self.orders.remove(client);
@@ -187,14 +220,19 @@ impl Session {
         }
         if !terminal.policy.is_recovering() {
             terminal.policy.stop_forcing();
-            self.orders.end(|order| order.kind() == OrderKind::Rearm, || Reply::HandedBack, context);
+            self.orders.end(
+                |order| order.kind() == OrderKind::Rearm,
+                || Reply::HandedBack,
+                context,
+            );
         }
     }
 
     /// Moves it, and ends the orders that only the pane it leaves could have carried out.
-    pub fn place(&mut self, placement: Placement, context: &mut Context) -> Placement {
+    pub(super) fn place(&mut self, placement: Placement, context: &mut Context) -> Placement {
         let needs_pane = |order: &Order| matches!(order.kind(), OrderKind::Rearm | OrderKind::Send);
-        self.orders.end(needs_pane, || Reply::Refused(Refusal::Ended), context);
+        self.orders
+            .end(needs_pane, || Reply::Refused(Refusal::Ended), context);
         self.poke();
         context.needs_review = true;
         context.has_news = true;
@@ -202,24 +240,35 @@ impl Session {
     }
 
     /// Goes back to what was last stored, because a panic may have left anything half changed.
-    pub fn recover_from_fault(&mut self, context: &mut Context) {
-        self.orders.end(|_| true, || Reply::Refused(Refusal::Fault), context);
-        for client in self.removal.take().into_iter().flat_map(|removal| removal.clients) {
+    pub(super) fn recover_from_fault(&mut self, context: &mut Context) {
+        self.orders
+            .end(|_| true, || Reply::Refused(Refusal::Fault), context);
+        for client in self
+            .removal
+            .take()
+            .into_iter()
+            .flat_map(|removal| removal.clients)
+        {
             context.refuse(client, Refusal::Fault);
         }
         if let Placement::Pane(terminal) = &mut self.placement {
             **terminal = Terminal::new(terminal.address.clone(), terminal.seen.clone(), context);
         }
-        self.revival = self.revival.take().map(|revival| revival.recover_from_fault(context));
+        self.revival = self
+            .revival
+            .take()
+            .map(|revival| revival.recover_from_fault(context));
         self.rests_until = Some(context.now + FAULT_REST);
         self.wake_at = self.rests_until;
         context.has_news = true;
     }
 
-    pub fn summary(&self, context: &Context) -> Summary {
+    pub(super) fn summary(&self, context: &Context) -> Summary {
         let mut summary = match (&self.revival, &self.damage) {
             (Some(revival), _) => self.kept_summary(revival, context),
-            (None, Some(error)) => Summary::bare(self.id, &self.name, Status::Damaged(error.clone())),
+            (None, Some(error)) => {
+                Summary::bare(self.id, &self.name, Status::Damaged(error.clone()))
+            }
             (None, None) => self.placed_summary(context),
         };
         summary.pause = self.pause;
@@ -236,11 +285,16 @@ impl Session {
             Placement::Outside(sighting) => Summary {
                 pid: Some(sighting.claude.id.pid),
                 link: Link::of_bridge(&sighting.file.bridge),
-                activity: sighting.file.status.map(|status| Activity::of(&Reading::default(), Some(status))),
+                activity: sighting
+                    .file
+                    .status
+                    .map(|status| Activity::of(&Reading::default(), Some(status))),
                 file: Some(sighting.file.clone()),
                 ..Summary::bare(self.id, &self.name, Status::Outside(sighting.file.driver))
             },
-            Placement::Nowhere => Summary::bare(self.id, &self.name, Status::Revival(RevivalState::Exited)),
+            Placement::Nowhere => {
+                Summary::bare(self.id, &self.name, Status::Revival(RevivalState::Exited))
+            }
         }
     }
 
@@ -266,7 +320,11 @@ impl Session {
         {
             summary.overrule(Status::LinkAwaitsRestart);
         }
-        if let Some(lost) = record.lost_conversation.as_ref().filter(|_| !summary.status.needs_owner()) {
+        if let Some(lost) = record
+            .lost_conversation
+            .as_ref()
+            .filter(|_| !summary.status.needs_owner())
+        {
             summary.overrule(Status::LostConversation(lost.clone()));
         }
         if let Some(error) = revival.file.saver.error() {
@@ -277,9 +335,17 @@ impl Session {
 
     /// What its record alone says of a kept session.
     fn unseen_summary(&self, revival: &Revival, context: &Context) -> Summary {
-        let run = revival.file.record.run.as_ref().filter(|_| revival.is_running());
+        let run = revival
+            .file
+            .record
+            .run
+            .as_ref()
+            .filter(|_| revival.is_running());
         let place = run.and_then(|run| run.place.as_ref());
-        let pane = place.map(|place| PaneAddress { pane: place.pane, socket: place.socket.as_path().into() });
+        let pane = place.map(|place| PaneAddress {
+            pane: place.pane,
+            socket: place.socket.as_path().into(),
+        });
         Summary {
             pane: pane.or_else(|| revival.own_pane(context)),
             pid: run.map(|run| run.process.pid),
@@ -289,14 +355,22 @@ impl Session {
     }
 
     fn accept_orders(&mut self, occurred: &mut Vec<Occurrence>, context: &mut Context) {
-        let Some(revival) = self.revival.as_mut().filter(|_| self.removal.is_none()) else { return };
+        let Some(revival) = self.revival.as_mut().filter(|_| self.removal.is_none()) else {
+            return;
+        };
         match revival.file.saver.state() {
             Saving::Failed(error) if !revival.file.exists => {
                 // A session whose first record cannot be written was never kept.
-                self.orders.end(|_| true, || Reply::Refused(Refusal::Failed(error.into())), context);
+                self.orders.end(
+                    |_| true,
+                    || Reply::Refused(Refusal::Failed(error.into())),
+                    context,
+                );
                 self.stop_keeping(context);
             }
-            _ => self.orders.accept(revival, &mut self.pause, occurred, context),
+            _ => self
+                .orders
+                .accept(revival, &mut self.pause, occurred, context),
         }
     }
 
@@ -304,8 +378,21 @@ impl Session {
         self.revival = None;
         self.damage = None;
         self.pause.take_if(|_| self.placement.terminal().is_none());
-        let needs_record = |order: &Order| !matches!(order.kind(), OrderKind::Rearm | OrderKind::Send | OrderKind::Pause);
-        self.orders.end(needs_record, || Reply::Refused(Refusal::NotKept { target: self.name.clone() }), context);
+        let needs_record = |order: &Order| {
+            !matches!(
+                order.kind(),
+                OrderKind::Rearm | OrderKind::Send | OrderKind::Pause
+            )
+        };
+        self.orders.end(
+            needs_record,
+            || {
+                Reply::Refused(Refusal::NotKept {
+                    target: self.name.clone(),
+                })
+            },
+            context,
+        );
         context.hold_conversation(self.id, None);
         context.needs_review = true;
         context.has_news = true;
@@ -313,52 +400,85 @@ impl Session {
 
     fn decide_link(&mut self, context: &mut Context) -> Option<Endings> {
         let terminal = self.placement.terminal_mut()?;
-        let revival = self.revival.as_ref().filter(|_| !self.removal.as_ref().is_some_and(Removal::is_decided));
+        let revival = self
+            .revival
+            .as_ref()
+            .filter(|_| !self.removal.as_ref().is_some_and(Removal::is_decided));
         let is_asked = self.orders.has(OrderKind::Rearm) || terminal.policy.has_messages();
         let terms = terminal::Terms {
             session: self.id,
             pause: self.pause,
             has_record: revival.is_some_and(|revival| revival.file.exists),
             is_restart_pending: self.orders.restart().is_some()
-                || revival.is_some_and(|revival| matches!(revival.state, RevivalState::RestartPending(_))),
-            may_type: context.is_unattended() || (context.config.initiative == Initiative::WhenAsked && is_asked),
+                || revival.is_some_and(|revival| {
+                    matches!(revival.state, RevivalState::RestartPending(_))
+                }),
+            may_type: context.is_unattended()
+                || (context.config.initiative == Initiative::WhenAsked && is_asked),
         };
         let endings = terminal.decide(terms, context)?;
         // The first re-arm after a long outage is the last thing to try before a restart.
         let cooldown = context.config.rules.cooldown;
-        let follows_outage = |settled_at| (settled_at..settled_at + cooldown).contains(&context.now);
-        if endings.recovery == Some(Outcome::Failed) && context.network().settles_at.is_some_and(follows_outage) {
+        let follows_outage =
+            |settled_at| (settled_at..settled_at + cooldown).contains(&context.now);
+        if endings.recovery == Some(Outcome::Failed)
+            && context.network().settles_at.is_some_and(follows_outage)
+        {
             self.restart_after_outage();
         }
         Some(endings)
     }
 
     /// Only a session on a server of ours is restarted for an outage.
-    pub fn restart_after_outage(&mut self) {
-        if let Some(revival) = self.revival.as_mut().filter(|revival| revival.file.runs_on_own_server()) {
+    pub(super) fn restart_after_outage(&mut self) {
+        if let Some(revival) = self
+            .revival
+            .as_mut()
+            .filter(|revival| revival.file.runs_on_own_server())
+        {
             revival.policy.restart_after_outage();
         }
     }
 
-    fn reconcile_revival(&mut self, is_file_fresh: bool, occurred: &mut Vec<Occurrence>, context: &mut Context) {
+    fn reconcile_revival(
+        &mut self,
+        is_file_fresh: bool,
+        occurred: &mut Vec<Occurrence>,
+        context: &mut Context,
+    ) {
         self.wake_at = self.pause.and_then(|pause| pause.until);
-        let Some(revival) = self.revival.as_mut().filter(|_| self.removal.is_none()) else { return };
+        let Some(revival) = self.revival.as_mut().filter(|_| self.removal.is_none()) else {
+            return;
+        };
         let terms = revival::Terms {
             pause: self.pause,
             restart: self.orders.restart(),
-            may_act: context.is_unattended() || (context.stores() && self.orders.has(OrderKind::Stop)),
+            may_act: context.is_unattended()
+                || (context.stores() && self.orders.has(OrderKind::Stop)),
             is_file_fresh,
         };
         revival.reconcile(&mut self.placement, terms, occurred, context);
         revival.save(self.pause, context);
-        self.wake_at = [self.wake_at, revival.wake_at, revival.file.saver.retry_at()].into_iter().flatten().min();
+        self.wake_at = [self.wake_at, revival.wake_at, revival.file.saver.retry_at()]
+            .into_iter()
+            .flatten()
+            .min();
     }
 
     /// Tells the journal, the alerts and the waiting commands what this step has brought.
     fn report(&mut self, endings: Option<Endings>, occurred: &[Occurrence], context: &mut Context) {
-        let reason = self.placement.terminal_mut().filter(|_| endings.is_some()).and_then(Terminal::take_announcement);
+        let reason = self
+            .placement
+            .terminal_mut()
+            .filter(|_| endings.is_some())
+            .and_then(Terminal::take_announcement);
         let Endings { recovery, message } = endings.unwrap_or_default();
-        if reason.is_none() && recovery.is_none() && message.is_none() && occurred.is_empty() && self.orders.is_empty() {
+        if reason.is_none()
+            && recovery.is_none()
+            && message.is_none()
+            && occurred.is_empty()
+            && self.orders.is_empty()
+        {
             return;
         }
         let summary = self.summary(context);
@@ -367,23 +487,39 @@ impl Session {
             let (what, succeeded) = (Occurrence::Recovery(outcome), outcome.is_success());
             context.emit(journal(what.clone()));
             let is_rearm = |order: &Order| order.kind() == OrderKind::Rearm;
-            self.orders.end(is_rearm, || Reply::done(&summary, what.clone(), succeeded), context);
+            self.orders.end(
+                is_rearm,
+                || Reply::done(&summary, what.clone(), succeeded),
+                context,
+            );
         }
         if let Some((id, outcome)) = message.filter(|&(id, _)| id != MessageId::ResumeAnswer) {
             context.emit(journal(Occurrence::Send(outcome)));
             if let MessageId::Client(client) = id
                 && self.orders.remove(client).is_some()
             {
-                context.reply(client, Reply::done(&summary, Occurrence::Send(outcome), outcome == SendOutcome::Delivered));
+                context.reply(
+                    client,
+                    Reply::done(
+                        &summary,
+                        Occurrence::Send(outcome),
+                        outcome == SendOutcome::Delivered,
+                    ),
+                );
             }
         }
         self.refuse_impossible_rearm(context);
-        self.orders.settle(self.revival.as_ref(), occurred, &summary, context);
+        self.orders
+            .settle(self.revival.as_ref(), occurred, &summary, context);
         for what in occurred {
             context.emit(journal(what.clone()));
             match what {
                 Occurrence::MissingVariables(_) => {
-                    context.emit(Effect::Alert(News::Trouble, summary.clone().into(), Some(what.clone())));
+                    context.emit(Effect::Alert(
+                        News::Trouble,
+                        summary.clone().into(),
+                        Some(what.clone()),
+                    ));
                 }
                 Occurrence::Became(_) | Occurrence::Launched { .. } => {
                     context.emit(Effect::Announce(summary.clone().into()));
@@ -402,21 +538,31 @@ impl Session {
                 context.emit(journal(Occurrence::Became(Status::Link(reason))));
             }
             context.emit(Effect::Announce(summary.clone().into()));
-            self.orders.report_progress(&[OrderKind::Rearm], &summary, context);
+            self.orders
+                .report_progress(&[OrderKind::Rearm], &summary, context);
         }
     }
 
     fn refuse_impossible_rearm(&mut self, context: &mut Context) {
-        if let Some(terminal) = self.placement.terminal_mut().filter(|_| self.orders.has(OrderKind::Rearm))
+        if let Some(terminal) = self
+            .placement
+            .terminal_mut()
+            .filter(|_| self.orders.has(OrderKind::Rearm))
             && let Some(refusal) = terminal.refusal(context)
         {
             terminal.policy.stop_forcing();
-            self.orders.end(|order| order.kind() == OrderKind::Rearm, || Reply::Refused(refusal.clone()), context);
+            self.orders.end(
+                |order| order.kind() == OrderKind::Rearm,
+                || Reply::Refused(refusal.clone()),
+                context,
+            );
         }
     }
 
     fn advance_removal(&mut self, context: &mut Context) {
-        let Some(mut removal) = self.removal.take() else { return };
+        let Some(mut removal) = self.removal.take() else {
+            return;
+        };
         let was_decided = removal.is_decided();
         match removal.advance(self.revival.as_ref(), &self.summary(context), context) {
             Removed::Yes => self.stop_keeping(context),

@@ -10,70 +10,84 @@ use super::revival::Revival;
 use super::session::{Placement, Session};
 use super::terminal::Terminal;
 use super::{
-    Effect, Observation, Occurrence, PaneAddress, Record, Refusal, Reply, SessionId, Sighting, free_name, pane_names,
+    Effect, Observation, Occurrence, PaneAddress, Record, Refusal, Reply, SessionId, Sighting,
+    free_name, pane_names,
 };
 use crate::host::ProcessId;
 
 #[derive(Default)]
-pub struct Sessions {
+pub(super) struct Sessions {
     all: BTreeMap<SessionId, Session>,
     by_pane: BTreeMap<PaneAddress, SessionId>,
     are_names_stale: bool,
 }
 
 impl Sessions {
-    pub fn iter(&self) -> impl Iterator<Item = &Session> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Session> {
         self.all.values()
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Session> {
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Session> {
         self.all.values_mut()
     }
 
-    pub fn revivals(&self) -> impl Iterator<Item = &Revival> {
+    pub(super) fn revivals(&self) -> impl Iterator<Item = &Revival> {
         self.iter().filter_map(|session| session.revival.as_ref())
     }
 
-    pub fn terminals(&self) -> impl Iterator<Item = &Terminal> {
-        self.iter().filter_map(|session| session.placement.terminal())
+    pub(super) fn terminals(&self) -> impl Iterator<Item = &Terminal> {
+        self.iter()
+            .filter_map(|session| session.placement.terminal())
     }
 
-    pub fn get(&self, id: SessionId) -> Option<&Session> {
+    pub(super) fn get(&self, id: SessionId) -> Option<&Session> {
         self.all.get(&id)
     }
 
-    pub fn in_pane(&self, address: &PaneAddress) -> Option<SessionId> {
+    pub(super) fn in_pane(&self, address: &PaneAddress) -> Option<SessionId> {
         self.by_pane.get(address).copied()
     }
 
-    pub fn kept(&self, name: &str) -> Option<&Session> {
-        self.iter().find(|session| session.is_kept() && session.name == name)
+    pub(super) fn kept(&self, name: &str) -> Option<&Session> {
+        self.iter()
+            .find(|session| session.is_kept() && session.name == name)
     }
 
-    pub fn with_process(&self, process: ProcessId) -> Option<&Session> {
-        self.iter().find(|session| session.placement.claude().is_some_and(|claude| claude.id == process))
+    pub(super) fn with_process(&self, process: ProcessId) -> Option<&Session> {
+        self.iter().find(|session| {
+            session
+                .placement
+                .claude()
+                .is_some_and(|claude| claude.id == process)
+        })
     }
 
-    pub fn poke(&mut self, id: SessionId) {
+    pub(super) fn poke(&mut self, id: SessionId) {
         if let Some(session) = self.all.get_mut(&id) {
             session.poke();
         }
     }
 
     /// A session that is not kept, and has this one's conversation open.
-    pub fn duplicate_of(&self, revival: &Revival) -> Option<&Session> {
+    pub(super) fn duplicate_of(&self, revival: &Revival) -> Option<&Session> {
         self.iter().find(|other| is_duplicate(other, revival))
     }
 
     /// Tells each running kept session which other process has its conversation open, if any.
-    pub fn pair_duplicates(&mut self, context: &mut Context) {
+    pub(super) fn pair_duplicates(&mut self, context: &mut Context) {
         let others: Vec<&Session> = self.iter().filter(|session| !session.is_kept()).collect();
         let pair = |revival: &Revival| {
             let other = others.iter().find(|other| is_duplicate(other, revival));
-            (revival.file.id, other.and_then(|other| other.placement.claude().cloned()))
+            (
+                revival.file.id,
+                other.and_then(|other| other.placement.claude().cloned()),
+            )
         };
         for (id, other) in self.revivals().map(pair).collect::<Vec<_>>() {
-            if let Some(revival) = self.all.get_mut(&id).and_then(|session| session.revival.as_mut())
+            if let Some(revival) = self
+                .all
+                .get_mut(&id)
+                .and_then(|session| session.revival.as_mut())
                 && revival.set_duplicate(other.as_ref(), context)
             {
                 self.poke(id);
@@ -81,10 +95,18 @@ impl Sessions {
         }
     }
 
-    /// Works on one session. A panic puts that session back to what was last stored, and stops no other.
-    pub fn with(&mut self, id: SessionId, context: &mut Context, work: impl FnOnce(&mut Session, &mut Context)) {
+    /// Works on one session. A panic puts that session back to what was last stored, and stops no
+    /// other.
+    pub(super) fn with(
+        &mut self,
+        id: SessionId,
+        context: &mut Context,
+        work: impl FnOnce(&mut Session, &mut Context),
+    ) {
         self.refresh_names();
-        let Some(session) = self.all.get_mut(&id) else { return };
+        let Some(session) = self.all.get_mut(&id) else {
+            return;
+        };
         let was_kept = session.is_kept();
         if catch_unwind(AssertUnwindSafe(|| work(session, context))).is_err() {
             session.recover_from_fault(context);
@@ -94,7 +116,7 @@ impl Sessions {
     }
 
     /// An id that no session has. It depends only on the origin, unless that one is taken.
-    pub fn free_id(&self, origin: fmt::Arguments) -> SessionId {
+    pub(super) fn free_id(&self, origin: fmt::Arguments) -> SessionId {
         let mut id = SessionId::of(origin);
         while self.all.contains_key(&id) {
             id = SessionId::of(format_args!("{id}"));
@@ -102,32 +124,46 @@ impl Sessions {
         id
     }
 
-    pub fn id_for_process(&self, process: ProcessId, context: &Context) -> SessionId {
-        self.free_id(format_args!("{} {} {}", context.config.boot, process.pid, process.start))
+    pub(super) fn id_for_process(&self, process: ProcessId, context: &Context) -> SessionId {
+        self.free_id(format_args!(
+            "{} {} {}",
+            context.config.boot, process.pid, process.start
+        ))
     }
 
-    pub fn free_name(&self, title: &str, context: &Context) -> String {
+    pub(super) fn free_name(&self, title: &str, context: &Context) -> String {
         // A session that was removed may still run on its server.
         free_name(title, |name| {
-            self.kept(name).is_some() || context.servers.listing(&context.config.own_socket(name)).is_some()
+            self.kept(name).is_some()
+                || context
+                    .servers
+                    .listing(&context.config.own_socket(name))
+                    .is_some()
         })
     }
 
-    pub fn insert(&mut self, session: Session) {
+    pub(super) fn insert(&mut self, session: Session) {
         self.all.insert(session.id, session);
         self.are_names_stale = true;
     }
 
-    pub fn load(&mut self, name: String, record: Result<Record, String>, context: &Context) {
+    pub(super) fn load(&mut self, name: String, record: Result<Record, String>, context: &Context) {
         // A file that was copied by hand has the id of the original.
-        let stored = record.as_ref().ok().and_then(|record| record.id).filter(|id| !self.all.contains_key(id));
+        let stored = record
+            .as_ref()
+            .ok()
+            .and_then(|record| record.id)
+            .filter(|id| !self.all.contains_key(id));
         let id = stored.unwrap_or_else(|| self.free_id(format_args!("kept {name}")));
         let mut session = Session::new(id, name.clone());
         match record {
             Ok(record) => {
                 // A pause with an end does not outlast the clock that it was set by.
                 let is_same_boot = record.boot == context.config.boot;
-                session.pause = record.life.pause().filter(|pause| is_same_boot || pause.until.is_none());
+                session.pause = record
+                    .life
+                    .pause()
+                    .filter(|pause| is_same_boot || pause.until.is_none());
                 session.revival = Some(Revival::new(id, name, record, true, context));
             }
             Err(error) => session.damage = Some(error),
@@ -136,7 +172,12 @@ impl Sessions {
     }
 
     /// Returns the session that the pane belongs to.
-    pub fn observe(&mut self, address: PaneAddress, seen: Box<Observation>, context: &mut Context) -> Option<SessionId> {
+    pub(super) fn observe(
+        &mut self,
+        address: PaneAddress,
+        seen: Box<Observation>,
+        context: &mut Context,
+    ) -> Option<SessionId> {
         if let Some(id) = self.in_pane(&address)
             && let Some(terminal) = self.all.get_mut(&id)?.placement.terminal_mut()
             && (terminal.seen.server, terminal.seen.claude.id) == (seen.server, seen.claude.id)
@@ -144,7 +185,8 @@ impl Sessions {
             let old = std::mem::replace(&mut terminal.seen, seen);
             let new = &terminal.seen;
             let has_moved = (&old.tmux_session, &old.place) != (&new.tmux_session, &new.place);
-            let has_changed = old.file != new.file || old.facts.pane.is_dead != new.facts.pane.is_dead;
+            let has_changed =
+                old.file != new.file || old.facts.pane.is_dead != new.facts.pane.is_dead;
             self.are_names_stale |= has_moved;
             context.needs_review |= has_changed;
             context.has_news |= has_moved || has_changed || old.visibility != new.visibility;
@@ -155,34 +197,60 @@ impl Sessions {
             return None;
         }
         let id = self.owner_of(&address, &seen, context);
-        self.move_to(id, Placement::Pane(Terminal::new(address, seen, context).into()), context);
+        self.move_to(
+            id,
+            Placement::Pane(Terminal::new(address, seen, context).into()),
+            context,
+        );
         Some(id)
     }
 
     /// Claude Code no longer runs in this pane.
-    pub fn vacate(&mut self, address: &PaneAddress, context: &mut Context) {
-        let Some(id) = self.in_pane(address) else { return };
+    pub(super) fn vacate(&mut self, address: &PaneAddress, context: &mut Context) {
+        let Some(id) = self.in_pane(address) else {
+            return;
+        };
         self.refresh_names();
-        if let Some(session) = self.get(id).filter(|session| !session.is_kept() && context.is_unattended()) {
-            context.emit(Effect::Journal(session.summary(context).into(), Occurrence::Ended));
+        if let Some(session) = self
+            .get(id)
+            .filter(|session| !session.is_kept() && context.is_unattended())
+        {
+            context.emit(Effect::Journal(
+                session.summary(context).into(),
+                Occurrence::Ended,
+            ));
         }
         self.move_to(id, Placement::Nowhere, context);
     }
 
     /// Brings the sessions that are in no pane up to date. Returns the kept ones among them.
-    pub fn sight(&mut self, sightings: Vec<Sighting>, context: &mut Context) -> Vec<SessionId> {
-        let mut sightings: BTreeMap<ProcessId, Sighting> = sightings.into_iter().map(|it| (it.claude.id, it)).collect();
+    pub(super) fn sight(
+        &mut self,
+        sightings: Vec<Sighting>,
+        context: &mut Context,
+    ) -> Vec<SessionId> {
+        let mut sightings: BTreeMap<ProcessId, Sighting> =
+            sightings.into_iter().map(|it| (it.claude.id, it)).collect();
         for terminal in self.terminals() {
             sightings.remove(&terminal.seen.claude.id);
         }
         let (mut moves, mut kept) = (Vec::new(), Vec::new());
-        for session in self.iter().filter(|session| session.placement.live_terminal().is_none()) {
+        for session in self
+            .iter()
+            .filter(|session| session.placement.live_terminal().is_none())
+        {
             let process = match &session.revival {
                 Some(revival) => revival.process(context),
                 None => session.placement.claude().map(|claude| claude.id),
             };
             let sighting = process.and_then(|process| sightings.remove(&process));
-            kept.extend(session.revival.as_ref().and(sighting.as_ref()).map(|_| session.id));
+            kept.extend(
+                session
+                    .revival
+                    .as_ref()
+                    .and(sighting.as_ref())
+                    .map(|_| session.id),
+            );
             match (&session.placement, sighting) {
                 (Placement::Outside(old), Some(new)) if **old == new => {}
                 (_, Some(new)) => moves.push((session.id, Placement::Outside(new.into()))),
@@ -202,9 +270,18 @@ impl Sessions {
     }
 
     /// Returns where it was. A session that is not kept ends when it is nowhere.
-    pub fn move_to(&mut self, id: SessionId, placement: Placement, context: &mut Context) -> Placement {
-        let Some(session) = self.all.get_mut(&id) else { return Placement::Nowhere };
-        let address = placement.terminal().map(|terminal| terminal.address.clone());
+    pub(super) fn move_to(
+        &mut self,
+        id: SessionId,
+        placement: Placement,
+        context: &mut Context,
+    ) -> Placement {
+        let Some(session) = self.all.get_mut(&id) else {
+            return Placement::Nowhere;
+        };
+        let address = placement
+            .terminal()
+            .map(|terminal| terminal.address.clone());
         let old = session.place(placement, context);
         if let Some(terminal) = old.terminal() {
             self.by_pane.remove(&terminal.address);
@@ -216,15 +293,27 @@ impl Sessions {
     }
 
     /// A kept session's name, any name of a pane in these servers, or a pane's id.
-    pub fn resolve(&self, target: &str, sockets: &[PathBuf], context: &Context) -> Result<&Session, Refusal> {
+    pub(super) fn resolve(
+        &self,
+        target: &str,
+        sockets: &[PathBuf],
+        context: &Context,
+    ) -> Result<&Session, Refusal> {
         if let Some(session) = self.kept(target) {
             return Ok(session);
         }
-        let is_shown = |socket: &super::Socket| sockets.is_empty() || sockets.iter().any(|it| **socket == **it);
-        let in_panes = self.iter().filter_map(|session| Some((session, session.placement.terminal()?)));
-        let shown: Vec<_> = in_panes.filter(|(_, terminal)| is_shown(&terminal.address.socket)).collect();
+        let is_shown = |socket: &super::Socket| {
+            sockets.is_empty() || sockets.iter().any(|it| **socket == **it)
+        };
+        let in_panes = self
+            .iter()
+            .filter_map(|session| Some((session, session.placement.terminal()?)));
+        let shown: Vec<_> = in_panes
+            .filter(|(_, terminal)| is_shown(&terminal.address.socket))
+            .collect();
         let mut matches = shown.iter().filter(|(_, terminal)| {
-            names_of(terminal).iter().any(|name| name == target) || terminal.address.pane.to_string() == target
+            names_of(terminal).iter().any(|name| name == target)
+                || terminal.address.pane.to_string() == target
         });
         let sorted = |mut names: Vec<String>| {
             names.sort();
@@ -234,66 +323,123 @@ impl Sessions {
             (1, Some((session, _))) => Ok(session),
             (0, _) => Err(Refusal::NotFound {
                 target: target.into(),
-                known: sorted(shown.iter().map(|(session, _)| session.name.clone()).collect()),
-                server_error: context.servers.iter().filter(|(socket, _)| is_shown(socket)).find_map(
-                    |(socket, server)| Some((socket.clone(), server.error.clone()?)),
+                known: sorted(
+                    shown
+                        .iter()
+                        .map(|(session, _)| session.name.clone())
+                        .collect(),
                 ),
+                server_error: context
+                    .servers
+                    .iter()
+                    .filter(|(socket, _)| is_shown(socket))
+                    .find_map(|(socket, server)| Some((socket.clone(), server.error.clone()?))),
             }),
             _ => Err(Refusal::Ambiguous {
                 target: target.into(),
-                names: sorted(matches.by_ref().map(|(_, terminal)| names_of(terminal)[3].clone()).collect()),
+                names: sorted(
+                    matches
+                        .by_ref()
+                        .map(|(_, terminal)| names_of(terminal)[3].clone())
+                        .collect(),
+                ),
             }),
         }
     }
 
     /// Gives each session that is not kept the shortest of its names that no other has.
-    pub fn refresh_names(&mut self) {
+    pub(super) fn refresh_names(&mut self) {
         if !std::mem::take(&mut self.are_names_stale) || self.iter().all(Session::is_kept) {
             return;
         }
         let mut uses = BTreeMap::<String, usize>::new();
-        let kept = self.iter().filter(|session| session.is_kept()).map(|session| session.name.clone());
+        let kept = self
+            .iter()
+            .filter(|session| session.is_kept())
+            .map(|session| session.name.clone());
         for name in self.terminals().flat_map(names_of).chain(kept) {
             *uses.entry(name).or_default() += 1;
         }
         for session in self.iter_mut().filter(|session| !session.is_kept()) {
             if let Some([names @ .., longest]) = session.placement.terminal().map(names_of) {
-                session.name = names.into_iter().find(|name| uses[name] == 1).unwrap_or(longest);
+                session.name = names
+                    .into_iter()
+                    .find(|name| uses[name] == 1)
+                    .unwrap_or(longest);
             }
         }
-        let is_outside = |session: &Session| !session.is_kept() && session.placement.terminal().is_none();
-        let mut taken: Vec<String> = self.iter().filter(|it| !is_outside(it)).map(|it| it.name.clone()).collect();
-        let mut outside: Vec<&mut Session> = self.iter_mut().filter(|session| is_outside(session)).collect();
+        let is_outside =
+            |session: &Session| !session.is_kept() && session.placement.terminal().is_none();
+        let mut taken: Vec<String> = self
+            .iter()
+            .filter(|it| !is_outside(it))
+            .map(|it| it.name.clone())
+            .collect();
+        let mut outside: Vec<&mut Session> = self
+            .iter_mut()
+            .filter(|session| is_outside(session))
+            .collect();
         outside.sort_by_key(|session| session.placement.claude().map(|claude| claude.id.start));
         for session in outside {
             if let Placement::Outside(sighting) = &session.placement {
                 let (name, pid) = (&sighting.name, sighting.claude.id.pid);
-                session.name = if taken.contains(name) { format!("{name}-{pid}") } else { name.clone() };
+                session.name = if taken.contains(name) {
+                    format!("{name}-{pid}")
+                } else {
+                    name.clone()
+                };
                 taken.push(session.name.clone());
             }
         }
     }
 
     /// Finds or makes the session for a process that has just been seen in a pane.
-    fn owner_of(&mut self, address: &PaneAddress, seen: &Observation, context: &mut Context) -> SessionId {
-        let (process, remembered) = (seen.claude.id, context.memories.recall(seen.server, address.pane));
-        let is_outside = |session: &&Session| !session.is_kept() && matches!(session.placement, Placement::Outside(_));
-        if let Some(id) = self.with_process(process).filter(is_outside).map(|session| session.id) {
+    fn owner_of(
+        &mut self,
+        address: &PaneAddress,
+        seen: &Observation,
+        context: &mut Context,
+    ) -> SessionId {
+        let (process, remembered) = (
+            seen.claude.id,
+            context.memories.recall(seen.server, address.pane),
+        );
+        let is_outside = |session: &&Session| {
+            !session.is_kept() && matches!(session.placement, Placement::Outside(_))
+        };
+        if let Some(id) = self
+            .with_process(process)
+            .filter(is_outside)
+            .map(|session| session.id)
+        {
             self.move_to(id, Placement::Nowhere, context);
         }
         let claims = |session: &&mut Session| {
-            let has_it = session.placement.terminal().is_some_and(|terminal| terminal.seen.claude.id == process);
-            !has_it && session.revival.as_ref().is_some_and(|revival| revival.claims(address, seen, context))
+            let has_it = session
+                .placement
+                .terminal()
+                .is_some_and(|terminal| terminal.seen.claude.id == process);
+            !has_it
+                && session
+                    .revival
+                    .as_ref()
+                    .is_some_and(|revival| revival.claims(address, seen, context))
         };
         if let Some(session) = self.all.values_mut().find(claims) {
-            // Before sessions had ids, a kept session's pane had a pause of its own, and the status showed either.
-            let old = remembered.filter(|known| known.session.is_none() && known.process == process);
+            // Before sessions had ids, a kept session's pane had a pause of its own, and the status
+            // showed either.
+            let old =
+                remembered.filter(|known| known.session.is_none() && known.process == process);
             session.pause = session.pause.or(old.and_then(|known| known.memory.pause));
             return session.id;
         }
-        // A new process goes on with the pane's session, unless that one is kept and so goes on elsewhere.
-        let remembered = remembered.filter(|known| known.session.is_none_or(|id| !self.all.contains_key(&id)));
-        let id = remembered.and_then(|known| known.session).unwrap_or_else(|| self.id_for_process(process, context));
+        // A new process goes on with the pane's session, unless that one is kept and so goes on
+        // elsewhere.
+        let remembered =
+            remembered.filter(|known| known.session.is_none_or(|id| !self.all.contains_key(&id)));
+        let id = remembered
+            .and_then(|known| known.session)
+            .unwrap_or_else(|| self.id_for_process(process, context));
         let mut session = Session::new(id, String::new());
         session.pause = remembered.and_then(|known| known.memory.pause);
         self.insert(session);
@@ -301,21 +447,34 @@ impl Sessions {
     }
 
     fn drop_if_ended(&mut self, id: SessionId, context: &mut Context) {
-        if self.get(id).is_some_and(|session| !session.is_kept() && matches!(session.placement, Placement::Nowhere))
-            && let Some(mut session) = self.all.remove(&id)
+        if self.get(id).is_some_and(|session| {
+            !session.is_kept() && matches!(session.placement, Placement::Nowhere)
+        }) && let Some(mut session) = self.all.remove(&id)
         {
-            session.orders.end(|_| true, || Reply::Refused(Refusal::Ended), context);
+            session
+                .orders
+                .end(|_| true, || Reply::Refused(Refusal::Ended), context);
         }
     }
 }
 
 fn is_duplicate(other: &Session, of: &Revival) -> bool {
-    let conversation = other.placement.file().and_then(|file| file.conversation.as_ref());
+    let conversation = other
+        .placement
+        .file()
+        .and_then(|file| file.conversation.as_ref());
     // The session's own process can be below the one that we launched.
     let is_own = || matches!(&other.placement, Placement::Outside(it) if of.has_process_among(&it.ancestors));
-    !other.is_kept() && conversation.is_some() && conversation == of.file.record.conversation.as_ref() && !is_own()
+    !other.is_kept()
+        && conversation.is_some()
+        && conversation == of.file.record.conversation.as_ref()
+        && !is_own()
 }
 
 fn names_of(terminal: &Terminal) -> [String; 5] {
-    pane_names(&terminal.seen.tmux_session, &terminal.seen.place, &terminal.address.socket)
+    pane_names(
+        &terminal.seen.tmux_session,
+        &terminal.seen.place,
+        &terminal.address.socket,
+    )
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ExitCause, Goal, Hold, Link, Moment, Opening, OrderKind, Outcome, PaneAddress, Pause, Reason, Record, RevivalState,
-    SendOutcome, SessionId,
+    ExitCause, Goal, Hold, Link, Moment, Opening, OrderKind, Outcome, PaneAddress, Pause, Reason,
+    Record, RevivalState, SendOutcome, SessionId,
 };
 use crate::claude::Reading;
 use crate::claude::session_file::{self, Driver, SessionFile};
@@ -88,10 +88,18 @@ pub enum Occurrence {
     /// A session that is not kept has left its pane.
     Ended,
     Exited(ExitCause),
-    Launched { cause: ExitCause, opening: Opening },
+    Launched {
+        cause: ExitCause,
+        opening: Opening,
+    },
     MissingVariables(Vec<String>),
-    Kept { can_return: bool },
-    Removed { is_running: bool, is_resumable: bool },
+    Kept {
+        can_return: bool,
+    },
+    Removed {
+        is_running: bool,
+        is_resumable: bool,
+    },
     /// The order will not be carried out, because nobody waits for it any more.
     Withdrawn(OrderKind),
     /// A session has asked this for itself, and it must wait for that turn to end.
@@ -143,7 +151,8 @@ impl Status {
 impl Activity {
     /// Either the screen or the session file can say that a session is not idle.
     pub fn of(reading: &Reading, status: Option<session_file::Status>) -> Self {
-        if reading.dialog.is_some() || matches!(status, Some(session_file::Status::Waiting { .. })) {
+        if reading.dialog.is_some() || matches!(status, Some(session_file::Status::Waiting { .. }))
+        {
             Self::Waiting
         } else if reading.work.is_some() || status == Some(session_file::Status::Busy) {
             Self::Busy

@@ -1,4 +1,5 @@
-//! The core's one entrance. It passes each event to the session that it concerns, and decides what concerns them all.
+//! The core's one entrance. It passes each event to the session that it concerns, and decides what
+//! concerns them all.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,9 +12,9 @@ use super::reachability::Need;
 use super::session::{Placement, Session};
 use super::sessions::Sessions;
 use super::{
-    Census, Check, ClientId, Config, Delivery, Effect, Event, Hold, Incidents, Link, Moment, Occurrence, PaneAddress,
-    Phase, Reason, Record, Refusal, RevivalState, Server, ServerNews, SessionId, Socket, StoredPanes, Summary,
-    Visibility, commands,
+    Census, Check, ClientId, Config, Delivery, Effect, Event, Hold, Incidents, Link, Moment,
+    Occurrence, PaneAddress, Phase, Reason, Record, Refusal, RevivalState, Server, ServerNews,
+    SessionId, Socket, StoredPanes, Summary, Visibility, commands,
 };
 use crate::claude::process::Claude;
 use crate::host::ProcessId;
@@ -47,7 +48,8 @@ pub struct Stored {
 #[derive(Default)]
 pub struct CensusList {
     pub config_dirs: BTreeSet<PathBuf>,
-    /// These are in no pane that we see. A sandbox can hide their files from a listing of the folder.
+    /// These are in no pane that we see. A sandbox can hide their files from a listing of the
+    /// folder.
     pub processes: Vec<Claude>,
     pub servers: BTreeSet<ServerId>,
     pub released: BTreeSet<ProcessId>,
@@ -55,7 +57,10 @@ pub struct CensusList {
 
 impl Supervisor {
     pub fn new(config: Config, stored: Stored, now: Moment) -> Self {
-        let (context, mut sessions) = (Context::new(config, Memories::new(stored.panes), now), Sessions::default());
+        let (context, mut sessions) = (
+            Context::new(config, Memories::new(stored.panes), now),
+            Sessions::default(),
+        );
         for (name, record) in stored.records {
             sessions.load(name, record, &context);
         }
@@ -83,16 +88,21 @@ impl Supervisor {
             Event::Census(census) => self.handle_census(census),
             Event::Server(socket, news) => self.handle_server(&socket, news),
             Event::Observed(address, seen) => {
-                // A pane that has yet to be looked at can wait, so that many new ones are named together.
+                // A pane that has yet to be looked at can wait, so that many new ones are named
+                // together.
                 let is_urgent = seen.visibility == Visibility::Read;
                 match sessions.observe(address, seen, context) {
-                    Some(id) if is_urgent => sessions.with(id, context, |session, context| session.step(false, context)),
+                    Some(id) if is_urgent => {
+                        sessions.with(id, context, |session, context| session.step(false, context))
+                    }
                     Some(id) => sessions.poke(id),
                     None => {}
                 }
             }
             Event::LastFrame(address, frame) => self.in_pane(&address, |session, _| {
-                if let (Some(revival), Some(terminal)) = (&mut session.revival, session.placement.terminal()) {
+                if let (Some(revival), Some(terminal)) =
+                    (&mut session.revival, session.placement.terminal())
+                {
                     revival.handle_last_frame(terminal.seen.claude.id, frame);
                 }
             }),
@@ -103,13 +113,20 @@ impl Supervisor {
             Event::PanesStored(revision, result) => {
                 context.has_news |= result.is_err() || context.memories.saver.error().is_some();
                 context.memories.saver.handle_written(revision, result, now);
-                sessions.iter_mut().filter(|session| session.is_awaited()).for_each(Session::poke);
+                sessions
+                    .iter_mut()
+                    .filter(|session| session.is_awaited())
+                    .for_each(Session::poke);
             }
             Event::Answer(id, ticket, answer) => {
-                sessions.with(id, context, |session, context| session.handle_answer(ticket, answer, context));
+                sessions.with(id, context, |session, context| {
+                    session.handle_answer(ticket, answer, context)
+                });
             }
             Event::Fault(id) => sessions.with(id, context, Session::recover_from_fault),
-            Event::Described(adoption, found) => self.adoptions.handle_described(*adoption, found, sessions, context),
+            Event::Described(adoption, found) => self
+                .adoptions
+                .handle_described(*adoption, found, sessions, context),
             Event::NetworkChecked(check) => self.handle_check(check),
             Event::NetworkChanged => {
                 context.emit(Effect::RetryAlerts);
@@ -122,9 +139,13 @@ impl Supervisor {
                     self.handle_check(Check::Up);
                 }
             }
-            Event::Request(client, request) => commands::handle(client, *request, sessions, &mut self.adoptions, context),
+            Event::Request(client, request) => {
+                commands::handle(client, *request, sessions, &mut self.adoptions, context)
+            }
             Event::ClientLeft(client) => self.withdraw(client),
-            Event::HandOver => sessions.iter_mut().for_each(|session| session.hand_back_orders(context)),
+            Event::HandOver => sessions
+                .iter_mut()
+                .for_each(|session| session.hand_back_orders(context)),
         }
     }
 
@@ -135,7 +156,12 @@ impl Supervisor {
         for _ in 0..MAX_ROUNDS {
             self.share_news_of_link();
             let is_due = |session: &&Session| session.next_deadline().is_some_and(|at| now >= at);
-            let due: Vec<SessionId> = self.sessions.iter().filter(is_due).map(|session| session.id).collect();
+            let due: Vec<SessionId> = self
+                .sessions
+                .iter()
+                .filter(is_due)
+                .map(|session| session.id)
+                .collect();
             if due.is_empty() && !self.context.needs_review {
                 break;
             }
@@ -152,7 +178,10 @@ impl Supervisor {
         if self.context.stores()
             && let Some(revision) = self.context.memories.saver.next_write(now)
         {
-            self.context.emit(Effect::StorePanes(revision, self.context.memories.to_stored()));
+            self.context.emit(Effect::StorePanes(
+                revision,
+                self.context.memories.to_stored(),
+            ));
         }
     }
 
@@ -171,25 +200,43 @@ impl Supervisor {
             self.check_network_at,
             self.incidents_deadline(),
         ];
-        self.sessions.iter().filter_map(Session::next_deadline).chain(others.into_iter().flatten()).min()
+        self.sessions
+            .iter()
+            .filter_map(Session::next_deadline)
+            .chain(others.into_iter().flatten())
+            .min()
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
         let is_shown = |session: &&Session| {
-            self.context.config.shows_outside || session.is_kept() || session.placement.terminal().is_some()
+            self.context.config.shows_outside
+                || session.is_kept()
+                || session.placement.terminal().is_some()
         };
-        self.sessions.iter().filter(is_shown).map(|session| session.summary(&self.context)).collect()
+        self.sessions
+            .iter()
+            .filter(is_shown)
+            .map(|session| session.summary(&self.context))
+            .collect()
     }
 
     pub fn servers(&self) -> impl Iterator<Item = (&Socket, &Server)> {
         self.context.servers.iter()
     }
 
-    /// The session that a name means, with a pane to look at. For one that is down, that pane has its last frame.
-    pub fn find_pane(&self, target: &str, sockets: &[PathBuf]) -> Result<(PaneAddress, Summary), Refusal> {
+    /// The session that a name means, with a pane to look at. For one that is down, that pane has
+    /// its last frame.
+    pub fn find_pane(
+        &self,
+        target: &str,
+        sockets: &[PathBuf],
+    ) -> Result<(PaneAddress, Summary), Refusal> {
         let session = self.sessions.resolve(target, sockets, &self.context)?;
         let summary = session.summary(&self.context);
-        let own = session.placement.terminal().map(|terminal| terminal.address.clone());
+        let own = session
+            .placement
+            .terminal()
+            .map(|terminal| terminal.address.clone());
         match own.or_else(|| session.revival.as_ref()?.own_pane(&self.context)) {
             Some(address) => Ok((address, summary)),
             None => Err(Refusal::NoPane(summary.into())),
@@ -198,19 +245,34 @@ impl Supervisor {
 
     pub fn census_list(&self) -> CensusList {
         let memories = &self.context.memories;
-        let mut list =
-            CensusList { servers: memories.servers(), released: memories.released().clone(), ..CensusList::default() };
+        let mut list = CensusList {
+            servers: memories.servers(),
+            released: memories.released().clone(),
+            ..CensusList::default()
+        };
         for session in self.sessions.iter() {
-            let kept = session.revival.as_ref().map(|it| (it.process(&self.context), &it.file.record.spec.files));
-            let config_dirs = kept.map(|(_, dir)| dir).into_iter().chain(session.placement.claude().map(|it| &it.config_dir));
+            let kept = session
+                .revival
+                .as_ref()
+                .map(|it| (it.process(&self.context), &it.file.record.spec.files));
+            let config_dirs = kept
+                .map(|(_, dir)| dir)
+                .into_iter()
+                .chain(session.placement.claude().map(|it| &it.config_dir));
             for config_dir in config_dirs {
                 if !list.config_dirs.contains(config_dir) {
                     list.config_dirs.insert(config_dir.clone());
                 }
             }
             if session.placement.live_terminal().is_none() {
-                let of_record = kept.and_then(|(id, dir)| Some(Claude { id: id?, config_dir: dir.clone() }));
-                list.processes.extend(of_record.or_else(|| session.placement.claude().cloned()));
+                let of_record = kept.and_then(|(id, dir)| {
+                    Some(Claude {
+                        id: id?,
+                        config_dir: dir.clone(),
+                    })
+                });
+                list.processes
+                    .extend(of_record.or_else(|| session.placement.claude().cloned()));
             }
         }
         list
@@ -218,7 +280,9 @@ impl Supervisor {
 
     /// The servers that kept sessions run on, which are followed wherever they are.
     pub fn kept_sockets(&self) -> impl Iterator<Item = &Path> {
-        self.sessions.revivals().filter_map(|revival| Some(revival.file.record.place()?.socket.as_path()))
+        self.sessions
+            .revivals()
+            .filter_map(|revival| Some(revival.file.record.place()?.socket.as_path()))
     }
 
     pub fn has_orders(&self) -> bool {
@@ -227,21 +291,33 @@ impl Supervisor {
 
     /// Whether a recovery is under way, and moving.
     pub fn is_typing(&self) -> bool {
-        self.context.is_unattended() && self.reachable_reasons().any(|reason| matches!(reason, Reason::Recovering(_)))
+        self.context.is_unattended()
+            && self
+                .reachable_reasons()
+                .any(|reason| matches!(reason, Reason::Recovering(_)))
     }
 
     /// Whether stopping now would leave our text in a composer, or a launch or a write unfinished.
     pub fn is_busy(&self) -> bool {
         self.is_typing()
-            || self.sessions.terminals().any(|terminal| terminal.policy.is_sending())
-            || self.sessions.revivals().any(|revival| revival.is_launching() || revival.file.saver.is_writing())
+            || self
+                .sessions
+                .terminals()
+                .any(|terminal| terminal.policy.is_sending())
+            || self
+                .sessions
+                .revivals()
+                .any(|revival| revival.is_launching() || revival.file.saver.is_writing())
             || (self.context.stores() && self.context.memories.saver.is_writing())
     }
 
     /// Whether a recovery or a revival is under way or about to be, which `once` waits for.
     pub fn is_recovering(&self) -> bool {
         let is_imminent = |reason| {
-            matches!(reason, Reason::WindDown { .. } | Reason::Held(Hold::Streaming { .. } | Hold::MaybeDraft))
+            matches!(
+                reason,
+                Reason::WindDown { .. } | Reason::Held(Hold::Streaming { .. } | Hold::MaybeDraft)
+            )
         };
         let is_reviving = |state| {
             use RevivalState::{Ending, Exited, Starting, Waiting};
@@ -250,13 +326,26 @@ impl Supervisor {
         self.context.memories.saver.error().is_none()
             && (self.is_typing()
                 || self.reachable_reasons().any(is_imminent)
-                || self.sessions.revivals().any(|it| it.file.saver.error().is_none() && is_reviving(it.state)))
+                || self
+                    .sessions
+                    .revivals()
+                    .any(|it| it.file.saver.error().is_none() && is_reviving(it.state)))
     }
 
     fn reachable_reasons(&self) -> impl Iterator<Item = Reason> {
         let is_quiet = |reason| matches!(reason, Reason::Connected);
-        let active = self.sessions.terminals().filter(move |terminal| !is_quiet(terminal.reason()));
-        active.filter(|terminal| self.context.servers.error(&terminal.address.socket).is_none()).map(|it| it.reason())
+        let active = self
+            .sessions
+            .terminals()
+            .filter(move |terminal| !is_quiet(terminal.reason()));
+        active
+            .filter(|terminal| {
+                self.context
+                    .servers
+                    .error(&terminal.address.socket)
+                    .is_none()
+            })
+            .map(|it| it.reason())
     }
 
     fn in_pane(&mut self, address: &PaneAddress, work: impl FnOnce(&mut Session, &mut Context)) {
@@ -271,8 +360,12 @@ impl Supervisor {
             context.needs_review = true;
             sessions.iter_mut().for_each(Session::poke);
         }
-        context.reachability.handle_sign_in(census.signed_in_at, context.now);
-        context.memories.forget_panes(|server, _| census.ended_servers.contains(&server));
+        context
+            .reachability
+            .handle_sign_in(census.signed_in_at, context.now);
+        context
+            .memories
+            .forget_panes(|server, _| census.ended_servers.contains(&server));
         for process in census.ended_processes {
             context.memories.set_released(process, false);
         }
@@ -284,9 +377,14 @@ impl Supervisor {
     fn handle_server(&mut self, socket: &Socket, news: ServerNews) {
         let context = &mut self.context;
         if let ServerNews::Listed(listing) = &news {
-            context.memories.forget_panes(|server, pane| server == listing.id && !listing.panes.contains(&pane));
+            context.memories.forget_panes(|server, pane| {
+                server == listing.id && !listing.panes.contains(&pane)
+            });
         }
-        let (is_scanning, has_failed) = (matches!(news, ServerNews::Scanning), matches!(news, ServerNews::Failed(_)));
+        let (is_scanning, has_failed) = (
+            matches!(news, ServerNews::Scanning),
+            matches!(news, ServerNews::Failed(_)),
+        );
         context.servers.handle(socket, news);
         if is_scanning {
             return;
@@ -295,12 +393,19 @@ impl Supervisor {
         context.has_news = true;
         let is_it = |other: &Path| other.as_os_str() == socket.as_os_str();
         for session in self.sessions.iter_mut() {
-            let is_there = session.placement.terminal().is_some_and(|terminal| is_it(&terminal.address.socket));
+            let is_there = session
+                .placement
+                .terminal()
+                .is_some_and(|terminal| is_it(&terminal.address.socket));
             if is_there && has_failed {
                 session.handle_delivery(Delivery::Unknown, context.now);
             }
             let file = session.revival.as_ref().map(|revival| &revival.file);
-            if is_there || file.is_some_and(|it| is_it(&it.own_socket) || it.record.place().is_some_and(|at| is_it(&at.socket))) {
+            if is_there
+                || file.is_some_and(|it| {
+                    is_it(&it.own_socket) || it.record.place().is_some_and(|at| is_it(&at.socket))
+                })
+            {
                 session.poke();
             }
         }
@@ -308,7 +413,10 @@ impl Supervisor {
 
     fn handle_check(&mut self, check: Check) {
         let context = &mut self.context;
-        if context.reachability.handle_check(check, &context.config, context.now) {
+        if context
+            .reachability
+            .handle_check(check, &context.config, context.now)
+        {
             context.emit(Effect::RetryAlerts);
         }
         self.sessions.iter_mut().for_each(Session::poke);
@@ -316,14 +424,23 @@ impl Supervisor {
 
     fn withdraw(&mut self, client: ClientId) {
         self.adoptions.withdraw(client);
-        let waited_on = self.sessions.iter().find(|session| session.has_client(client));
-        let Some(id) = waited_on.map(|session| session.id) else { return };
-        self.sessions.with(id, &mut self.context, |session, context| {
-            if let Some(kind) = session.withdraw(client) {
-                session.step(false, context);
-                context.emit(Effect::Journal(session.summary(context).into(), Occurrence::Withdrawn(kind)));
-            }
-        });
+        let waited_on = self
+            .sessions
+            .iter()
+            .find(|session| session.has_client(client));
+        let Some(id) = waited_on.map(|session| session.id) else {
+            return;
+        };
+        self.sessions
+            .with(id, &mut self.context, |session, context| {
+                if let Some(kind) = session.withdraw(client) {
+                    session.step(false, context);
+                    context.emit(Effect::Journal(
+                        session.summary(context).into(),
+                        Occurrence::Withdrawn(kind),
+                    ));
+                }
+            });
     }
 
     /// Decides what depends on more than one session.
@@ -333,24 +450,40 @@ impl Supervisor {
         if self.context.stores() {
             self.close_unneeded_servers();
         }
-        let is_any_running = self.sessions.revivals().any(|revival| revival.policy.life.phase == Phase::Running);
-        let stays_awake = self.context.is_unattended() && self.context.config.keeps_awake && is_any_running;
+        let is_any_running = self
+            .sessions
+            .revivals()
+            .any(|revival| revival.policy.life.phase == Phase::Running);
+        let stays_awake =
+            self.context.is_unattended() && self.context.config.keeps_awake && is_any_running;
         if std::mem::replace(&mut self.is_staying_awake, stays_awake) != stays_awake {
             self.context.emit(Effect::StayAwake(stays_awake));
         }
     }
 
-    /// Ends each server of ours in which nothing runs or will. That of a stuck session stays, to show its last screen.
+    /// Ends each server of ours in which nothing runs or will. That of a stuck session stays, to
+    /// show its last screen.
     fn close_unneeded_servers(&mut self) {
         let context = &mut self.context;
         let is_unneeded = |&(socket, server): &(&Socket, &Server)| {
-            server.listing.as_ref().is_none_or(|listing| listing.is_empty)
+            server
+                .listing
+                .as_ref()
+                .is_none_or(|listing| listing.is_empty)
                 && server.error.is_none()
                 && context.servers.is_settled(socket)
-                && !self.sessions.revivals().any(|revival| revival.needs_server(socket))
+                && !self
+                    .sessions
+                    .revivals()
+                    .any(|revival| revival.needs_server(socket))
                 && context.config.owner_of(socket).is_some()
         };
-        let unneeded: Vec<Socket> = context.servers.iter().filter(is_unneeded).map(|(socket, _)| socket.clone()).collect();
+        let unneeded: Vec<Socket> = context
+            .servers
+            .iter()
+            .filter(is_unneeded)
+            .map(|(socket, _)| socket.clone())
+            .collect();
         for socket in unneeded {
             context.servers.expect_change(&socket);
             context.emit(Effect::CloseServer(socket));
@@ -360,15 +493,29 @@ impl Supervisor {
     fn share_news_of_link(&mut self) {
         if std::mem::take(&mut self.context.has_made_link) {
             self.context.reachability.network.link_made_at = Some(self.context.now);
-            let is_down = |session: &&mut Session| session.placement.terminal().is_some_and(|it| !it.policy.link().is_up());
-            self.sessions.iter_mut().filter(is_down).for_each(Session::poke);
+            let is_down = |session: &&mut Session| {
+                session
+                    .placement
+                    .terminal()
+                    .is_some_and(|it| !it.policy.link().is_up())
+            };
+            self.sessions
+                .iter_mut()
+                .filter(is_down)
+                .for_each(Session::poke);
         }
     }
 
     fn end_outage_grace(&mut self) {
-        if self.context.reachability.take_ended_grace(self.context.now) && self.context.config.restarts_after_outage {
+        if self.context.reachability.take_ended_grace(self.context.now)
+            && self.context.config.restarts_after_outage
+        {
             for session in self.sessions.iter_mut() {
-                if session.placement.terminal().is_some_and(|terminal| terminal.policy.link() == Link::Active) {
+                if session
+                    .placement
+                    .terminal()
+                    .is_some_and(|terminal| terminal.policy.link() == Link::Active)
+                {
                     session.restart_after_outage();
                     session.poke();
                 }
@@ -379,18 +526,38 @@ impl Supervisor {
     fn schedule_network_check(&mut self) {
         let context = &mut self.context;
         let is_down = context.reachability.network.is_down();
-        let of_panes = self.sessions.terminals().filter_map(|terminal| terminal.network_need(is_down));
-        let of_launches = self.sessions.revivals().filter(|it| it.state == RevivalState::Offline).map(|_| Need::Urgent);
+        let of_panes = self
+            .sessions
+            .terminals()
+            .filter_map(|terminal| terminal.network_need(is_down));
+        let of_launches = self
+            .sessions
+            .revivals()
+            .filter(|it| it.state == RevivalState::Offline)
+            .map(|_| Need::Urgent);
         let need = of_panes.chain(of_launches).max();
-        self.check_network_at = need.and_then(|need| context.reachability.next_check(need, &context.config, context.now));
-        if self.check_network_at.take_if(|at| context.now >= *at).is_some() {
+        self.check_network_at = need.and_then(|need| {
+            context
+                .reachability
+                .next_check(need, &context.config, context.now)
+        });
+        if self
+            .check_network_at
+            .take_if(|at| context.now >= *at)
+            .is_some()
+        {
             context.check_network();
         }
     }
 
     fn incidents_deadline(&self) -> Option<Moment> {
-        let patience_ends_at = || self.incidents.next_deadline(self.context.config.alert_after);
-        self.review_incidents_at.or_else(patience_ends_at).filter(|_| self.context.is_unattended())
+        let patience_ends_at = || {
+            self.incidents
+                .next_deadline(self.context.config.alert_after)
+        };
+        self.review_incidents_at
+            .or_else(patience_ends_at)
+            .filter(|_| self.context.is_unattended())
     }
 
     fn review_incidents(&mut self) {
@@ -402,12 +569,23 @@ impl Supervisor {
         if self.incidents_deadline().is_none_or(|at| now < at) {
             return;
         }
-        let is_watched = |session: &&Session| session.is_kept() || matches!(session.placement, Placement::Pane(_));
-        let summaries: Vec<Summary> = self.sessions.iter().filter(is_watched).map(|it| it.summary(&self.context)).collect();
+        let is_watched = |session: &&Session| {
+            session.is_kept() || matches!(session.placement, Placement::Pane(_))
+        };
+        let summaries: Vec<Summary> = self
+            .sessions
+            .iter()
+            .filter(is_watched)
+            .map(|it| it.summary(&self.context))
+            .collect();
         let before = self.incidents.clone();
         for summary in &summaries {
-            if let Some(news) = self.incidents.observe(summary, now, self.context.config.alert_after) {
-                self.context.emit(Effect::Alert(news, summary.clone().into(), None));
+            if let Some(news) =
+                self.incidents
+                    .observe(summary, now, self.context.config.alert_after)
+            {
+                self.context
+                    .emit(Effect::Alert(news, summary.clone().into(), None));
             }
         }
         // A session that we have yet to see again has not ended.
@@ -417,7 +595,8 @@ impl Supervisor {
         }
         self.review_incidents_at = (!is_whole).then_some(now + ALERT_DELAY);
         if self.incidents != before {
-            self.context.emit(Effect::StoreIncidents(self.incidents.clone()));
+            self.context
+                .emit(Effect::StoreIncidents(self.incidents.clone()));
         }
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::context::Context;
 use super::reachability::Need;
 use super::{
-    Act, Activity, Attention, Effect, Hold, Link, LinkPolicy, MessageId, Moment, Observation, Outcome, PaneAddress,
-    PaneMemory, Pause, Reason, Refusal, Remembered, SendOutcome, SessionId, Status, Summary, Visibility, Vitals, screen_hold,
+    Act, Activity, Attention, Effect, Hold, Link, LinkPolicy, MessageId, Moment, Observation,
+    Outcome, PaneAddress, PaneMemory, Pause, Reason, Refusal, Remembered, SendOutcome, SessionId,
+    Status, Summary, Visibility, Vitals, screen_hold,
 };
 use crate::claude::session_file::SessionFile;
 use crate::claude::{Cause, Composer, timing};
@@ -18,7 +19,7 @@ const FILE_POLL: Duration = Duration::from_secs(3);
 /// A pane with no stream is looked at this often while our keys take effect.
 const TYPING_POLL: Duration = Duration::from_millis(100);
 
-pub struct Terminal {
+pub(super) struct Terminal {
     pub address: PaneAddress,
     pub seen: Box<Observation>,
     pub policy: LinkPolicy,
@@ -39,7 +40,7 @@ type Outline = (Reason, Link, Option<Hold>, Option<Composer>, [bool; 3]);
 
 /// What the session adds to a decision on its pane.
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub(super) struct Terms {
     pub session: SessionId,
     pub pause: Option<Pause>,
     /// The pause is stored with the pane unless a record has it.
@@ -50,18 +51,21 @@ pub struct Terms {
 
 /// What has just ended in a pane.
 #[derive(Default)]
-pub struct Endings {
+pub(super) struct Endings {
     pub recovery: Option<Outcome>,
     pub message: Option<(MessageId, SendOutcome)>,
 }
 
 impl Terminal {
     /// The budget belongs to the pane, so a new process there inherits it.
-    pub fn new(address: PaneAddress, seen: Box<Observation>, context: &Context) -> Self {
-        let memory = context.memories.recall(seen.server, address.pane).map(|known| match known.memory.link {
-            memory if known.process == seen.claude.id => memory,
-            memory => memory.for_new_process(),
-        });
+    pub(super) fn new(address: PaneAddress, seen: Box<Observation>, context: &Context) -> Self {
+        let memory = context
+            .memories
+            .recall(seen.server, address.pane)
+            .map(|known| match known.memory.link {
+                memory if known.process == seen.claude.id => memory,
+                memory => memory.for_new_process(),
+            });
         Self {
             address,
             seen,
@@ -77,26 +81,30 @@ impl Terminal {
         }
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(super) fn is_alive(&self) -> bool {
         !self.seen.facts.pane.is_dead
     }
 
-    pub fn file(&self) -> Option<&SessionFile> {
+    pub(super) fn file(&self) -> Option<&SessionFile> {
         self.seen.file.as_ref()
     }
 
     /// The policy's reason, unless there is something more basic to say.
-    pub fn reason(&self) -> Reason {
+    pub(super) fn reason(&self) -> Reason {
         match self.reason {
             _ if !self.is_alive() => Reason::Held(Hold::DeadPane),
-            Reason::LinkUnknown if !self.seen.facts.reading.is_readable() => Reason::Held(Hold::Unreadable),
+            Reason::LinkUnknown if !self.seen.facts.reading.is_readable() => {
+                Reason::Held(Hold::Unreadable)
+            }
             reason => reason,
         }
     }
 
     /// `None` while the pane cannot be seen.
-    pub fn decide(&mut self, terms: Terms, context: &mut Context) -> Option<Endings> {
-        if self.seen.visibility != Visibility::Read || context.servers.error(&self.address.socket).is_some() {
+    pub(super) fn decide(&mut self, terms: Terms, context: &mut Context) -> Option<Endings> {
+        if self.seen.visibility != Visibility::Read
+            || context.servers.error(&self.address.socket).is_some()
+        {
             self.deciding_since = None;
             self.remember(terms, context);
             return None;
@@ -104,13 +112,16 @@ impl Terminal {
         let (now, link_before) = (context.now, self.policy.link());
         let facts = &mut self.seen.facts;
         facts.is_fresh &= terms.may_type;
-        // A notice that only the executor saw, as during the rest after a fault, has escaped us all the same.
+        // A notice that only the executor saw, as during the rest after a fault, has escaped us all
+        // the same.
         let deciding_since = *self.deciding_since.get_or_insert(now);
-        facts.footer_watched_since = facts.footer_watched_since.map(|since| since.max(deciding_since));
+        facts.footer_watched_since = facts
+            .footer_watched_since
+            .map(|since| since.max(deciding_since));
         facts.pause = terms.pause;
         facts.network = context.network();
-        facts.is_restart_pending =
-            terms.is_restart_pending || (terms.has_record && self.reason == Reason::Owner(Cause::Disabled));
+        facts.is_restart_pending = terms.is_restart_pending
+            || (terms.has_record && self.reason == Reason::Owner(Cause::Disabled));
         let decision = self.policy.decide(facts, now, &context.config.rules);
         self.reason = decision.reason;
         // File events can be lost, so a deadline is met with the files read anew.
@@ -124,83 +135,114 @@ impl Terminal {
             Some(Act::Look) if terms.may_type => self.look_for_keys(context),
             Some(Act::CheckNetwork) => context.check_network(),
             Some(Act::Press(permit)) => {
-                let (revision, panes) = (context.memories.saver.force_write(), context.memories.to_stored());
-                context.emit(Effect::StoreAndPress { revision, panes, pane: self.address.clone(), permit });
+                let (revision, panes) = (
+                    context.memories.saver.force_write(),
+                    context.memories.to_stored(),
+                );
+                context.emit(Effect::StoreAndPress {
+                    revision,
+                    panes,
+                    pane: self.address.clone(),
+                    permit,
+                });
             }
             Some(Act::Look) | None => {}
         }
-        Some(Endings { recovery: decision.outcome, message: decision.sent })
+        Some(Endings {
+            recovery: decision.outcome,
+            message: decision.sent,
+        })
     }
 
-    pub fn look_for_keys(&self, context: &mut Context) {
-        context.emit(Effect::Look { pane: self.address.clone(), for_keys: true });
+    pub(super) fn look_for_keys(&self, context: &mut Context) {
+        context.emit(Effect::Look {
+            pane: self.address.clone(),
+            for_keys: true,
+        });
     }
 
     /// Why no order to type can be taken now, if none can.
-    pub fn refusal(&self, context: &Context) -> Option<Refusal> {
-        let error = context.servers.error(&self.address.socket).or(context.memories.saver.error());
+    pub(super) fn refusal(&self, context: &Context) -> Option<Refusal> {
+        let error = context
+            .servers
+            .error(&self.address.socket)
+            .or(context.memories.saver.error());
         match error {
             // The other watcher would not hear of an order that this one took.
             _ if self.seen.facts.pane.has_other_typist => Some(Refusal::Held(Hold::OtherTypist)),
             Some(error) => Some(Refusal::Failed(error.into())),
-            None => (self.seen.visibility != Visibility::Read).then_some(Refusal::Held(Hold::Unreadable)),
+            None => (self.seen.visibility != Visibility::Read)
+                .then_some(Refusal::Held(Hold::Unreadable)),
         }
     }
 
     /// What a `rearm` would meet, without giving it.
-    pub fn preview_rearm(&self, context: &Context) -> Reason {
+    pub(super) fn preview_rearm(&self, context: &Context) -> Reason {
         let (mut policy, mut facts) = (self.policy.clone(), self.seen.facts.clone());
         facts.network = context.network();
         policy.force(context.now);
-        policy.decide(&facts, context.now, &context.config.rules).reason
+        policy
+            .decide(&facts, context.now, &context.config.rules)
+            .reason
     }
 
-    pub fn vitals(&self, context: &Context) -> Vitals {
-        self.policy.vitals(&self.seen.facts, context.now, &context.config.rules)
+    pub(super) fn vitals(&self, context: &Context) -> Vitals {
+        self.policy
+            .vitals(&self.seen.facts, context.now, &context.config.rules)
     }
 
     /// The reason, if it is of another kind than the one that was last announced.
-    pub fn take_announcement(&mut self) -> Option<Reason> {
+    pub(super) fn take_announcement(&mut self) -> Option<Reason> {
         let reason = self.reason();
-        self.announced.replace(reason).is_none_or(|before| !before.is_like(reason)).then_some(reason)
+        self.announced
+            .replace(reason)
+            .is_none_or(|before| !before.is_like(reason))
+            .then_some(reason)
     }
 
     /// Has even an unchanged reason announced, so that it reaches someone who has just asked.
-    pub fn announce_again(&mut self) {
+    pub(super) fn announce_again(&mut self) {
         self.announced = None;
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
-        [self.read_files_at, self.look_at, self.scan_at].into_iter().flatten().min()
+    pub(super) fn next_deadline(&self) -> Option<Moment> {
+        [self.read_files_at, self.look_at, self.scan_at]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Asks for whatever is due. Each answer is an observation, and so leads to a decision.
-    pub fn poll(&mut self, context: &mut Context) {
+    pub(super) fn poll(&mut self, context: &mut Context) {
         let now = context.now;
         let is_due = |timer: &mut Option<Moment>| timer.take_if(|at| now >= *at).is_some();
         if is_due(&mut self.read_files_at) {
             context.emit(Effect::ReadFiles(self.address.clone()));
         }
         if is_due(&mut self.look_at) {
-            context.emit(Effect::Look { pane: self.address.clone(), for_keys: false });
+            context.emit(Effect::Look {
+                pane: self.address.clone(),
+                for_keys: false,
+            });
         }
         if is_due(&mut self.scan_at) {
             context.emit(Effect::Scan(self.address.socket.clone()));
         }
     }
 
-    pub fn network_need(&self, is_network_down: bool) -> Option<Need> {
+    pub(super) fn network_need(&self, is_network_down: bool) -> Option<Need> {
         let is_reconnecting = matches!(self.policy.link(), Link::Reconnecting { .. });
         match self.reason() {
             Reason::Held(Hold::DeadPane) => None,
             Reason::Offline if !self.policy.link().is_up() => Some(Need::Urgent),
             Reason::WindDown { .. } | Reason::ServiceDown { .. } => Some(Need::Urgent),
             Reason::GaveUp { .. } => Some(Need::Routine),
-            _ => (is_network_down || is_reconnecting || self.policy.is_stalled()).then_some(Need::Routine),
+            _ => (is_network_down || is_reconnecting || self.policy.is_stalled())
+                .then_some(Need::Routine),
         }
     }
 
-    pub fn summary(&self, id: SessionId, name: &str, context: &Context) -> Summary {
+    pub(super) fn summary(&self, id: SessionId, name: &str, context: &Context) -> Summary {
         let (facts, reason) = (&self.seen.facts, self.reason());
         let file_status = self.file().and_then(|file| file.status);
         let is_known = facts.reading.is_readable() || file_status.is_some();
@@ -215,7 +257,9 @@ impl Terminal {
             attempts: self.policy.attempts(),
             activity: is_known.then(|| Activity::of(&facts.reading, file_status)),
             reading: facts.reading,
-            hold: self.policy.would_hold(facts, context.now, &context.config.rules),
+            hold: self
+                .policy
+                .would_hold(facts, context.now, &context.config.rules),
             ..Summary::bare(id, name, Status::Link(reason))
         };
         if !self.is_alive() {
@@ -225,7 +269,11 @@ impl Terminal {
             summary.reading.composer = None;
         }
         // What stops every key matters more than what the policy would like to do.
-        let store_error = context.memories.saver.error().filter(|_| summary.status.action() != super::Action::None);
+        let store_error = context
+            .memories
+            .saver
+            .error()
+            .filter(|_| summary.status.action() != super::Action::None);
         if let Some(error) = context.servers.error(&self.address.socket) {
             summary.overrule(Status::TmuxError(error.into()));
         } else if self.seen.visibility == Visibility::Fault {
@@ -242,14 +290,18 @@ impl Terminal {
             pane: self.address.pane,
             process: self.seen.claude.id,
             session: Some(terms.session),
-            memory: PaneMemory { link: self.policy.memory(), pause: terms.pause.filter(|_| !terms.has_record) },
+            memory: PaneMemory {
+                link: self.policy.memory(),
+                pause: terms.pause.filter(|_| !terms.has_record),
+            },
         });
     }
 
     /// Plans to ask again for what no stream and no file event would bring.
     fn plan_polls(&mut self, may_type: bool, now: Moment) {
         let facts = &self.seen.facts;
-        let is_blocked_by_tmux = facts.pane.is_in_mode || facts.pane.is_input_off || !facts.is_foreground;
+        let is_blocked_by_tmux =
+            facts.pane.is_in_mode || facts.pane.is_input_off || !facts.is_foreground;
         let is_awaited = self.policy.has_messages() || facts.is_restart_pending;
         match (self.reason, self.seen.is_streamed) {
             _ if !self.is_alive() => {}
@@ -257,11 +309,24 @@ impl Terminal {
             (_, true) if is_awaited && is_blocked_by_tmux => self.scan_at = Some(now + HOLD_POLL),
             (Reason::Recovering(_), false) if may_type => self.look_at = Some(now + TYPING_POLL),
             (Reason::Held(_), false) => self.look_at = Some(now + HOLD_POLL),
-            (Reason::Held(Hold::CopyMode | Hold::InputOff | Hold::NotForeground | Hold::OtherTypist), true) => {
+            (
+                Reason::Held(
+                    Hold::CopyMode | Hold::InputOff | Hold::NotForeground | Hold::OtherTypist,
+                ),
+                true,
+            ) => {
                 self.scan_at = Some(now + HOLD_POLL);
             }
-            (Reason::Owner(Cause::Login) | Reason::Held(Hold::CommandReplaced | Hold::KeyBindings), _) => {
-                self.read_files_at = self.read_files_at.into_iter().chain([now + FILE_POLL]).min();
+            (
+                Reason::Owner(Cause::Login)
+                | Reason::Held(Hold::CommandReplaced | Hold::KeyBindings),
+                _,
+            ) => {
+                self.read_files_at = self
+                    .read_files_at
+                    .into_iter()
+                    .chain([now + FILE_POLL])
+                    .min();
             }
             _ => {}
         }
@@ -269,7 +334,10 @@ impl Terminal {
 
     fn attend(&mut self, context: &mut Context) {
         let attention = Attention {
-            is_link_down: matches!(self.policy.link(), Link::Lost { .. } | Link::Failed { .. } | Link::Cycled),
+            is_link_down: matches!(
+                self.policy.link(),
+                Link::Lost { .. } | Link::Failed { .. } | Link::Cycled
+            ),
             is_stalled: self.policy.is_stalled(),
             is_typing: matches!(self.reason, Reason::Recovering(_)) || self.policy.has_messages(),
         };
@@ -280,15 +348,28 @@ impl Terminal {
 
     fn take_news(&mut self) -> bool {
         let reading = &self.seen.facts.reading;
-        let shown = [reading.work.is_some(), reading.dialog.is_some(), reading.usage_limit.is_some()];
-        let outline = Some((self.reason(), self.policy.link(), screen_hold(reading), reading.composer(), shown));
+        let shown = [
+            reading.work.is_some(),
+            reading.dialog.is_some(),
+            reading.usage_limit.is_some(),
+        ];
+        let outline = Some((
+            self.reason(),
+            self.policy.link(),
+            screen_hold(reading),
+            reading.composer(),
+            shown,
+        ));
         std::mem::replace(&mut self.outline, outline) != outline
     }
 
     /// Whether it has just connected. A link that was up when we first looked may be hours old.
     fn has_made_link(&self, before: Link, now: Moment) -> bool {
         let started = self.file().and_then(|file| file.started);
-        let is_new = || started.is_some_and(|at| self.seen.facts.wall_time(now - timing::START) < at);
-        self.policy.link() == Link::Active && before != Link::Active && (before != Link::Unknown || is_new())
+        let is_new =
+            || started.is_some_and(|at| self.seen.facts.wall_time(now - timing::START) < at);
+        self.policy.link() == Link::Active
+            && before != Link::Active
+            && (before != Link::Unknown || is_new())
     }
 }

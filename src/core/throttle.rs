@@ -6,7 +6,8 @@ use super::Moment;
 
 /// By this long after output starts, a frame is usually whole.
 const FRAME: Duration = Duration::from_millis(15);
-/// For a frame that is awaited. A half-drawn one does no harm, since every key follows a fresh look.
+/// For a frame that is awaited. A half-drawn one does no harm, since every key follows a fresh
+/// look.
 const AWAITED_FRAME: Duration = Duration::from_millis(3);
 /// A pane that never stops writing is read no more often than this.
 const PERIOD: Duration = Duration::from_millis(75);
@@ -27,7 +28,10 @@ impl ReadThrottle {
     }
 
     pub fn handle_read(&mut self, now: Moment) {
-        *self = Self { read_at: now, unread: None };
+        *self = Self {
+            read_at: now,
+            unread: None,
+        };
     }
 
     /// Someone is asking, so wait only for the frame.
@@ -46,7 +50,10 @@ mod tests {
 
     #[test]
     fn constant_output_is_read_seldom_unless_someone_asks_or_waits() {
-        let (mut pace, now) = (ReadThrottle::default(), Moment::ZERO + Duration::from_secs(9));
+        let (mut pace, now) = (
+            ReadThrottle::default(),
+            Moment::ZERO + Duration::from_secs(9),
+        );
         pace.handle_output(false, now);
         assert_eq!(pace.due(), Some(now + FRAME));
         pace.handle_read(now);

@@ -12,7 +12,7 @@ use crate::store::{Paths, read_state, read_text, replace_file};
 const VERSION: u32 = 1;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct AlertsFile {
+pub(crate) struct AlertsFile {
     version: u32,
     pub(super) incidents: Incidents,
     pub(super) queues: BTreeMap<Channel, VecDeque<Alert>>,
@@ -20,32 +20,45 @@ pub struct AlertsFile {
 
 impl Default for AlertsFile {
     fn default() -> Self {
-        Self { version: VERSION, incidents: Incidents::default(), queues: BTreeMap::new() }
+        Self {
+            version: VERSION,
+            incidents: Incidents::default(),
+            queues: BTreeMap::new(),
+        }
     }
 }
 
 impl AlertsFile {
     /// A file that cannot be read costs one repeated alert at most.
-    pub fn load(paths: &Paths) -> Self {
-        let json = read_state(&paths.alerts()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    pub(crate) fn load(paths: &Paths) -> Self {
+        let json = read_state(&paths.alerts())
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let json: serde_json::Value = json.unwrap_or_default();
         match json["version"].as_u64() {
-            Some(version) if version > VERSION.into() => Self { version: VERSION + 1, ..Self::default() },
-            _ => Self { version: VERSION, ..serde_json::from_value(json).unwrap_or_default() },
+            Some(version) if version > VERSION.into() => Self {
+                version: VERSION + 1,
+                ..Self::default()
+            },
+            _ => Self {
+                version: VERSION,
+                ..serde_json::from_value(json).unwrap_or_default()
+            },
         }
     }
 
     /// A newer panekeep's file is left as it is, so the queues are then only in memory.
-    pub fn is_newer(&self) -> bool {
+    pub(crate) fn is_newer(&self) -> bool {
         self.version > VERSION
     }
 
     /// How many alerts this channel has yet to deliver.
-    pub fn backlog(&self, channel: Channel) -> usize {
+    pub(crate) fn backlog(&self, channel: Channel) -> usize {
         self.queues.get(&channel).map_or(0, VecDeque::len)
     }
 
-    /// A failure costs one repeated or lost alert, and only if the watcher also ends before the next save.
+    /// A failure costs one repeated or lost alert, and only if the watcher also ends before the
+    /// next save.
     pub(super) fn save(&self, paths: &Paths) {
         if let Some(json) = serde_json::to_vec(self).ok().filter(|_| !self.is_newer()) {
             _ = replace_file(&paths.alerts(), &json);
@@ -53,7 +66,7 @@ impl AlertsFile {
     }
 
     /// Why the channel dropped an alert, if it has delivered none since.
-    pub fn last_drop(paths: &Paths, channel: Channel) -> Option<String> {
+    pub(crate) fn last_drop(paths: &Paths, channel: Channel) -> Option<String> {
         read_text(&drop_file(paths, channel)).ok()
     }
 
@@ -62,12 +75,15 @@ impl AlertsFile {
         _ = replace_file(&drop_file(paths, channel), why.as_bytes());
     }
 
-    pub fn forget_drop(paths: &Paths, channel: Channel) {
+    pub(crate) fn forget_drop(paths: &Paths, channel: Channel) {
         _ = std::fs::remove_file(drop_file(paths, channel));
     }
 }
 
-/// It is a file of its own, so that `doctor` can remove it after a test while the watcher holds the queues.
+/// It is a file of its own, so that `doctor` can remove it after a test while the watcher holds the
+/// queues.
 fn drop_file(paths: &Paths, channel: Channel) -> PathBuf {
-    paths.alerts().with_extension(format!("{channel:?}.dropped").to_lowercase())
+    paths
+        .alerts()
+        .with_extension(format!("{channel:?}.dropped").to_lowercase())
 }

@@ -3,14 +3,20 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// `None` after a panic. The caller must then discard whatever `work` may have left half changed.
-pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+pub(super) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
 /// A panic's own message can quote the text that caused it, and that can be a conversation.
-pub fn log_panics_without_their_text() {
+pub(crate) fn log_panics_without_their_text() {
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        tracing::error!("a bug in panekeep {} at {place}; please report it", env!("CARGO_PKG_VERSION"));
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        tracing::error!(
+            "a bug in panekeep {} at {place}; please report it",
+            env!("CARGO_PKG_VERSION")
+        );
     }));
 }

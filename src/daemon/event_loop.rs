@@ -17,19 +17,23 @@ use crate::code::Code;
 use crate::core::{Event, Moment, Stored, Supervisor};
 use crate::store::{self, Lock, Records, Settings};
 
-/// Waking costs more than handling what woke us, so output that keeps coming is left this long to pile up.
+/// Waking costs more than handling what woke us, so output that keeps coming is left this long to
+/// pile up.
 const GATHER: Duration = Duration::from_millis(8);
-/// So many inputs at once may be only the first of a backlog, on which tmux would make the panes wait.
+/// So many inputs at once may be only the first of a backlog, on which tmux would make the panes
+/// wait.
 const BACKLOG: usize = 64;
-/// A watcher that is told to stop gets this long to finish typing, which is kinder than leaving text in a composer.
+/// A watcher that is told to stop gets this long to finish typing, which is kinder than leaving
+/// text in a composer.
 const STOP_PATIENCE: Duration = Duration::from_secs(1);
 /// A command gets this long to finish the orders that other commands have given it.
 const ERRAND_PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct EventLoop {
+pub(super) struct EventLoop {
     supervisor: Supervisor,
     executor: Executor,
-    /// The core is next due then. It is not asked in between, because most wakes bring only a pane's output.
+    /// The core is next due then. It is not asked in between, because most wakes bring only a
+    /// pane's output.
     core_due: Option<Moment>,
     /// The service manager next wants a sign of life then, and that often.
     watchdog: Option<(Moment, Duration)>,
@@ -40,37 +44,63 @@ pub struct EventLoop {
 }
 
 impl EventLoop {
-    pub fn new(setup: Setup, lock: Option<Lock>, open_page: OpenPage) -> Result<Self> {
+    pub(super) fn new(setup: Setup, lock: Option<Lock>, open_page: OpenPage) -> Result<Self> {
         let (is_watcher, paths) = (setup.role == Role::Watch, &setup.paths);
         let listener = lock.as_ref().map(|_| Listener::open(&setup)).transpose()?;
-        let alerts = if is_watcher { AlertsFile::load(paths) } else { AlertsFile::default() };
+        let alerts = if is_watcher {
+            AlertsFile::load(paths)
+        } else {
+            AlertsFile::default()
+        };
         let records = Records::new(paths).load_all().into_iter();
         let stored = Stored {
-            records: records.map(|(name, record)| (name, record.map_err(|error| format!("{error:#}")))).collect(),
+            records: records
+                .map(|(name, record)| (name, record.map_err(|error| format!("{error:#}"))))
+                .collect(),
             panes: store::load_panes(paths, lock.is_some())?,
             incidents: alerts.incidents.clone(),
         };
         let supervisor = Supervisor::new(setup.config(), stored, clock::now());
         let mut executor = Executor::new(setup, alerts, open_page);
         if is_watcher {
-            executor.reporter.write_own(Code::WatcherStarted, "The watcher started.");
+            executor
+                .reporter
+                .write_own(Code::WatcherStarted, "The watcher started.");
             _ = sd_notify::notify(&[NotifyState::Ready]);
         }
-        let watchdog = sd_notify::watchdog_enabled().filter(|_| is_watcher).map(|limit| (Moment::ZERO, limit / 2));
-        Ok(Self { supervisor, executor, core_due: Some(Moment::ZERO), watchdog, stop_by: None, listener, _lock: lock })
+        let watchdog = sd_notify::watchdog_enabled()
+            .filter(|_| is_watcher)
+            .map(|limit| (Moment::ZERO, limit / 2));
+        Ok(Self {
+            supervisor,
+            executor,
+            core_due: Some(Moment::ZERO),
+            watchdog,
+            stop_by: None,
+            listener,
+            _lock: lock,
+        })
     }
 
-    pub async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
+    pub(super) async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
         let (mut batch, mut output_at) = (Vec::new(), Moment::ZERO);
         while !self.is_finished() {
-            _ = tokio::time::timeout(self.next_deadline().since(clock::now()), inputs.recv_many(&mut batch, 256)).await;
+            _ = tokio::time::timeout(
+                self.next_deadline().since(clock::now()),
+                inputs.recv_many(&mut batch, 256),
+            )
+            .await;
             let now = clock::now();
-            let has_output = batch.iter().any(|input| matches!(input, Input::Server(_, input) if input.is_output()));
-            let is_streaming = has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
+            let has_output = batch
+                .iter()
+                .any(|input| matches!(input, Input::Server(_, input) if input.is_output()));
+            let is_streaming =
+                has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
             let may_gather = is_streaming && batch.len() < BACKLOG;
             self.take_turn(batch.drain(..), now);
             if may_gather && !self.executor.is_awaited() && !self.supervisor.is_typing() {
-                // First let the answers out. Then the whole thread sleeps, or each write by tmux would still wake it.
+                // First let the answers out. Then the whole thread sleeps, or each write by tmux
+                // would still wake it.
                 tokio::task::yield_now().await;
                 if inputs.is_empty() {
                     std::thread::sleep(GATHER);
@@ -81,7 +111,8 @@ impl EventLoop {
     }
 
     fn take_turn(&mut self, inputs: impl Iterator<Item = Input>, now: Moment) {
-        // A wake comes before any decision, because it makes what was known of the network worthless.
+        // A wake comes before any decision, because it makes what was known of the network
+        // worthless.
         self.executor.notice_sleep();
         self.deliver(now);
         for input in inputs {
@@ -143,7 +174,10 @@ impl EventLoop {
 
     fn next_deadline(&self) -> Moment {
         let others = [self.core_due, self.watchdog.map(|(at, _)| at), self.stop_by];
-        others.into_iter().flatten().fold(self.executor.next_deadline(), Moment::min)
+        others
+            .into_iter()
+            .flatten()
+            .fold(self.executor.next_deadline(), Moment::min)
     }
 
     fn reload(&mut self, now: Moment) {
@@ -151,7 +185,13 @@ impl EventLoop {
         match Settings::load(&setup.paths, &setup.flags) {
             Ok(settings) => {
                 tracing::info!("reloaded the settings");
-                self.executor.replace_setup(Rc::new(Setup { settings, ..Setup::clone(setup) }), now);
+                self.executor.replace_setup(
+                    Rc::new(Setup {
+                        settings,
+                        ..Setup::clone(setup)
+                    }),
+                    now,
+                );
             }
             Err(error) => {
                 let detail = format!("Keeping the old settings: {error:#}");
@@ -163,20 +203,31 @@ impl EventLoop {
 
     fn begin_stopping(&mut self, now: Moment) {
         let is_errand = self.executor.setup.role == Role::Errand;
-        self.stop_by.get_or_insert(now + if is_errand { ERRAND_PATIENCE } else { STOP_PATIENCE });
+        self.stop_by.get_or_insert(
+            now + if is_errand {
+                ERRAND_PATIENCE
+            } else {
+                STOP_PATIENCE
+            },
+        );
         if let Some(listener) = &self.listener {
             listener.resign();
         }
-        self.executor.clients.stop_accepting(&mut self.executor.events);
+        self.executor
+            .clients
+            .stop_accepting(&mut self.executor.events);
         if is_errand {
             self.executor.events.push_back(Event::HandOver);
         }
     }
 
     fn is_finished(&self) -> bool {
-        let Some(deadline) = self.stop_by else { return false };
+        let Some(deadline) = self.stop_by else {
+            return false;
+        };
         let has_orders = self.executor.setup.role == Role::Errand && self.supervisor.has_orders();
-        clock::now() >= deadline || !(has_orders || self.supervisor.is_busy() || self.executor.is_busy())
+        clock::now() >= deadline
+            || !(has_orders || self.supervisor.is_busy() || self.executor.is_busy())
     }
 
     async fn finish(mut self) {
@@ -184,7 +235,9 @@ impl EventLoop {
         self.executor.clients.dismiss(&mut self.executor.events);
         self.deliver(clock::now());
         if self.executor.setup.role == Role::Watch {
-            self.executor.reporter.write_own(Code::WatcherStopped, "The watcher stopped.");
+            self.executor
+                .reporter
+                .write_own(Code::WatcherStopped, "The watcher stopped.");
         }
         self.executor.close().await;
     }

@@ -34,9 +34,9 @@ const PORT_RELEASE: Duration = Duration::from_millis(100);
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 /// These are the events that the core has yet to hear, oldest first.
-pub type Events = VecDeque<Event>;
+pub(super) type Events = VecDeque<Event>;
 
-pub struct Executor {
+pub(super) struct Executor {
     pub setup: Rc<Setup>,
     pub events: Events,
     pub clients: Clients,
@@ -52,7 +52,7 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(setup: Setup, alerts: AlertsFile, open_page: OpenPage) -> Self {
+    pub(super) fn new(setup: Setup, alerts: AlertsFile, open_page: OpenPage) -> Self {
         Self {
             events: Events::new(),
             clients: Clients::default(),
@@ -69,7 +69,7 @@ impl Executor {
         }
     }
 
-    pub fn handle(&mut self, input: Input, supervisor: &Supervisor, now: Moment) {
+    pub(super) fn handle(&mut self, input: Input, supervisor: &Supervisor, now: Moment) {
         let (setup, events) = (&self.setup, &mut self.events);
         match input {
             Input::Core(Event::PanesStored(revision, result)) => {
@@ -90,21 +90,34 @@ impl Executor {
             }
             Input::File(path) => self.discovery.handle_file(&path, &mut self.servers, setup),
             Input::Census(result) => {
-                self.discovery.handle_census(result, &mut self.servers, supervisor, setup, events, now);
+                self.discovery.handle_census(
+                    result,
+                    &mut self.servers,
+                    supervisor,
+                    setup,
+                    events,
+                    now,
+                );
             }
             Input::Alerted(channel, result) => {
-                self.alerts.handle_delivery(channel, result, &mut self.reporter, setup, now);
+                self.alerts
+                    .handle_delivery(channel, result, &mut self.reporter, setup, now);
             }
-            Input::Request(request, sender) => self.clients.accept(*request, sender, &mut self.discovery, setup),
+            Input::Request(request, sender) => {
+                self.clients
+                    .accept(*request, sender, &mut self.discovery, setup)
+            }
             Input::ClientLeft => self.clients.drop_departed(events),
             Input::Reload | Input::Stop => {}
         }
     }
 
-    pub fn carry_out(&mut self, effect: Effect, now: Moment) {
+    pub(super) fn carry_out(&mut self, effect: Effect, now: Moment) {
         let (setup, events) = (&self.setup, &mut self.events);
         if !setup.role.allows(&effect) {
-            return tracing::error!("a bug in panekeep planned a change that this command may not make");
+            return tracing::error!(
+                "a bug in panekeep planned a change that this command may not make"
+            );
         }
         match effect {
             Effect::Scan(socket) => self.servers.scan(&socket, setup, events),
@@ -112,7 +125,12 @@ impl Executor {
             Effect::Look { pane, for_keys } => self.servers.look(&pane, for_keys),
             Effect::ReadFiles(pane) => self.servers.read_files(&pane, setup),
             Effect::Attend(pane, attention) => self.servers.attend(&pane, attention),
-            Effect::StoreAndPress { revision, panes, pane, permit } => {
+            Effect::StoreAndPress {
+                revision,
+                panes,
+                pane,
+                permit,
+            } => {
                 self.servers.hold_press(pane, revision, permit, events);
                 self.storage.store_panes(revision, panes, setup);
             }
@@ -120,11 +138,21 @@ impl Executor {
             Effect::StoreIncidents(incidents) => self.alerts.set_incidents(incidents),
             Effect::ForgetQuit(name) => {
                 let paths = setup.paths.clone();
-                setup.lanes.records.start(move || _ = storage::forget_quit(&paths, &name));
+                setup
+                    .lanes
+                    .records
+                    .start(move || _ = storage::forget_quit(&paths, &name));
             }
             Effect::TakeCensus => _ = self.discovery.request(Need::Files),
             Effect::Query(session, ticket, query) => {
-                self.queries.ask((session, ticket), query, &self.servers, &self.storage, setup, events);
+                self.queries.ask(
+                    (session, ticket),
+                    query,
+                    &self.servers,
+                    &self.storage,
+                    setup,
+                    events,
+                );
             }
             Effect::Describe(adoption) => self.queries.describe(adoption, setup),
             Effect::Signal(process, signal) => send_signal(process, signal),
@@ -134,14 +162,21 @@ impl Executor {
             Effect::StayAwake(is_wanted) => self.machine.stay_awake(is_wanted),
             Effect::Changed => self.reporter.has_news = true,
             Effect::Journal(session, what) => {
-                let (view, wording) = (SessionView::of(&session, now), Wording::of_occurrence(&what, &session, now));
+                let (view, wording) = (
+                    SessionView::of(&session, now),
+                    Wording::of_occurrence(&what, &session, now),
+                );
                 self.reporter.write_occurrence(&view, &what, &wording);
                 self.clients.report_occurrence(&view, &what, &wording);
             }
             Effect::Announce(session) => self.clients.announce(&session, now),
             Effect::Alert(news, session, what) => {
                 let alert = match what {
-                    Some(what) => Alert::saying(news, &session.name, &Wording::of_occurrence(&what, &session, now)),
+                    Some(what) => Alert::saying(
+                        news,
+                        &session.name,
+                        &Wording::of_occurrence(&what, &session, now),
+                    ),
                     None => Alert::about(news, &SessionView::of(&session, now)),
                 };
                 self.alerts.enqueue(&alert, &mut self.reporter, setup);
@@ -150,75 +185,124 @@ impl Executor {
         }
     }
 
-    pub fn notice_sleep(&mut self) {
-        let Some(slept) = self.machine.take_sleep() else { return };
+    pub(super) fn notice_sleep(&mut self) {
+        let Some(slept) = self.machine.take_sleep() else {
+            return;
+        };
         self.events.push_back(Event::Woke(slept));
         if self.setup.role == Role::Watch {
-            let entry = Entry::own(Code::Woke, &format!("The machine woke after {}.", rounded(slept)));
-            self.reporter.write(&Entry { seconds: Some(slept.as_secs()), ..entry });
+            let entry = Entry::own(
+                Code::Woke,
+                &format!("The machine woke after {}.", rounded(slept)),
+            );
+            self.reporter.write(&Entry {
+                seconds: Some(slept.as_secs()),
+                ..entry
+            });
         }
     }
 
-    pub fn handle_deadlines(&mut self, now: Moment) {
+    pub(super) fn handle_deadlines(&mut self, now: Moment) {
         let setup = &self.setup;
         if now >= self.rescan_at {
             let period = setup.settings.rescan;
-            self.rescan_at = now + if setup.role == Role::Look { period.min(LOOKING_RESCAN) } else { period };
+            self.rescan_at = now
+                + if setup.role == Role::Look {
+                    period.min(LOOKING_RESCAN)
+                } else {
+                    period
+                };
             self.discovery.request(Need::Rescan);
             self.machine.renew_request();
             if self.page.follow_settings(setup) {
                 self.rescan_at = now + PORT_RELEASE;
             }
         }
-        self.servers.handle_deadlines(self.clients.is_anyone_waiting(), setup, &mut self.events, now);
+        self.servers.handle_deadlines(
+            self.clients.is_anyone_waiting(),
+            setup,
+            &mut self.events,
+            now,
+        );
     }
 
-    pub fn serve_clients(&mut self, supervisor: &Supervisor, now: Moment) {
-        let Self { setup, events, servers, discovery, queries, page, .. } = self;
-        self.clients.serve(Sources { supervisor, servers, discovery, queries, page, setup, events, now });
+    pub(super) fn serve_clients(&mut self, supervisor: &Supervisor, now: Moment) {
+        let Self {
+            setup,
+            events,
+            servers,
+            discovery,
+            queries,
+            page,
+            ..
+        } = self;
+        self.clients.serve(Sources {
+            supervisor,
+            servers,
+            discovery,
+            queries,
+            page,
+            setup,
+            events,
+            now,
+        });
     }
 
     /// Starts the work that this turn has called for, once however often it was called for.
-    pub fn end_turn(&mut self, supervisor: &Supervisor, now: Moment) {
+    pub(super) fn end_turn(&mut self, supervisor: &Supervisor, now: Moment) {
         self.alerts.dispatch(&self.setup, now);
         let has_news = std::mem::take(&mut self.reporter.has_news);
         if has_news {
             self.clients.report_news();
         }
-        self.discovery.start_census(has_news, &self.servers, supervisor, &self.setup);
+        self.discovery
+            .start_census(has_news, &self.servers, supervisor, &self.setup);
     }
 
-    pub fn next_deadline(&self) -> Moment {
-        let others = [self.servers.next_deadline(), self.alerts.next_deadline(&self.setup)];
-        others.into_iter().flatten().fold(self.rescan_at, Moment::min)
+    pub(super) fn next_deadline(&self) -> Moment {
+        let others = [
+            self.servers.next_deadline(),
+            self.alerts.next_deadline(&self.setup),
+        ];
+        others
+            .into_iter()
+            .flatten()
+            .fold(self.rescan_at, Moment::min)
     }
 
     /// Whether a person or a key waits for the loop, so that it must not sleep to save work.
-    pub fn is_awaited(&self) -> bool {
+    pub(super) fn is_awaited(&self) -> bool {
         self.clients.is_anyone_waiting() || self.servers.is_typing()
     }
 
     /// Whether stopping now would leave an empty server running, or an order half taken.
-    pub fn is_busy(&self) -> bool {
-        self.servers.is_closing_one() || (self.setup.role == Role::Errand && self.clients.orders.has_any())
+    pub(super) fn is_busy(&self) -> bool {
+        self.servers.is_closing_one()
+            || (self.setup.role == Role::Errand && self.clients.orders.has_any())
     }
 
-    pub fn replace_setup(&mut self, setup: Rc<Setup>, now: Moment) {
+    pub(super) fn replace_setup(&mut self, setup: Rc<Setup>, now: Moment) {
         let (old, new) = (&self.setup.settings, &setup.settings);
         if (old.feed, &old.tmux) != (new.feed, &new.tmux) {
             self.servers.reconnect_all(&setup, &mut self.events);
         }
-        self.events.push_back(Event::Configured(setup.config().into()));
+        self.events
+            .push_back(Event::Configured(setup.config().into()));
         self.page.settings = new.page.clone();
         self.rescan_at = now;
         self.setup = setup;
     }
 
     /// Returns once nothing of ours is left in tmux, and what was to be stored is.
-    pub async fn close(&mut self) {
+    pub(super) async fn close(&mut self) {
         let lanes = &self.setup.lanes;
-        let writers = [&lanes.records, &lanes.state].into_iter().filter(|_| self.setup.role.holds_lock());
-        let closing = join(join_all(self.servers.close_all()), join_all(writers.map(|lane| lane.run(|| ()))));
+        let writers = [&lanes.records, &lanes.state]
+            .into_iter()
+            .filter(|_| self.setup.role.holds_lock());
+        let closing = join(
+            join_all(self.servers.close_all()),
+            join_all(writers.map(|lane| lane.run(|| ()))),
+        );
         _ = tokio::time::timeout(CLOSING_TIME, closing).await;
     }
 }
@@ -235,8 +319,17 @@ fn send_signal(process: ProcessId, signal: Signal) {
 
 fn stop_job(record: &Record, setup: &Setup) {
     if let Some(job) = record.run.as_ref().and_then(|run| run.job.as_ref()) {
-        let program = record.spec.program.as_ref().unwrap_or(&setup.settings.claude);
+        let program = record
+            .spec
+            .program
+            .as_ref()
+            .unwrap_or(&setup.settings.claude);
         // If this fails, the core goes on to SIGKILL.
-        _ = tokio::process::Command::from(process::stop_job(program, job, record.spec.config_dir.as_deref())).spawn();
+        _ = tokio::process::Command::from(process::stop_job(
+            program,
+            job,
+            record.spec.config_dir.as_deref(),
+        ))
+        .spawn();
     }
 }

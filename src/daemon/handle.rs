@@ -15,28 +15,29 @@ use super::{Ask, Request, Response, Role};
 use crate::host;
 use crate::store::{Flags, Lock, Paths, Settings};
 
-/// A client that has this many responses unread is dropped, so that it cannot slow the daemon or grow it.
+/// A client that has this many responses unread is dropped, so that it cannot slow the daemon or
+/// grow it.
 const CLIENT_BACKLOG: usize = 4096;
 
-pub struct Handle {
+pub(crate) struct Handle {
     inbox: Inbox,
     task: JoinHandle<()>,
 }
 
 /// It puts requests to the daemon that runs in this process.
 #[derive(Clone)]
-pub struct Requester(Inbox);
+pub(crate) struct Requester(Inbox);
 
 impl Requester {
     pub(super) fn new(inbox: &Inbox) -> Self {
         Self(inbox.clone())
     }
 
-    pub fn ask(&self, ask: Ask) -> mpsc::Receiver<Response> {
+    pub(crate) fn ask(&self, ask: Ask) -> mpsc::Receiver<Response> {
         self.send(Request::new(ask))
     }
 
-    pub fn send(&self, request: Request) -> mpsc::Receiver<Response> {
+    pub(crate) fn send(&self, request: Request) -> mpsc::Receiver<Response> {
         let (responder, responses) = mpsc::channel(CLIENT_BACKLOG);
         self.0.send(Input::Request(request.into(), responder));
         responses
@@ -45,7 +46,12 @@ impl Requester {
 
 impl Handle {
     /// It fails with `LockTaken` if the role needs the lock and another process has it.
-    pub fn start(role: Role, paths: Paths, flags: Flags, open_page: OpenPage) -> Result<Self> {
+    pub(crate) fn start(
+        role: Role,
+        paths: Paths,
+        flags: Flags,
+        open_page: OpenPage,
+    ) -> Result<Self> {
         let settings = Settings::load(&paths, &flags)?;
         let lock = role.holds_lock().then(|| Lock::take(&paths)).transpose()?;
         host::raise_descriptor_limit();
@@ -56,21 +62,33 @@ impl Handle {
         let (inbox, inputs) = Inbox::new();
         let program = std::env::current_exe()?;
         let (build, lanes) = (host::file_identity(&program), Rc::new(Lanes::new()?));
-        let setup = Setup { role, paths, flags, settings, program, build, inbox: inbox.clone(), lanes };
+        let setup = Setup {
+            role,
+            paths,
+            flags,
+            settings,
+            program,
+            build,
+            inbox: inbox.clone(),
+            lanes,
+        };
         let event_loop = EventLoop::new(setup, lock, open_page)?;
-        Ok(Self { inbox, task: tokio::task::spawn_local(event_loop.run(inputs)) })
+        Ok(Self {
+            inbox,
+            task: tokio::task::spawn_local(event_loop.run(inputs)),
+        })
     }
 
-    pub fn requester(&self) -> Requester {
+    pub(crate) fn requester(&self) -> Requester {
         Requester::new(&self.inbox)
     }
 
-    pub fn reload(&self) {
+    pub(crate) fn reload(&self) {
         self.inbox.send(Input::Reload);
     }
 
     /// Returns once nothing of ours is left in tmux.
-    pub async fn stop(self) -> Result<()> {
+    pub(crate) async fn stop(self) -> Result<()> {
         self.inbox.send(Input::Stop);
         Ok(self.task.await?)
     }

@@ -10,7 +10,7 @@ use super::{Request, Response};
 use crate::core::Event;
 use crate::report::Channel;
 
-pub enum Input {
+pub(super) enum Input {
     Core(Event),
     /// This ends a query that a status waits for, because it can change what the status says.
     Awaited(Event),
@@ -27,21 +27,21 @@ pub enum Input {
 }
 
 #[derive(Clone)]
-pub struct Inbox(mpsc::UnboundedSender<Input>);
+pub(super) struct Inbox(mpsc::UnboundedSender<Input>);
 
 impl Inbox {
-    pub fn new() -> (Self, mpsc::UnboundedReceiver<Input>) {
+    pub(super) fn new() -> (Self, mpsc::UnboundedReceiver<Input>) {
         let (sender, inputs) = mpsc::unbounded_channel();
         (Self(sender), inputs)
     }
 
     /// Does nothing once the loop has ended.
-    pub fn send(&self, input: Input) {
+    pub(super) fn send(&self, input: Input) {
         _ = self.0.send(input);
     }
 
     /// Runs the work beside the loop, and sends its result.
-    pub fn expect(&self, work: impl Future<Output = Input> + 'static) -> JoinHandle<()> {
+    pub(super) fn expect(&self, work: impl Future<Output = Input> + 'static) -> JoinHandle<()> {
         let inbox = self.clone();
         spawn_local(async move { inbox.send(work.await) })
     }

@@ -1,14 +1,16 @@
-//! The threads that do blocking work. Each kind of work has its own, so that slow work holds up only its like.
+//! The threads that do blocking work. Each kind of work has its own, so that slow work holds up
+//! only its like.
 
 use std::io;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
-/// A thread that has had no work for this long ends. That is longer than the time between two rescans.
+/// A thread that has had no work for this long ends. That is longer than the time between two
+/// rescans.
 const IDLE_LIFE: Duration = Duration::from_secs(90);
 
-pub struct Lanes {
+pub(super) struct Lanes {
     /// It reads the session files and the processes that every decision waits for.
     pub reads: Lane,
     /// It reads what one kept session asks about, which can be on a slow disk.
@@ -21,11 +23,12 @@ pub struct Lanes {
     pub state: Lane,
 }
 
-/// Jobs begin in the order that they were given. A thread is started only when there is work for it.
-pub struct Lane(Option<Runtime>);
+/// Jobs begin in the order that they were given. A thread is started only when there is work for
+/// it.
+pub(super) struct Lane(Option<Runtime>);
 
 impl Lanes {
-    pub fn new() -> io::Result<Self> {
+    pub(super) fn new() -> io::Result<Self> {
         Ok(Self {
             reads: Lane::new(2)?,
             queries: Lane::new(3)?,
@@ -38,12 +41,15 @@ impl Lanes {
 
 impl Lane {
     fn new(threads: usize) -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().max_blocking_threads(threads).thread_keep_alive(IDLE_LIFE).build()?;
+        let runtime = Builder::new_current_thread()
+            .max_blocking_threads(threads)
+            .thread_keep_alive(IDLE_LIFE)
+            .build()?;
         Ok(Self(Some(runtime)))
     }
 
     /// Queues the job at once. Its result is `None` if it panics.
-    pub fn run<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+    pub(super) fn run<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
         job: F,
     ) -> impl Future<Output = Option<T>> + use<T, F> {
@@ -52,7 +58,7 @@ impl Lane {
     }
 
     /// Queues a job whose end nobody waits for.
-    pub fn start(&self, job: impl FnOnce() + Send + 'static) {
+    pub(super) fn start(&self, job: impl FnOnce() + Send + 'static) {
         drop(self.run(job));
     }
 }

@@ -1,5 +1,5 @@
-//! Turns the world into events for the core, and carries out its effects. It decides nothing, and nothing slow runs
-//! on its loop.
+//! Turns the world into events for the core, and carries out its effects. It decides nothing, and
+//! nothing slow runs on its loop.
 
 mod alerts;
 mod alerts_file;
@@ -18,14 +18,14 @@ mod panes;
 mod reporter;
 mod role;
 mod setup;
-pub mod signals;
+pub(crate) mod signals;
 mod storage;
 
-pub use alerts_file::AlertsFile;
-pub use clients::protocol::{Ask, NewSession, Request, Response};
-pub use clients::socket;
-pub use containment::log_panics_without_their_text;
-pub use handle::{Handle, Requester};
-pub use kept::examine;
-pub use page::Page;
-pub use role::Role;
+pub(crate) use alerts_file::AlertsFile;
+pub(crate) use clients::protocol::{Ask, NewSession, Request, Response};
+pub(crate) use clients::socket;
+pub(crate) use containment::log_panics_without_their_text;
+pub(crate) use handle::{Handle, Requester};
+pub(crate) use kept::examine;
+pub(crate) use page::Page;
+pub(crate) use role::Role;

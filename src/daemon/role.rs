@@ -3,10 +3,11 @@
 use crate::core::{Effect, Initiative, Query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum Role {
     /// It follows every pane, and acts without being asked.
     Watch,
-    /// It is a command that found no watcher. It acts only on a session that a command waits on, and launches nothing.
+    /// It is a command that found no watcher. It acts only on a session that a command waits on,
+    /// and launches nothing.
     Errand,
     /// It follows only the panes that it is asked to record.
     Record,
@@ -24,11 +25,12 @@ impl Role {
     }
 
     /// Whoever holds the lock also stores the state and serves the socket.
-    pub fn holds_lock(self) -> bool {
+    pub(crate) fn holds_lock(self) -> bool {
         self.initiative() != Initiative::Never
     }
 
-    /// The core plans nothing that its role forbids, so this check only stops a bug there from doing harm.
+    /// The core plans nothing that its role forbids, so this check only stops a bug there from
+    /// doing harm.
     pub(super) fn allows(self, effect: &Effect) -> bool {
         match effect {
             Effect::Query(.., Query::Launch { .. })

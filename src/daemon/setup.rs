@@ -1,4 +1,5 @@
-//! What every part of the daemon is given. A reload replaces it, and work that has begun keeps the old one.
+//! What every part of the daemon is given. A reload replaces it, and work that has begun keeps the
+//! old one.
 
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::host;
 use crate::store::{Flags, Paths, ResumeAnswer, Settings};
 
 #[derive(Clone)]
-pub struct Setup {
+pub(super) struct Setup {
     pub role: Role,
     pub paths: Paths,
     pub flags: Flags,
@@ -27,20 +28,32 @@ pub struct Setup {
 
 impl Setup {
     /// Whether every server of this user's is watched, and not only those that the settings name.
-    pub fn finds_all(&self) -> bool {
-        self.settings.sockets.iter().any(|socket| socket == Path::new(Settings::ALL_SOCKETS))
+    pub(super) fn finds_all(&self) -> bool {
+        self.settings
+            .sockets
+            .iter()
+            .any(|socket| socket == Path::new(Settings::ALL_SOCKETS))
     }
 
-    pub fn config(&self) -> Config {
+    pub(super) fn config(&self) -> Config {
         let settings = &self.settings;
         // Only a desktop has apps that restore their own sessions after a login.
-        let login_grace = if host::has_desktop() { settings.rules.login_grace } else { Duration::ZERO };
+        let login_grace = if host::has_desktop() {
+            settings.rules.login_grace
+        } else {
+            Duration::ZERO
+        };
         Config {
-            rules: Rules { login_grace, ..settings.rules },
+            rules: Rules {
+                login_grace,
+                ..settings.rules
+            },
             initiative: self.role.initiative(),
             boot: host::boot_id(),
             own_folder: self.paths.own_folder(),
-            longest_socket: size_of::<libc::sockaddr_un>() - offset_of!(libc::sockaddr_un, sun_path) - 1,
+            longest_socket: size_of::<libc::sockaddr_un>()
+                - offset_of!(libc::sockaddr_un, sun_path)
+                - 1,
             checks_network: self.role == Role::Watch && settings.reachability_url.is_some(),
             shows_outside: self.finds_all(),
             keeps_all: settings.keeps_all,

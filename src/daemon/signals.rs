@@ -8,22 +8,25 @@ use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signal {
+pub(crate) enum Signal {
     Stop,
     Reload,
 }
 
-pub struct Signals {
+pub(crate) struct Signals {
     stop: UnixStream,
     reload: UnixStream,
 }
 
 impl Signals {
-    pub fn catch() -> io::Result<Self> {
-        Ok(Self { stop: wakes_on(&[SIGTERM, SIGINT])?, reload: wakes_on(&[SIGHUP])? })
+    pub(crate) fn catch() -> io::Result<Self> {
+        Ok(Self {
+            stop: wakes_on(&[SIGTERM, SIGINT])?,
+            reload: wakes_on(&[SIGHUP])?,
+        })
     }
 
-    pub async fn next(&mut self) -> Signal {
+    pub(crate) async fn next(&mut self) -> Signal {
         tokio::select! {
             _ = self.stop.read_u8() => Signal::Stop,
             _ = self.reload.read_u8() => Signal::Reload,
@@ -32,19 +35,19 @@ impl Signals {
 }
 
 /// Ctrl+Z, held back until there is nothing left that would wait on us.
-pub struct Suspension(UnixStream);
+pub(crate) struct Suspension(UnixStream);
 
 impl Suspension {
-    pub fn catch() -> io::Result<Self> {
+    pub(crate) fn catch() -> io::Result<Self> {
         wakes_on(&[SIGTSTP]).map(Self)
     }
 
-    pub async fn asked(&mut self) {
+    pub(crate) async fn asked(&mut self) {
         _ = self.0.read_u8().await;
     }
 
     /// Returns when the process is continued.
-    pub fn suspend(&self) -> io::Result<()> {
+    pub(crate) fn suspend(&self) -> io::Result<()> {
         signal_hook::low_level::raise(SIGSTOP)
     }
 }

@@ -12,35 +12,55 @@ use crate::core::{Event, Record, Revision, StoredPanes};
 use crate::store::{self, Paths, Records};
 
 #[derive(Clone, Default)]
-pub struct Storage {
-    /// These could not be written last time. The core tries every two seconds, and the log should hear of it once.
+pub(super) struct Storage {
+    /// These could not be written last time. The core tries every two seconds, and the log should
+    /// hear of it once.
     failing: Arc<Mutex<BTreeSet<Option<String>>>>,
 }
 
 impl Storage {
-    pub fn store_panes(&self, revision: Revision, panes: StoredPanes, setup: &Setup) {
+    pub(super) fn store_panes(&self, revision: Revision, panes: StoredPanes, setup: &Setup) {
         let (storage, paths) = (self.clone(), setup.paths.clone());
-        let write = setup.lanes.state.run(move || storage.report(None, store::save_panes(&paths, &panes)));
+        let write = setup
+            .lanes
+            .state
+            .run(move || storage.report(None, store::save_panes(&paths, &panes)));
         setup.inbox.expect(async move {
-            Input::Core(Event::PanesStored(revision, write.await.unwrap_or_else(|| Err("panekeep has met a bug".into()))))
+            Input::Core(Event::PanesStored(
+                revision,
+                write
+                    .await
+                    .unwrap_or_else(|| Err("panekeep has met a bug".into())),
+            ))
         });
     }
 
-    pub fn store_record(
+    pub(super) fn store_record(
         &self,
         name: String,
         record: Arc<Record>,
         setup: &Setup,
     ) -> impl Future<Output = Result<(), String>> + use<> {
         let (storage, records) = (self.clone(), Records::new(&setup.paths));
-        let write = setup.lanes.records.run(move || storage.report(Some(name.clone()), records.save(&name, &record)));
-        async { write.await.unwrap_or_else(|| Err("panekeep has met a bug".into())) }
+        let write = setup
+            .lanes
+            .records
+            .run(move || storage.report(Some(name.clone()), records.save(&name, &record)));
+        async {
+            write
+                .await
+                .unwrap_or_else(|| Err("panekeep has met a bug".into()))
+        }
     }
 
     /// `record` is the name of the record that was written, if it was one.
     fn report(&self, record: Option<String>, result: Result<()>) -> Result<(), String> {
         let mut failing = self.failing.lock().unwrap_or_else(PoisonError::into_inner);
-        let consequence = if record.is_none() { "; no key will be sent until it can be written" } else { "" };
+        let consequence = if record.is_none() {
+            "; no key will be sent until it can be written"
+        } else {
+            ""
+        };
         match &result {
             Ok(()) => _ = failing.remove(&record),
             Err(error) if failing.insert(record) => tracing::error!("{error:#}{consequence}"),
@@ -50,14 +70,17 @@ impl Storage {
     }
 }
 
-pub fn delete_record(paths: &Paths, name: &str) -> Result<(), String> {
-    Records::new(paths).remove(name).map_err(|error| format!("{error:#}"))?;
+pub(super) fn delete_record(paths: &Paths, name: &str) -> Result<(), String> {
+    Records::new(paths)
+        .remove(name)
+        .map_err(|error| format!("{error:#}"))?;
     _ = forget_quit(paths, name);
     Ok(())
 }
 
-/// Removes the file in which a session's server records a quit, which must not count against the next process.
-pub fn forget_quit(paths: &Paths, name: &str) -> Result<()> {
+/// Removes the file in which a session's server records a quit, which must not count against the
+/// next process.
+pub(super) fn forget_quit(paths: &Paths, name: &str) -> Result<()> {
     let file = paths.quit_file(name);
     match fs::remove_file(&file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -13,22 +13,27 @@ use libproc::processes::{ProcFilter, pids_by_type};
 pub use super::darwin::start_time;
 use super::{Process, ProcessId, darwin};
 
-pub fn process(pid: u32) -> Option<Process> {
+pub(crate) fn process(pid: u32) -> Option<Process> {
     let info: BSDInfo = pidinfo(pid.try_into().ok()?, 0).ok()?;
     (info.pbi_status != libc::SZOMB).then_some(Process {
-        id: ProcessId { pid, start: darwin::start(info.pbi_start_tvsec, info.pbi_start_tvusec) },
+        id: ProcessId {
+            pid,
+            start: darwin::start(info.pbi_start_tvsec, info.pbi_start_tvusec),
+        },
         parent: info.pbi_ppid,
         terminal: info.e_tdev.into(),
         is_foreground: info.pbi_pgid == info.e_tpgid && info.pbi_status != libc::SSTOP,
     })
 }
 
-pub fn children(pid: u32) -> Vec<u32> {
+pub(crate) fn children(pid: u32) -> Vec<u32> {
     list(ProcFilter::ByParentProcess { ppid: pid })
 }
 
-pub fn own_processes() -> Vec<u32> {
-    list(ProcFilter::ByUID { uid: rustix::process::getuid().as_raw() })
+pub(crate) fn own_processes() -> Vec<u32> {
+    list(ProcFilter::ByUID {
+        uid: rustix::process::getuid().as_raw(),
+    })
 }
 
 fn list(filter: ProcFilter) -> Vec<u32> {
@@ -41,7 +46,8 @@ fn list(filter: ProcFilter) -> Vec<u32> {
 fn start_strings(pid: u32) -> Option<darwin::StartStrings> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     let mut size = 0;
-    // SAFETY: with no buffer the call only reports the size, and it writes no more than `size` bytes into one.
+    // SAFETY: with no buffer the call only reports the size, and it writes no more than `size`
+    // bytes into one.
     let mut query = |buffer: *mut u8, size: &mut usize| unsafe {
         (libc::sysctl(name.as_mut_ptr(), 3, buffer.cast(), size, null_mut(), 0) == 0).then_some(())
     };
@@ -51,15 +57,16 @@ fn start_strings(pid: u32) -> Option<darwin::StartStrings> {
     darwin::start_strings(buffer.get(..size)?)
 }
 
-pub fn arguments(pid: u32) -> Vec<OsString> {
+pub(crate) fn arguments(pid: u32) -> Vec<OsString> {
     start_strings(pid).unwrap_or_default().arguments
 }
 
-pub fn environment(pid: u32) -> Vec<u8> {
+pub(crate) fn environment(pid: u32) -> Vec<u8> {
     start_strings(pid).unwrap_or_default().environment
 }
 
-/// libproc's own `pidcwd` always fails on macOS, but `pidinfo` fills any structure that names its flavor.
+/// libproc's own `pidcwd` always fails on macOS, but `pidinfo` fills any structure that names its
+/// flavor.
 #[repr(transparent)]
 struct Folders(libc::proc_vnodepathinfo);
 
@@ -69,71 +76,101 @@ impl PIDInfo for Folders {
     }
 }
 
-pub fn cwd(pid: u32) -> Option<PathBuf> {
+pub(crate) fn cwd(pid: u32) -> Option<PathBuf> {
     let Folders(info) = pidinfo(pid.try_into().ok()?, 0).ok()?;
     darwin::path(info.pvi_cdir.vip_path.as_flattened())
 }
 
 /// A Mac has one set of pids.
-pub fn inner_pid(_pid: u32) -> Option<u32> {
+pub(crate) fn inner_pid(_pid: u32) -> Option<u32> {
     None
 }
 
 /// Whether the process runs under a sandbox profile, as with `sandbox-exec`, and we do not.
-pub fn is_confined(pid: u32) -> bool {
+pub(crate) fn is_confined(pid: u32) -> bool {
     unsafe extern "C" {
-        fn sandbox_check(pid: libc::pid_t, operation: *const libc::c_char, filter: c_int, ...) -> c_int;
+        fn sandbox_check(
+            pid: libc::pid_t,
+            operation: *const libc::c_char,
+            filter: c_int,
+            ...
+        ) -> c_int;
     }
-    // SAFETY: with no operation and no filter, the call only says whether the process has a profile.
-    let is_sandboxed = |pid: u32| unsafe { sandbox_check(pid as libc::pid_t, std::ptr::null(), 0) } == 1;
+    // SAFETY: with no operation and no filter, the call only says whether the process has a
+    // profile.
+    let is_sandboxed =
+        |pid: u32| unsafe { sandbox_check(pid as libc::pid_t, std::ptr::null(), 0) } == 1;
     is_sandboxed(pid) && !is_sandboxed(std::process::id())
 }
 
 /// The time since boot, less the time asleep. Every process gets the same value.
-pub fn awake_time() -> Duration {
+pub(crate) fn awake_time() -> Duration {
     clock(libc::CLOCK_UPTIME_RAW)
 }
 
 fn clock(id: libc::clockid_t) -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the pointer is to a live `timespec`.
     unsafe { libc::clock_gettime(id, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// macOS cannot end a child when its parent exits. A control client still leaves when its input closes.
-pub fn end_with_parent(_command: &mut tokio::process::Command) {}
+/// macOS cannot end a child when its parent exits. A control client still leaves when its input
+/// closes.
+pub(crate) fn end_with_parent(_command: &mut tokio::process::Command) {}
 
 /// Time asleep since boot.
-pub fn asleep_time() -> Duration {
+pub(crate) fn asleep_time() -> Duration {
     clock(libc::CLOCK_MONOTONIC_RAW).saturating_sub(awake_time())
 }
 
 fn system_value(name: &CStr) -> Vec<u8> {
     let (mut value, mut size) = (vec![0_u8; 64], 64);
     // SAFETY: the call writes no more than `size` bytes.
-    let is_read =
-        unsafe { libc::sysctlbyname(name.as_ptr(), value.as_mut_ptr().cast(), &mut size, null_mut(), 0) == 0 };
+    let is_read = unsafe {
+        libc::sysctlbyname(
+            name.as_ptr(),
+            value.as_mut_ptr().cast(),
+            &mut size,
+            null_mut(),
+            0,
+        ) == 0
+    };
     value.truncate(if is_read { size } else { 0 });
     value
 }
 
-pub fn boot_id() -> String {
+pub(crate) fn boot_id() -> String {
     darwin::text(&system_value(c"kern.bootsessionuuid"))
 }
 
 /// The descriptor becomes readable when the process exits.
-pub fn exit_notice(pid: u32) -> Option<OwnedFd> {
+pub(crate) fn exit_notice(pid: u32) -> Option<OwnedFd> {
     // SAFETY: a new descriptor is ours alone.
-    let queue = unsafe { Some(libc::kqueue()).filter(|&queue| queue >= 0).map(|queue| OwnedFd::from_raw_fd(queue)) }?;
+    let queue = unsafe {
+        Some(libc::kqueue())
+            .filter(|&queue| queue >= 0)
+            .map(|queue| OwnedFd::from_raw_fd(queue))
+    }?;
     let (filter, flags, fflags) = (libc::EVFILT_PROC, libc::EV_ADD, libc::NOTE_EXIT);
-    let exit = libc::kevent { ident: pid as usize, filter, flags, fflags, data: 0, udata: null_mut() };
+    let exit = libc::kevent {
+        ident: pid as usize,
+        filter,
+        flags,
+        fflags,
+        data: 0,
+        udata: null_mut(),
+    };
     // SAFETY: one change is read from a live structure, and no event is written.
-    (unsafe { libc::kevent(queue.as_raw_fd(), &exit, 1, null_mut(), 0, std::ptr::null()) } == 0).then_some(queue)
+    (unsafe { libc::kevent(queue.as_raw_fd(), &exit, 1, null_mut(), 0, std::ptr::null()) } == 0)
+        .then_some(queue)
 }
 
 /// Only Linux shows the status of a process that is not our child.
-pub fn zombie_status(_pid: u32) -> Option<ExitStatus> {
+pub(crate) fn zombie_status(_pid: u32) -> Option<ExitStatus> {
     None
 }
 
@@ -141,29 +178,30 @@ pub async fn is_shutting_down() -> bool {
     darwin::is_set(&system_value(c"kern.willshutdown"))
 }
 
-pub fn can_see_shutdown() -> bool {
+pub(crate) fn can_see_shutdown() -> bool {
     !system_value(c"kern.willshutdown").is_empty()
 }
 
-pub fn is_wsl() -> bool {
+pub(crate) fn is_wsl() -> bool {
     false
 }
 
-pub fn has_desktop() -> bool {
+pub(crate) fn has_desktop() -> bool {
     true
 }
 
 /// launchd ends only our process group, and a tmux server makes its own.
-pub fn outside_service() -> &'static [&'static str] {
+pub(crate) fn outside_service() -> &'static [&'static str] {
     &[]
 }
 
 /// The command holds off sleep until its input closes. `-s` has no effect on battery.
-pub fn stay_awake_commands() -> &'static [&'static [&'static str]] {
+pub(crate) fn stay_awake_commands() -> &'static [&'static [&'static str]] {
     &[&["caffeinate", "-s", "cat"]]
 }
 
-/// macOS itself takes a request to stay awake, whoever is logged in, so there is no desktop process to ask.
-pub fn desktop_power_manager() -> Option<ProcessId> {
+/// macOS itself takes a request to stay awake, whoever is logged in, so there is no desktop process
+/// to ask.
+pub(crate) fn desktop_power_manager() -> Option<ProcessId> {
     None
 }

@@ -20,9 +20,9 @@ use tokio::io::unix::AsyncFd;
 
 pub use environment::{Environment, is_inherited, is_listed};
 pub use os::{
-    arguments, asleep_time, awake_time, boot_id, can_see_shutdown, children, cwd, desktop_power_manager,
-    end_with_parent, has_desktop, inner_pid, is_confined, is_shutting_down, is_wsl, outside_service, own_processes,
-    process, stay_awake_commands, zombie_status,
+    arguments, asleep_time, awake_time, boot_id, can_see_shutdown, children, cwd,
+    desktop_power_manager, end_with_parent, has_desktop, inner_pid, is_confined, is_shutting_down,
+    is_wsl, outside_service, own_processes, process, stay_awake_commands, zombie_status,
 };
 
 /// Pids are reused; a pid with its start time is not.
@@ -50,16 +50,21 @@ impl ProcessId {
 
     /// Does nothing once the process has gone, whoever has its pid now.
     pub fn signal(self, signal: Signal) {
-        if let Some(pid) = self.look_up().and_then(|_| Pid::from_raw(self.pid.try_into().ok()?)) {
+        if let Some(pid) = self
+            .look_up()
+            .and_then(|_| Pid::from_raw(self.pid.try_into().ok()?))
+        {
             _ = kill_process(pid, signal);
         }
     }
 
     pub async fn exited(self) {
         // SAFETY: an `OwnedFd` is the same open descriptor for as long as it lives.
-        let register = |notice| unsafe { AsyncFd::register_with_interest(notice, Interest::READABLE) }.ok();
+        let register =
+            |notice| unsafe { AsyncFd::register_with_interest(notice, Interest::READABLE) }.ok();
         let notice = os::exit_notice(self.pid).and_then(register);
-        // Checked after the notice was set up, in case the pid had already passed to another process.
+        // Checked after the notice was set up, in case the pid had already passed to another
+        // process.
         if let (Some(notice), Some(_)) = (notice, self.look_up()) {
             _ = notice.readable().await;
         }
@@ -74,7 +79,8 @@ impl ProcessId {
         cfg!(target_os = "linux").then_some(self.start)
     }
 
-    /// Linux works this out from the clock as it stands now, so there it moves whenever the clock is set.
+    /// Linux works this out from the clock as it stands now, so there it moves whenever the clock
+    /// is set.
     pub fn start_time(self) -> Option<SystemTime> {
         os::start_time(self.start)
     }
@@ -83,13 +89,16 @@ impl ProcessId {
 /// As a shell does to `~` and to a word that starts with `~/`.
 pub fn expand_home(text: &str) -> PathBuf {
     let rest = text.strip_prefix("~/").or((text == "~").then_some(""));
-    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| text.into())
+    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| text.into())
 }
 
 /// Differs between two files, and once a file is replaced.
 pub fn file_identity(path: &std::path::Path) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|file| format!("{:x}-{:x}", file.ino(), file.mtime()))
+    path.metadata()
+        .ok()
+        .map(|file| format!("{:x}-{:x}", file.ino(), file.mtime()))
 }
 
 /// Each pane takes one, and each server of ours four. macOS starts with 256.
@@ -99,16 +108,24 @@ pub fn raise_descriptor_limit() {
     if limit.current.is_some_and(|current| current < ENOUGH) {
         _ = setrlimit(
             Resource::Nofile,
-            Rlimit { current: Some(limit.maximum.map_or(ENOUGH, |most| most.min(ENOUGH))), ..limit },
+            Rlimit {
+                current: Some(limit.maximum.map_or(ENOUGH, |most| most.min(ENOUGH))),
+                ..limit
+            },
         );
     }
 }
 
 /// The process, its parent, and so on up.
 pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
-    std::iter::successors(process(pid), |child| process(child.parent).filter(|_| child.parent > 1)).take(256)
+    std::iter::successors(process(pid), |child| {
+        process(child.parent).filter(|_| child.parent > 1)
+    })
+    .take(256)
 }
 
 fn split_at_nul(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split_inclusive(|&byte| byte == 0).map(|part| part.strip_suffix(&[0]).unwrap_or(part))
+    bytes
+        .split_inclusive(|&byte| byte == 0)
+        .map(|part| part.strip_suffix(&[0]).unwrap_or(part))
 }

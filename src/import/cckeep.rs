@@ -10,7 +10,11 @@ use crate::store::{Settings, read_text};
 const DEFAULT_INTERVAL: f64 = 15.0;
 
 /// What `cckeep enable` writes.
-pub const SERVICE_FILES: [&str; 3] = ["io.github.kamihork.cckeep.plist", "cckeep.timer", "cckeep.service"];
+pub(super) const SERVICE_FILES: [&str; 3] = [
+    "io.github.kamihork.cckeep.plist",
+    "cckeep.timer",
+    "cckeep.service",
+];
 
 /// Each variable, with the key in its file that means the same.
 const VARIABLES: [(&str, &str); 14] = [
@@ -34,16 +38,28 @@ const VARIABLES: [(&str, &str); 14] = [
 type Converted = (Table, Vec<String>);
 
 /// `None` if it has no settings. Its variables come before its file, as they do in cckeep.
-pub fn settings() -> Option<Result<Converted>> {
-    let job = installed_job()
-        .unwrap_or_else(|| Job { variables: Environment::ours().into_text().into_iter().collect(), ..Job::default() });
+pub(crate) fn settings() -> Option<Result<Converted>> {
+    let job = installed_job().unwrap_or_else(|| Job {
+        variables: Environment::ours().into_text().into_iter().collect(),
+        ..Job::default()
+    });
     let file = super::folder_for(&job, "CCKEEP_HOME", ".cckeep").join("config.json");
     let variables = VARIABLES.iter().filter_map(|&(name, key)| {
-        Some((key.to_owned(), job.variables.get(name).filter(|value| !value.is_empty())?.as_str().into()))
+        Some((
+            key.to_owned(),
+            job.variables
+                .get(name)
+                .filter(|value| !value.is_empty())?
+                .as_str()
+                .into(),
+        ))
     });
     let mut config: serde_json::Map<String, Value> = variables.collect();
     // `cckeep enable --interval` leaves its value only in the schedule.
-    if let Some(seconds) = job.interval.filter(|&seconds| seconds as f64 != DEFAULT_INTERVAL) {
+    if let Some(seconds) = job
+        .interval
+        .filter(|&seconds| seconds as f64 != DEFAULT_INTERVAL)
+    {
         config.entry("interval").or_insert(seconds.into());
     }
     let source = match (config.is_empty(), file.exists()) {
@@ -53,8 +69,11 @@ pub fn settings() -> Option<Result<Converted>> {
         (false, true) => format!("cckeep's variables and {}", file.display()),
     };
     let read = || {
-        let mut merged: serde_json::Map<String, Value> =
-            if file.exists() { serde_json::from_str(&read_text(&file)?)? } else { Default::default() };
+        let mut merged: serde_json::Map<String, Value> = if file.exists() {
+            serde_json::from_str(&read_text(&file)?)?
+        } else {
+            Default::default()
+        };
         merged.extend(config);
         convert(&merged)
     };
@@ -65,12 +84,20 @@ pub fn settings() -> Option<Result<Converted>> {
 fn installed_job() -> Option<Job> {
     let [agent, timer, service] = SERVICE_FILES;
     let agents = [agent.into(), format!("{agent}.off")].map(|name| job::agent_folder().join(name));
-    agents.iter().find_map(|file| Job::of_agent(file)).or_else(|| Job::of_unit(timer)).or_else(|| Job::of_unit(service))
+    agents
+        .iter()
+        .find_map(|file| Job::of_agent(file))
+        .or_else(|| Job::of_unit(timer))
+        .or_else(|| Job::of_unit(service))
 }
 
 fn convert(config: &serde_json::Map<String, Value>) -> Result<Converted> {
     let number = |key: &str| {
-        let parse = |value: &Value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let parse = |value: &Value| {
+            value
+                .as_f64()
+                .or_else(|| value.as_str()?.trim().parse().ok())
+        };
         config
             .get(key)
             .filter(|value| !value.is_null())
@@ -79,7 +106,10 @@ fn convert(config: &serde_json::Map<String, Value>) -> Result<Converted> {
     };
     let interval = number("interval")?.unwrap_or(DEFAULT_INTERVAL);
     let (mut table, mut notes) = (Table::new(), Vec::new());
-    for (key, value) in config.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+    for (key, value) in config
+        .iter()
+        .filter(|(_, value)| !value.is_null() && *value != "")
+    {
         let seconds = |unit: f64| anyhow::Ok(number(key)?.unwrap_or_default() * unit);
         let (ours, value): (&str, toml::Value) = match (key.as_str(), value) {
             ("interval", _) => ("rescan", format!("{interval}s").into()),
@@ -89,7 +119,9 @@ fn convert(config: &serde_json::Map<String, Value>) -> Result<Converted> {
             ("stuckLimit", _) if seconds(interval)? >= 1800.0 => {
                 ("stuck_after", format!("{}s", seconds(interval)?).into())
             }
-            ("tmuxSocket", Value::String(socket)) => ("socket", vec!["all", socket.as_str()].into()),
+            ("tmuxSocket", Value::String(socket)) => {
+                ("socket", vec!["all", socket.as_str()].into())
+            }
             ("tmuxBinary", Value::String(program)) => ("tmux", program.as_str().into()),
             ("tmuxSocket" | "tmuxBinary", _) => bail!("`{key}` is not text"),
             _ => {
@@ -97,8 +129,12 @@ fn convert(config: &serde_json::Map<String, Value>) -> Result<Converted> {
                     "stuckLimit" => {
                         "under 30 minutes, it would cut Claude Code's own reconnecting short and archive the session"
                     }
-                    "settle" => "panekeep follows the screen as it changes, so it does not wait between two captures",
-                    "paneCommand" => "panekeep finds Claude Code by its session file, under any name",
+                    "settle" => {
+                        "panekeep follows the screen as it changes, so it does not wait between two captures"
+                    }
+                    "paneCommand" => {
+                        "panekeep finds Claude Code by its session file, under any name"
+                    }
                     _ => "panekeep has no such setting",
                 };
                 notes.push(format!("`{key}` is left out: {why}"));

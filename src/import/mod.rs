@@ -12,19 +12,19 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-pub use cckeep::settings as cckeep_settings;
-pub use takeover::{Step, Takeover};
+pub(crate) use cckeep::settings as cckeep_settings;
+pub(crate) use takeover::{Step, Takeover};
 
 use self::job::{Enabled, Job};
 use crate::claude::Mode;
+pub(crate) use crate::core::Rival;
 use crate::host;
-pub use crate::core::Rival;
 
 const LAUNCHERS: [&str; 7] = ["bash", "env", "node", "npx", "python3", "sh", "zsh"];
 
 /// A session that another tool keeps.
 #[derive(Clone)]
-pub struct Foreign {
+pub(crate) struct Foreign {
     pub from: Rival,
     /// Its tmux session.
     pub name: String,
@@ -54,26 +54,41 @@ impl Rival {
     /// The commands that stop it, if it is running or will run at the next login.
     fn how_to_stop(self, enabled: &[Enabled], running: &[(u32, Job)]) -> Option<String> {
         let services = enabled.iter().filter(|service| self.has_service(service));
-        let mut commands: Vec<String> = services.map(|service| service.stop_command.clone()).collect();
+        let mut commands: Vec<String> = services
+            .map(|service| service.stop_command.clone())
+            .collect();
         if commands.is_empty() {
-            commands
-                .extend(running.iter().filter(|(_, job)| self.is_run_by(job)).map(|(pid, _)| format!("kill {pid}")));
+            commands.extend(
+                running
+                    .iter()
+                    .filter(|(_, job)| self.is_run_by(job))
+                    .map(|(pid, _)| format!("kill {pid}")),
+            );
         }
         Some(commands.join("; ")).filter(|commands| !commands.is_empty())
     }
 
-    /// People put these tools' names into those of their own services, so a part of a name proves nothing.
+    /// People put these tools' names into those of their own services, so a part of a name proves
+    /// nothing.
     fn has_service(self, Enabled { file_name, job, .. }: &Enabled) -> bool {
         match self {
-            Self::Cckeep => cckeep::SERVICE_FILES.contains(&file_name.as_str()) || self.is_run_by(job),
+            Self::Cckeep => {
+                cckeep::SERVICE_FILES.contains(&file_name.as_str()) || self.is_run_by(job)
+            }
             Self::ClaudeRc => self.is_run_by(job),
-            Self::Waterbear => waterbear::is_agent_name(file_name) && waterbear::has_its_variables(job),
+            Self::Waterbear => {
+                waterbear::is_agent_name(file_name) && waterbear::has_its_variables(job)
+            }
         }
     }
 
     fn is_run_by(self, job: &Job) -> bool {
-        let Some(program) = program(&job.words) else { return false };
-        let has_its_name = program.file_stem().is_some_and(|stem| *stem == *self.to_string());
+        let Some(program) = program(&job.words) else {
+            return false;
+        };
+        let has_its_name = program
+            .file_stem()
+            .is_some_and(|stem| *stem == *self.to_string());
         match self {
             // Many unrelated scripts have this name, and only the tool keeps a registry.
             Self::ClaudeRc => {
@@ -85,26 +100,49 @@ impl Rival {
     }
 }
 
-/// The program or script that a command line runs, past any interpreter with its flags and variables.
+/// The program or script that a command line runs, past any interpreter with its flags and
+/// variables.
 fn program(words: &[String]) -> Option<&Path> {
     let is_launcher = |word: &str| LAUNCHERS.iter().any(|name| Path::new(word).ends_with(name));
-    let at = words.iter().position(|word| !is_launcher(word) && !word.starts_with('-') && !word.contains('='))?;
+    let at = words
+        .iter()
+        .position(|word| !is_launcher(word) && !word.starts_with('-') && !word.contains('='))?;
     let is_shell_line = at > 0 && ["-c", "-lc"].contains(&words[at - 1].as_str());
-    let word = if is_shell_line { words[at].split_whitespace().find(|&word| word != "exec")? } else { &words[at] };
+    let word = if is_shell_line {
+        words[at].split_whitespace().find(|&word| word != "exec")?
+    } else {
+        &words[at]
+    };
     Some(Path::new(word))
 }
 
 /// This user's processes.
 fn running() -> Vec<(u32, Job)> {
-    let words = |pid| host::arguments(pid).iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    host::own_processes().into_iter().map(|pid| (pid, Job { words: words(pid), ..Job::default() })).collect()
+    let words = |pid| {
+        host::arguments(pid)
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect()
+    };
+    host::own_processes()
+        .into_iter()
+        .map(|pid| {
+            (
+                pid,
+                Job {
+                    words: words(pid),
+                    ..Job::default()
+                },
+            )
+        })
+        .collect()
 }
 
 /// Each file that describes a session, with what it says or why it cannot be read.
-pub fn sessions() -> Vec<(PathBuf, Result<Foreign>)> {
+pub(crate) fn sessions() -> Vec<(PathBuf, Result<Foreign>)> {
     let registry = claude_rc::folder(&Job::default()).join("registry");
-    let entries =
-        files_in(&registry, |name| name.ends_with(".yaml")).map(|file| (file.clone(), claude_rc::read(&file)));
+    let entries = files_in(&registry, |name| name.ends_with(".yaml"))
+        .map(|file| (file.clone(), claude_rc::read(&file)));
     let agents = files_in(&job::agent_folder(), waterbear::is_agent_name)
         // A damaged one may be waterbear's, and is reported.
         .filter(|file| Job::of_agent(file).is_none_or(|job| waterbear::has_its_variables(&job)))
@@ -117,12 +155,16 @@ fn home() -> PathBuf {
 }
 
 fn folder(variable: &str, default: &str) -> PathBuf {
-    std::env::var_os(variable).filter(|folder| !folder.is_empty()).map_or_else(|| home().join(default), PathBuf::from)
+    std::env::var_os(variable)
+        .filter(|folder| !folder.is_empty())
+        .map_or_else(|| home().join(default), PathBuf::from)
 }
 
 /// The job's own value of the variable comes before ours.
 fn folder_for(job: &Job, variable: &str, default: &str) -> PathBuf {
-    job.variables.get(variable).map_or_else(|| folder(variable, default), |path| host::expand_home(path))
+    job.variables
+        .get(variable)
+        .map_or_else(|| folder(variable, default), |path| host::expand_home(path))
 }
 
 /// A path as another tool wrote it.
@@ -134,8 +176,10 @@ fn absolute(path: &str) -> Result<PathBuf> {
 
 fn files_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> std::vec::IntoIter<PathBuf> {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<PathBuf> =
-        files.filter(|file| is_wanted(&file.file_name().to_string_lossy())).map(|file| file.path()).collect();
+    let mut files: Vec<PathBuf> = files
+        .filter(|file| is_wanted(&file.file_name().to_string_lossy()))
+        .map(|file| file.path())
+        .collect();
     files.sort();
     files.into_iter()
 }

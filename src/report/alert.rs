@@ -26,7 +26,10 @@ pub struct Alert {
 impl Alert {
     pub fn new(event: News, session: &str, reason: Code, detail: &str) -> Self {
         let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let host = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
         Self {
             version: 1,
             time,
@@ -53,7 +56,10 @@ impl Alert {
 
     pub fn saying(event: News, session: &str, what: &Wording) -> Self {
         let fix = (event == News::Trouble).then(|| what.fix.command(session));
-        Self { fix, ..Self::new(event, session, what.code.clone(), &what.detail) }
+        Self {
+            fix,
+            ..Self::new(event, session, what.code.clone(), &what.detail)
+        }
     }
 
     pub(super) fn title(&self) -> &'static str {

@@ -1,4 +1,5 @@
-//! Each way of delivering an alert. Its values travel as data, never through a shell or a script's source.
+//! Each way of delivering an alert. Its values travel as data, never through a shell or a script's
+//! source.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -30,12 +31,16 @@ pub enum Channel {
 impl Channel {
     pub fn all_in(channels: &Channels) -> impl Iterator<Item = Self> + use<> {
         let on = [
-            (Self::Desktop, channels.desktop.unwrap_or_else(host::has_desktop)),
+            (
+                Self::Desktop,
+                channels.desktop.unwrap_or_else(host::has_desktop),
+            ),
             (Self::Ntfy, channels.ntfy_url.is_some()),
             (Self::Webhook, channels.webhook_url.is_some()),
             (Self::Command, !channels.command.is_empty()),
         ];
-        on.into_iter().filter_map(|(channel, is_on)| is_on.then_some(channel))
+        on.into_iter()
+            .filter_map(|(channel, is_on)| is_on.then_some(channel))
     }
 
     pub fn uses_network(self) -> bool {
@@ -46,37 +51,83 @@ impl Channel {
         let (json, text) = (serde_json::to_string(alert)?, alert.text());
         match self {
             Self::Ntfy => {
-                let priority = if alert.event == News::Trouble { "Priority: high" } else { "Priority: default" };
+                let priority = if alert.event == News::Trouble {
+                    "Priority: high"
+                } else {
+                    "Priority: default"
+                };
                 let url = channels.ntfy_url.as_deref().context("it has no address")?;
-                network::request(url, &[&format!("Title: {}", alert.title()), priority], Some(&text)).await
+                network::request(
+                    url,
+                    &[&format!("Title: {}", alert.title()), priority],
+                    Some(&text),
+                )
+                .await
             }
             Self::Webhook => {
-                let url = channels.webhook_url.as_deref().context("it has no address")?;
-                network::request(url, &["Content-Type: application/json"], Some(&webhook_body(alert)?)).await
+                let url = channels
+                    .webhook_url
+                    .as_deref()
+                    .context("it has no address")?;
+                network::request(
+                    url,
+                    &["Content-Type: application/json"],
+                    Some(&webhook_body(alert)?),
+                )
+                .await
             }
-            Self::Desktop if cfg!(target_os = "macos") => run(&osascript(alert.title(), &text), alert, &json).await,
+            Self::Desktop if cfg!(target_os = "macos") => {
+                run(&osascript(alert.title(), &text), alert, &json).await
+            }
             // Notification servers read the body as markup.
             Self::Desktop => {
                 let escaped = escape_markup(&text.replace('\\', "\\\\"));
-                run(&["notify-send", "--app-name=panekeep", "--", alert.title(), &escaped], alert, &json).await
+                run(
+                    &[
+                        "notify-send",
+                        "--app-name=panekeep",
+                        "--",
+                        alert.title(),
+                        &escaped,
+                    ],
+                    alert,
+                    &json,
+                )
+                .await
             }
-            Self::Command => run(&channels.command.iter().map(String::as_str).collect::<Vec<_>>(), alert, &json).await,
+            Self::Command => {
+                run(
+                    &channels
+                        .command
+                        .iter()
+                        .map(String::as_str)
+                        .collect::<Vec<_>>(),
+                    alert,
+                    &json,
+                )
+                .await
+            }
         }
     }
 }
 
 /// The parameter is `argv` because AppleScript reserves most plain nouns, `words` among them.
 fn osascript<'a>(title: &'a str, text: &'a str) -> [&'a str; 5] {
-    let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
+    let script =
+        "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
     ["osascript", "-e", script, title, text]
 }
 
-/// The alert, and the same as a sentence in Slack's `text` and Discord's `content`, where nothing in it is markup.
+/// The alert, and the same as a sentence in Slack's `text` and Discord's `content`, where nothing
+/// in it is markup.
 fn webhook_body(alert: &Alert) -> Result<String> {
-    // Mattermost and others take Slack's format, and ping on the bare word. A zero-width space breaks it.
+    // Mattermost and others take Slack's format, and ping on the bare word. A zero-width space
+    // breaks it.
     let text = ["all", "channel", "everyone", "here"]
         .iter()
-        .fold(alert.text(), |text, group| text.replace(&format!("@{group}"), &format!("@\u{200b}{group}")));
+        .fold(alert.text(), |text, group| {
+            text.replace(&format!("@{group}"), &format!("@\u{200b}{group}"))
+        });
     let mut body = serde_json::to_value(alert)?;
     body["text"] = escape_markup(&text).into();
     body["mrkdwn"] = false.into();
@@ -86,7 +137,9 @@ fn webhook_body(alert: &Alert) -> Result<String> {
 }
 
 fn escape_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// Escapes Markdown, and cuts what is too long.
@@ -112,14 +165,21 @@ async fn run(words: &[&str], alert: &Alert, json: &str) -> Result<()> {
         .env("ALERT_SESSION", &alert.session)
         .env("ALERT_REASON", alert.reason.to_string())
         .env("ALERT_TEXT", alert.text());
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
-    let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot run {program}"))?;
     if let Some(mut input) = child.stdin.take() {
         // It need not read it.
         _ = input.write_all(format!("{json}\n").as_bytes()).await;
     }
-    let status =
-        tokio::time::timeout(PATIENCE, child.wait()).await.with_context(|| format!("{program} did not finish"))??;
+    let status = tokio::time::timeout(PATIENCE, child.wait())
+        .await
+        .with_context(|| format!("{program} did not finish"))??;
     ensure!(status.success(), "{program} failed ({status})");
     Ok(())
 }
@@ -131,15 +191,26 @@ mod tests {
     #[test]
     fn the_script_names_its_parameter_as_applescript_allows_and_holds_none_of_the_text() {
         let [_, _, script, arguments @ ..] = osascript("A title", "-e \" & quit");
-        assert!(script.starts_with("on run argv\n") && !script.contains("words") && !script.contains("quit"));
+        assert!(
+            script.starts_with("on run argv\n")
+                && !script.contains("words")
+                && !script.contains("quit")
+        );
         assert_eq!(arguments, ["A title", "-e \" & quit"]);
     }
 
     #[test]
     fn a_long_alert_is_cut_for_discord_between_two_characters() {
-        for (piece, escaped, fitting) in [("a", "a", 1999), ("*", r"\*", 999), ("🙂", "🙂", 999)] {
-            let alert = Alert::new(News::Trouble, &piece.repeat(3000), crate::code::Code::Frozen, "");
-            let body: serde_json::Value = serde_json::from_str(&webhook_body(&alert).unwrap()).unwrap();
+        for (piece, escaped, fitting) in [("a", "a", 1999), ("*", r"\*", 999), ("🙂", "🙂", 999)]
+        {
+            let alert = Alert::new(
+                News::Trouble,
+                &piece.repeat(3000),
+                crate::code::Code::Frozen,
+                "",
+            );
+            let body: serde_json::Value =
+                serde_json::from_str(&webhook_body(&alert).unwrap()).unwrap();
             assert_eq!(body["content"], escaped.repeat(fitting) + "…");
         }
     }

@@ -18,7 +18,8 @@ pub struct Explanation {
     pub composer: ComposerState,
     pub dialog: bool,
     pub usage_limit: bool,
-    /// A command would land on an empty, idle, ordinary prompt. That does not mean that one is wanted.
+    /// A command would land on an empty, idle, ordinary prompt. That does not mean that one is
+    /// wanted.
     pub safe_to_type: bool,
     pub reason: Option<Code>,
     pub detail: Option<String>,
@@ -40,10 +41,18 @@ impl Explanation {
             LinkEvent::TurnedOff => Some((LinkState::Off, None, found.row)),
             LinkEvent::Connected | LinkEvent::Commanded => None,
         });
-        let noticed = reading.notice.map(|found| (LinkState::Failed, Some(found.value), found.row));
-        let indicated = reading.indicator.map(|found| (found.value.into(), None, found.row));
+        let noticed = reading
+            .notice
+            .map(|found| (LinkState::Failed, Some(found.value), found.row));
+        let indicated = reading
+            .indicator
+            .map(|found| (found.value.into(), None, found.row));
         let witnesses = [indicated, noticed, recorded].into_iter().flatten();
-        let (link, link_row) = witnesses.clone().next().map(|(link, _, row)| (link, row)).unzip();
+        let (link, link_row) = witnesses
+            .clone()
+            .next()
+            .map(|(link, _, row)| (link, row))
+            .unzip();
         let hold = screen_hold(&reading).map(Wording::of_hold);
         let rows = [
             ("link", link_row),
@@ -53,10 +62,16 @@ impl Explanation {
             ("usage_limit", reading.usage_limit),
             ("scrolled_back", reading.scrolled_back),
         ];
-        let evidence = |row: usize| Evidence { row: row + 1, text: screen.rows()[row].text() };
+        let evidence = |row: usize| Evidence {
+            row: row + 1,
+            text: screen.rows()[row].text(),
+        };
         Self {
             link: link.unwrap_or(LinkState::Unknown),
-            cause: witnesses.filter_map(|(_, cause, _)| cause).max().filter(|_| link == Some(LinkState::Failed)),
+            cause: witnesses
+                .filter_map(|(_, cause, _)| cause)
+                .max()
+                .filter(|_| link == Some(LinkState::Failed)),
             activity: Activity::of(&reading, None),
             composer: reading.composer().into(),
             dialog: reading.dialog.is_some(),
@@ -64,16 +79,33 @@ impl Explanation {
             safe_to_type: hold.is_none(),
             reason: hold.as_ref().map(|hold| hold.code.clone()),
             detail: hold.map(|hold| hold.detail),
-            rows: rows.into_iter().filter_map(|(finding, row)| Some((finding, evidence(row?)))).collect(),
+            rows: rows
+                .into_iter()
+                .filter_map(|(finding, row)| Some((finding, evidence(row?))))
+                .collect(),
         }
     }
 
     /// The findings on one line, as a recording's markers hold them.
     pub fn marker(&self) -> String {
-        let Self { link, activity, composer, dialog, safe_to_type, .. } = self;
+        let Self {
+            link,
+            activity,
+            composer,
+            dialog,
+            safe_to_type,
+            ..
+        } = self;
         let extras = [
-            self.reason.as_ref().map(|reason| format!(" reason={reason}")),
-            self.cause.map(|cause| format!(" cause={}", serde_json::json!(cause).as_str().unwrap_or_default())),
+            self.reason
+                .as_ref()
+                .map(|reason| format!(" reason={reason}")),
+            self.cause.map(|cause| {
+                format!(
+                    " cause={}",
+                    serde_json::json!(cause).as_str().unwrap_or_default()
+                )
+            }),
             self.usage_limit.then(|| " usage_limit=true".into()),
         ];
         let extras: String = extras.into_iter().flatten().collect();

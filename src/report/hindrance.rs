@@ -17,58 +17,122 @@ pub struct Risk {
 
 impl Risk {
     pub fn all_of(name: &str, record: &Record, findings: &Findings) -> Vec<Self> {
-        let hindrance = findings.hindrance.as_ref().map(|it| Self::of_trouble(it.trouble, &it.detail, name, record));
-        let (spec, supplied, mut risks) = (&record.spec, &findings.supplied, Vec::from_iter(hindrance));
-        let Some(variables) = &spec.variables else { return risks };
+        let hindrance = findings
+            .hindrance
+            .as_ref()
+            .map(|it| Self::of_trouble(it.trouble, &it.detail, name, record));
+        let (spec, supplied, mut risks) =
+            (&record.spec, &findings.supplied, Vec::from_iter(hindrance));
+        let Some(variables) = &spec.variables else {
+            return risks;
+        };
         let names = variables.at_risk(supplied);
         let account = variables.of_account(&names);
-        let others: Vec<String> = names.into_iter().filter(|name| !account.contains(name)).collect();
+        let others: Vec<String> = names
+            .into_iter()
+            .filter(|name| !account.contains(name))
+            .collect();
         let outcomes = [
-            (account, !spec.command_may_sign_in, "would not be revived without"),
+            (
+                account,
+                !spec.command_may_sign_in,
+                "would not be revived without",
+            ),
             (others, false, "would come back without"),
         ];
-        for (names, is_blocking, outcome) in outcomes.into_iter().filter(|(names, ..)| !names.is_empty()) {
-            let unless = if spec.command.is_some() && !is_blocking { ", unless its command sets that" } else { "" };
-            let problem = format!("After a reboot, {name} {outcome} {}{unless}.", names.join(", "));
-            risks.push(Self { is_blocking, problem, fix: format!("{}.", supply_variables(name)) });
+        for (names, is_blocking, outcome) in
+            outcomes.into_iter().filter(|(names, ..)| !names.is_empty())
+        {
+            let unless = if spec.command.is_some() && !is_blocking {
+                ", unless its command sets that"
+            } else {
+                ""
+            };
+            let problem = format!(
+                "After a reboot, {name} {outcome} {}{unless}.",
+                names.join(", ")
+            );
+            risks.push(Self {
+                is_blocking,
+                problem,
+                fix: format!("{}.", supply_variables(name)),
+            });
         }
-        for list in variables.shortened.iter().filter(|list| supplied.get(list).is_none()) {
-            let problem = format!("After a reboot, {name} would have only those paths in {list} that exist now.");
-            risks.push(Self { is_blocking: false, problem, fix: format!("{}.", supply_variables(name)) });
+        for list in variables
+            .shortened
+            .iter()
+            .filter(|list| supplied.get(list).is_none())
+        {
+            let problem = format!(
+                "After a reboot, {name} would have only those paths in {list} that exist now."
+            );
+            risks.push(Self {
+                is_blocking: false,
+                problem,
+                fix: format!("{}.", supply_variables(name)),
+            });
         }
         risks
     }
 
     pub(super) fn of_trouble(trouble: Trouble, detail: &str, name: &str, record: &Record) -> Self {
         let (_, problem, fix) = describe(trouble, detail, name, record);
-        Self { is_blocking: true, problem: format!("{name} could not be revived. {problem}"), fix: format!("{fix}.") }
+        Self {
+            is_blocking: true,
+            problem: format!("{name} could not be revived. {problem}"),
+            fix: format!("{fix}."),
+        }
     }
 }
 
 impl Wording {
     pub(super) fn of_trouble(trouble: Trouble, name: &str, record: &Record) -> Self {
-        let (code, problem, fix) = describe(trouble, record.error.as_deref().unwrap_or_default(), name, record);
+        let (code, problem, fix) = describe(
+            trouble,
+            record.error.as_deref().unwrap_or_default(),
+            name,
+            record,
+        );
         let start = format!("`panekeep start {}`", shell_word(name));
-        let then = if fix.contains(&start) { String::new() } else { format!(", then run {start}") };
+        let then = if fix.contains(&start) {
+            String::new()
+        } else {
+            format!(", then run {start}")
+        };
         // `start` alone would only be refused again.
         let needs_more = matches!(trouble, Trouble::Confined | Trouble::NoAccount);
-        Self::new(code, format!("{problem} {fix}{then}.")).fixed_by(if needs_more { Fix::Doctor } else { Fix::Start })
+        Self::new(code, format!("{problem} {fix}{then}.")).fixed_by(if needs_more {
+            Fix::Doctor
+        } else {
+            Fix::Start
+        })
     }
 
     pub(super) fn of_missing_variables(names: &[String], name: &str) -> Self {
-        let detail = format!("It came back without {}. {}, then restart it.", names.join(", "), supply_variables(name));
+        let detail = format!(
+            "It came back without {}. {}, then restart it.",
+            names.join(", "),
+            supply_variables(name)
+        );
         Self::new(Code::MissingVariables, detail).fixed_by(Fix::Doctor)
     }
 }
 
 fn supply_variables(name: &str) -> String {
-    format!("Supply that with `panekeep keep --env-file FILE {}`, or with --command", shell_word(name))
+    format!(
+        "Supply that with `panekeep keep --env-file FILE {}`, or with --command",
+        shell_word(name)
+    )
 }
 
-/// The code, what is wrong, and the fix without its full stop. `detail` is the path, the names or the error at fault.
+/// The code, what is wrong, and the fix without its full stop. `detail` is the path, the names or
+/// the error at fault.
 fn describe(trouble: Trouble, detail: &str, name: &str, record: &Record) -> (Code, String, String) {
     let command = |verb: &str| format!("`panekeep {verb} {}`", shell_word(name));
-    let (start, give_command) = (command("start"), command("keep --command 'SANDBOX … claude'"));
+    let (start, give_command) = (
+        command("start"),
+        command("keep --command 'SANDBOX … claude'"),
+    );
     match trouble {
         Trouble::NoFolder => (
             Code::NoFolder,

@@ -15,7 +15,7 @@ pub use channel::Channel;
 pub use explanation::Explanation;
 pub use hindrance::Risk;
 pub use snapshot::{
-    ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView, Snapshot,
-    WatcherView,
+    ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView,
+    Snapshot, WatcherView,
 };
 pub use wording::{Fix, Wording};

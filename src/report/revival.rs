@@ -9,7 +9,12 @@ use crate::core::{ExitCause, Moment, Obstacle, Opening, Record, RevivalState};
 use crate::text::{rounded, shell_word};
 
 impl Wording {
-    pub(super) fn of_revival(state: RevivalState, name: &str, record: &Record, now: Moment) -> Self {
+    pub(super) fn of_revival(
+        state: RevivalState,
+        name: &str,
+        record: &Record,
+        now: Moment,
+    ) -> Self {
         let command = |verb: &str| format!("`panekeep {verb} {}`", shell_word(name));
         let start = command("start");
         let cause = |why| match (why, &record.error) {
@@ -87,7 +92,10 @@ impl Wording {
     }
 
     pub(super) fn of_lost_conversation(id: &str, name: &str) -> Self {
-        let accept = format!("`panekeep start {}` settles for the new one", shell_word(name));
+        let accept = format!(
+            "`panekeep start {}` settles for the new one",
+            shell_word(name)
+        );
         Self::new(
             Code::WrongConversation,
             format!("It came up in another conversation. `claude --resume {id}` opens the old one, and {accept}."),
@@ -95,19 +103,47 @@ impl Wording {
         .fixed_by(Fix::Start)
     }
 
-    pub(super) fn of_removal(record: Option<&Record>, is_running: bool, is_resumable: bool) -> Self {
+    pub(super) fn of_removal(
+        record: Option<&Record>,
+        is_running: bool,
+        is_resumable: bool,
+    ) -> Self {
         let ways_back = record.into_iter().flat_map(|record| {
             let word = |path: &Path| shell_word(&path.to_string_lossy());
-            let config_dir = record.spec.config_dir.as_deref().map(|dir| format!("{CONFIG_DIR}={} ", word(dir)));
-            let resume = format!("cd {} && {}claude --resume", word(&record.spec.folder), config_dir.unwrap_or_default());
+            let config_dir = record
+                .spec
+                .config_dir
+                .as_deref()
+                .map(|dir| format!("{CONFIG_DIR}={} ", word(dir)));
+            let resume = format!(
+                "cd {} && {}claude --resume",
+                word(&record.spec.folder),
+                config_dir.unwrap_or_default()
+            );
             let own = record.conversation.as_ref().filter(|_| is_resumable);
-            [("the conversation that it lost", record.lost_conversation.as_ref()), ("it", own)]
-                .into_iter()
-                .filter_map(move |(what, id)| Some(format!("To resume {what}: {resume} {}", id?)))
+            [
+                (
+                    "the conversation that it lost",
+                    record.lost_conversation.as_ref(),
+                ),
+                ("it", own),
+            ]
+            .into_iter()
+            .filter_map(move |(what, id)| Some(format!("To resume {what}: {resume} {}", id?)))
         });
         let way_back = ways_back.reduce(|lost, last| format!("{lost} . {last}"));
-        let state = if is_running { "No longer kept, and still running." } else { "No longer kept." };
-        Self::new(Code::Removed, format!("{state} {}", way_back.as_deref().unwrap_or("It has nothing to resume.")))
+        let state = if is_running {
+            "No longer kept, and still running."
+        } else {
+            "No longer kept."
+        };
+        Self::new(
+            Code::Removed,
+            format!(
+                "{state} {}",
+                way_back.as_deref().unwrap_or("It has nothing to resume.")
+            ),
+        )
     }
 }
 

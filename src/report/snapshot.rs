@@ -88,13 +88,26 @@ impl SessionView {
             id: session.id.to_string(),
             name: printable(&session.name),
             kept: session.is_kept(),
-            title: record.map(|record| record.spec.title.clone()).filter(|title| !title.is_empty()),
-            socket: session.pane.as_ref().map(|address| address.socket.to_string_lossy().into_owned()),
-            pane: session.pane.as_ref().map(|address| address.pane.to_string()),
+            title: record
+                .map(|record| record.spec.title.clone())
+                .filter(|title| !title.is_empty()),
+            socket: session
+                .pane
+                .as_ref()
+                .map(|address| address.socket.to_string_lossy().into_owned()),
+            pane: session
+                .pane
+                .as_ref()
+                .map(|address| address.pane.to_string()),
             tmux_session: session.tmux_session.clone(),
             pid: session.pid,
-            cwd: file.and_then(|file| file.cwd.clone()).or_else(|| session.folder.clone()).or_else(kept_folder),
-            conversation: file.and_then(|file| file.conversation.clone()).or_else(|| record?.conversation.clone()),
+            cwd: file
+                .and_then(|file| file.cwd.clone())
+                .or_else(|| session.folder.clone())
+                .or_else(kept_folder),
+            conversation: file
+                .and_then(|file| file.conversation.clone())
+                .or_else(|| record?.conversation.clone()),
             url: file.and_then(|file| file.url()),
             claude: file.and_then(|file| file.version.clone()),
             link: session.link.into(),
@@ -110,7 +123,10 @@ impl SessionView {
             detail,
             fix,
             next_in: session.next_at.map(|at| at.seconds_since(now)),
-            hold: session.hold.map(Wording::of_hold).map(|hold| HoldView { reason: hold.code, detail: hold.detail }),
+            hold: session.hold.map(Wording::of_hold).map(|hold| HoldView {
+                reason: hold.code,
+                detail: hold.detail,
+            }),
         }
     }
 
@@ -217,9 +233,11 @@ impl From<Option<Composer>> for ComposerState {
     fn from(composer: Option<Composer>) -> Self {
         match composer {
             None => Self::Absent,
-            Some(Composer::Empty | Composer::Shell { empty: true } | Composer::Unfocused { empty: true }) => {
-                Self::Empty
-            }
+            Some(
+                Composer::Empty
+                | Composer::Shell { empty: true }
+                | Composer::Unfocused { empty: true },
+            ) => Self::Empty,
             Some(_) => Self::Draft,
         }
     }

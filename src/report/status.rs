@@ -28,23 +28,35 @@ impl Wording {
             Occurrence::Unpaused => Self::new(Code::Unpaused, "Not paused."),
             Occurrence::Ended => Self::new(Code::Ended, "Claude Code no longer runs there."),
             Occurrence::Exited(cause) => Self::new(Code::Down, format!("{}.", story(*cause))),
-            Occurrence::Launched { cause, opening } => Self::of_launch(*cause, opening, session.link.into()),
+            Occurrence::Launched { cause, opening } => {
+                Self::of_launch(*cause, opening, session.link.into())
+            }
             Occurrence::MissingVariables(names) => Self::of_missing_variables(names, &session.name),
             Occurrence::Kept { can_return: true } | Occurrence::WouldOrder(OrderKind::Keep) => {
-                Self::new(Code::Kept, "Kept. If it dies, its conversation resumes on a tmux server of panekeep's.")
+                Self::new(
+                    Code::Kept,
+                    "Kept. If it dies, its conversation resumes on a tmux server of panekeep's.",
+                )
             }
-            Occurrence::Kept { can_return: false } => {
-                Self::new(Code::Kept, "Kept, but it cannot be revived as it stands. `panekeep doctor` says why.")
-            }
-            Occurrence::Removed { is_running, is_resumable } => {
-                Self::of_removal(session.record.as_deref(), *is_running, *is_resumable)
-            }
-            Occurrence::Withdrawn(kind) => {
-                Self::new(Code::Withdrawn, format!("`{}` was withdrawn, and will not be carried out.", words(*kind).0))
-            }
-            Occurrence::Queued => {
-                Self::new(Code::Queued, "Queued until this turn has ended. The journal will have the outcome.")
-            }
+            Occurrence::Kept { can_return: false } => Self::new(
+                Code::Kept,
+                "Kept, but it cannot be revived as it stands. `panekeep doctor` says why.",
+            ),
+            Occurrence::Removed {
+                is_running,
+                is_resumable,
+            } => Self::of_removal(session.record.as_deref(), *is_running, *is_resumable),
+            Occurrence::Withdrawn(kind) => Self::new(
+                Code::Withdrawn,
+                format!(
+                    "`{}` was withdrawn, and will not be carried out.",
+                    words(*kind).0
+                ),
+            ),
+            Occurrence::Queued => Self::new(
+                Code::Queued,
+                "Queued until this turn has ended. The journal will have the outcome.",
+            ),
             Occurrence::WouldOrder(kind) => {
                 let (_, done) = words(*kind);
                 Self::new(done.clone(), format!("Would be {done}."))
@@ -64,21 +76,35 @@ impl Wording {
                     Driver::App => "in an app",
                     Driver::Terminal | Driver::Program => "outside tmux",
                 };
-                Self::new(Code::OutsideTmux, format!("It runs {place}, where its link cannot be re-armed."))
+                Self::new(
+                    Code::OutsideTmux,
+                    format!("It runs {place}, where its link cannot be re-armed."),
+                )
             }
             (Status::LinkAwaitsRestart, _) => {
-                let hold = session.hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
+                let hold = session
+                    .hold
+                    .map(|hold| format!(" {}", Self::of_hold(hold).detail))
+                    .unwrap_or_default();
                 let detail = "Claude Code will not connect again until it restarts, which it will once it is free.";
                 Self::new(Code::LinkDisabled, format!("{detail}{hold}"))
             }
             (Status::LostConversation(id), _) => Self::of_lost_conversation(id, name),
-            (Status::TmuxError(error), _) => Self::new(Code::TmuxError, format!("Hands off: {error}.")),
-            (Status::CannotStorePanes(error), _) => Self::new(Code::CannotStore, format!("Hands off: {error}.")),
-            (Status::CannotStoreRecord(error), _) => {
-                Self::new(Code::CannotStore, format!("It may not come back as it is now: {error}."))
+            (Status::TmuxError(error), _) => {
+                Self::new(Code::TmuxError, format!("Hands off: {error}."))
             }
+            (Status::CannotStorePanes(error), _) => {
+                Self::new(Code::CannotStore, format!("Hands off: {error}."))
+            }
+            (Status::CannotStoreRecord(error), _) => Self::new(
+                Code::CannotStore,
+                format!("It may not come back as it is now: {error}."),
+            ),
             (Status::Damaged(error), _) => {
-                let fix = format!("Repair it and restart the watcher, or run `panekeep rm {}`.", shell_word(name));
+                let fix = format!(
+                    "Repair it and restart the watcher, or run `panekeep rm {}`.",
+                    shell_word(name)
+                );
                 Self::new(Code::Damaged, format!("{error}. {fix}")).fixed_by(Fix::Remove)
             }
             (Status::Fault, _) => Self::new(

@@ -42,7 +42,11 @@ impl Fix {
 
 impl Wording {
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
-        Self { code, detail: detail.into(), fix: Fix::Attach }
+        Self {
+            code,
+            detail: detail.into(),
+            fix: Fix::Attach,
+        }
     }
 
     pub(super) fn fixed_by(self, fix: Fix) -> Self {
@@ -53,14 +57,20 @@ impl Wording {
         let fix = match reason {
             Reason::Owner(Cause::Login) => Fix::Attach,
             Reason::Owner(Cause::Disabled) => Fix::Keep,
-            Reason::Owner(_) | Reason::Cooldown { .. } | Reason::GaveUp { .. } | Reason::Declined => Fix::Rearm,
+            Reason::Owner(_)
+            | Reason::Cooldown { .. }
+            | Reason::GaveUp { .. }
+            | Reason::Declined => Fix::Rearm,
             _ => Fix::Attach,
         };
         Self::describe(reason, name, now).fixed_by(fix)
     }
 
     fn describe(reason: Reason, name: &str, now: Moment) -> Self {
-        let wait = reason.until().map(|until| rounded(until.since(now))).unwrap_or_default();
+        let wait = reason
+            .until()
+            .map(|until| rounded(until.since(now)))
+            .unwrap_or_default();
         let name = shell_word(name);
         let rearm = format!("`panekeep rearm {name}`");
         match reason {
@@ -68,56 +78,89 @@ impl Wording {
             Reason::Connecting => Self::new(Code::Connecting, "Claude Code is connecting."),
             Reason::Reconnecting { .. } => Self::new(
                 Code::Reconnecting,
-                format!("Claude Code is reconnecting by itself. If it cannot, panekeep cycles the link in {wait}."),
+                format!(
+                    "Claude Code is reconnecting by itself. If it cannot, panekeep cycles the link in {wait}."
+                ),
             ),
-            Reason::Offline => {
-                Self::new(Code::Offline, "Waiting for the network. If it is up, check the `reachability_url` setting.")
-            }
-            Reason::ServiceDown { .. } => {
-                Self::new(Code::ServiceDown, "The service is answering with errors. Re-arming as soon as it is well.")
-            }
-            Reason::Settling { .. } => {
-                Self::new(Code::Settling, format!("After a long outage, Claude Code has {wait} more to come back by itself."))
-            }
+            Reason::Offline => Self::new(
+                Code::Offline,
+                "Waiting for the network. If it is up, check the `reachability_url` setting.",
+            ),
+            Reason::ServiceDown { .. } => Self::new(
+                Code::ServiceDown,
+                "The service is answering with errors. Re-arming as soon as it is well.",
+            ),
+            Reason::Settling { .. } => Self::new(
+                Code::Settling,
+                format!("After a long outage, Claude Code has {wait} more to come back by itself."),
+            ),
             Reason::Frozen => Self::new(
                 Code::Frozen,
                 "Its turn has waited on the model for a long time. Press Esc in the pane, or restart it.",
             ),
-            Reason::NeverOn => Self::new(Code::NeverOn, "Remote Control is not on. Run /remote-control there to turn it on."),
-            Reason::TurnedOff => Self::new(Code::TurnedOff, "You turned Remote Control off, so it stays off."),
-            Reason::LinkUnknown => Self::new(Code::LinkUnknown, "Nothing shows whether Remote Control is on."),
-            Reason::Paused { until: None } => Self::new(Code::Paused, format!("Paused until `panekeep unpause {name}`.")),
-            Reason::Paused { .. } => {
-                Self::new(Code::Paused, format!("Paused for {wait} more, or until `panekeep unpause {name}`."))
-            }
-            Reason::WindDown { .. } => {
-                Self::new(Code::WindDown, "Re-arming as soon as Claude Code has wound the old link down.")
-            }
-            Reason::Lost { .. } => Self::new(Code::Lost, format!("The link went with no notice. Re-arming in {wait}.")),
-            Reason::Cooldown { .. } => {
-                Self::new(Code::Cooldown, format!("Tried a short while ago. Next try in {wait}, or now with {rearm}."))
-            }
+            Reason::NeverOn => Self::new(
+                Code::NeverOn,
+                "Remote Control is not on. Run /remote-control there to turn it on.",
+            ),
+            Reason::TurnedOff => Self::new(
+                Code::TurnedOff,
+                "You turned Remote Control off, so it stays off.",
+            ),
+            Reason::LinkUnknown => Self::new(
+                Code::LinkUnknown,
+                "Nothing shows whether Remote Control is on.",
+            ),
+            Reason::Paused { until: None } => Self::new(
+                Code::Paused,
+                format!("Paused until `panekeep unpause {name}`."),
+            ),
+            Reason::Paused { .. } => Self::new(
+                Code::Paused,
+                format!("Paused for {wait} more, or until `panekeep unpause {name}`."),
+            ),
+            Reason::WindDown { .. } => Self::new(
+                Code::WindDown,
+                "Re-arming as soon as Claude Code has wound the old link down.",
+            ),
+            Reason::Lost { .. } => Self::new(
+                Code::Lost,
+                format!("The link went with no notice. Re-arming in {wait}."),
+            ),
+            Reason::Cooldown { .. } => Self::new(
+                Code::Cooldown,
+                format!("Tried a short while ago. Next try in {wait}, or now with {rearm}."),
+            ),
             Reason::GaveUp { attempts, retry_at } => {
-                let tries = if attempts == 1 { "1 try".into() } else { format!("{attempts} tries") };
+                let tries = if attempts == 1 {
+                    "1 try".into()
+                } else {
+                    format!("{attempts} tries")
+                };
                 let next = retry_at.map_or(String::new(), |_| format!(" Next try in {wait}."));
                 Self::new(
                     Code::GaveUp,
-                    format!("Still down after {tries}.{next} Read the notice in the pane, then run {rearm}."),
+                    format!(
+                        "Still down after {tries}.{next} Read the notice in the pane, then run {rearm}."
+                    ),
                 )
             }
-            Reason::Declined => {
-                Self::new(Code::Declined, format!("You declined to enable Remote Control. {rearm} enables it."))
-            }
+            Reason::Declined => Self::new(
+                Code::Declined,
+                format!("You declined to enable Remote Control. {rearm} enables it."),
+            ),
             Reason::Stranded => Self::new(
                 Code::Stranded,
                 "A re-arm did not finish, and left its text or a dialog in the pane. Clear or close it.",
             ),
             Reason::Owner(cause) => Self::of_cause(cause, &name),
             Reason::Held(hold) => Self::of_hold(hold),
-            Reason::Recovering(Goal::Rearm) => Self::new(Code::Rearming, "Re-arming with /remote-control."),
-            Reason::Recovering(Goal::Cycle) => {
-                Self::new(Code::Cycling, "Disconnecting through the panel, to connect afresh.")
+            Reason::Recovering(Goal::Rearm) => {
+                Self::new(Code::Rearming, "Re-arming with /remote-control.")
             }
+            Reason::Recovering(Goal::Cycle) => Self::new(
+                Code::Cycling,
+                "Disconnecting through the panel, to connect afresh.",
+            ),
         }
     }
 
@@ -130,44 +173,61 @@ impl Wording {
                     "Claude Code will not connect again until it restarts. After `panekeep keep {name}`, panekeep restarts it in the same conversation."
                 ),
             ),
-            Cause::TakenOver => {
-                Self::new(Code::TakenOver, format!("Another connection took this session over. {rearm} takes it back."))
-            }
+            Cause::TakenOver => Self::new(
+                Code::TakenOver,
+                format!("Another connection took this session over. {rearm} takes it back."),
+            ),
             Cause::EndedElsewhere => Self::new(
                 Code::EndedElsewhere,
                 format!("Ended or archived from another device, or moved. {rearm} reopens it."),
             ),
-            Cause::AccountChanged => {
-                Self::new(Code::AccountChanged, format!("The signed-in account changed. {rearm} connects under the new one."))
-            }
-            Cause::Login => {
-                Self::new(Code::NeedsLogin, format!("Run /login, and panekeep re-arms. If it does not, run {rearm}."))
-            }
+            Cause::AccountChanged => Self::new(
+                Code::AccountChanged,
+                format!("The signed-in account changed. {rearm} connects under the new one."),
+            ),
+            Cause::Login => Self::new(
+                Code::NeedsLogin,
+                format!("Run /login, and panekeep re-arms. If it does not, run {rearm}."),
+            ),
             Cause::Barred => Self::new(
                 Code::Barred,
-                format!("Your plan, policy or setup bars Remote Control. Fix that, then run {rearm}."),
+                format!(
+                    "Your plan, policy or setup bars Remote Control. Fix that, then run {rearm}."
+                ),
             ),
             Cause::NotStated => Self::new(
                 Code::NoReason,
-                format!("The link failed, and no notice says why. Look at the pane, or run {rearm}."),
+                format!(
+                    "The link failed, and no notice says why. Look at the pane, or run {rearm}."
+                ),
             ),
             _ => Self::new(
                 Code::UnknownReason,
-                format!("The link failed for a reason that panekeep does not know. Look at the pane, or run {rearm}."),
+                format!(
+                    "The link failed for a reason that panekeep does not know. Look at the pane, or run {rearm}."
+                ),
             ),
         }
     }
 
     pub fn of_hold(hold: Hold) -> Self {
         match hold {
-            Hold::DeadPane => Self::new(Code::DeadPane, "Claude Code has exited. Start it again with `claude --resume`."),
-            Hold::NotForeground => {
-                Self::new(Code::NotForeground, "Claude Code is suspended or in the background. Run `fg` in its pane.")
-            }
-            Hold::CopyMode => {
-                Self::new(Code::CopyMode, "The pane is in copy mode or a tmux menu. Press q there to leave it.")
-            }
-            Hold::InputOff => Self::new(Code::InputOff, "The pane's input is off. `tmux select-pane -e` turns it on."),
+            Hold::DeadPane => Self::new(
+                Code::DeadPane,
+                "Claude Code has exited. Start it again with `claude --resume`.",
+            ),
+            Hold::NotForeground => Self::new(
+                Code::NotForeground,
+                "Claude Code is suspended or in the background. Run `fg` in its pane.",
+            ),
+            Hold::CopyMode => Self::new(
+                Code::CopyMode,
+                "The pane is in copy mode or a tmux menu. Press q there to leave it.",
+            ),
+            Hold::InputOff => Self::new(
+                Code::InputOff,
+                "The pane's input is off. `tmux select-pane -e` turns it on.",
+            ),
             Hold::PersonTyping { .. } => Self::new(
                 Code::PersonTyping,
                 "Someone has just pressed a key in this tmux session. Waiting for them to stop.",
@@ -176,14 +236,26 @@ impl Wording {
                 Code::Unreadable,
                 "panekeep cannot find a composer on this screen, so it keeps its hands off. Look at the pane.",
             ),
-            Hold::TooSmall => Self::new(Code::TooSmall, "The pane is too small to read the command back. Enlarge it."),
-            Hold::ScrolledBack => Self::new(Code::ScrolledBack, "The conversation is scrolled back. Jump to the bottom."),
+            Hold::TooSmall => Self::new(
+                Code::TooSmall,
+                "The pane is too small to read the command back. Enlarge it.",
+            ),
+            Hold::ScrolledBack => Self::new(
+                Code::ScrolledBack,
+                "The conversation is scrolled back. Jump to the bottom.",
+            ),
             Hold::Dialog => Self::new(Code::Dialog, "A dialog is open. Answer or close it."),
-            Hold::Busy | Hold::Streaming { .. } => Self::new(Code::Busy, "A turn is running. Waiting for it to end."),
-            Hold::BackgroundAgent => {
-                Self::new(Code::BackgroundAgent, "A background agent is running. Waiting for it to end.")
+            Hold::Busy | Hold::Streaming { .. } => {
+                Self::new(Code::Busy, "A turn is running. Waiting for it to end.")
             }
-            Hold::ShellMode => Self::new(Code::ShellMode, "The composer is in shell mode (!). Leave it with Backspace."),
+            Hold::BackgroundAgent => Self::new(
+                Code::BackgroundAgent,
+                "A background agent is running. Waiting for it to end.",
+            ),
+            Hold::ShellMode => Self::new(
+                Code::ShellMode,
+                "The composer is in shell mode (!). Leave it with Backspace.",
+            ),
             Hold::FocusElsewhere => Self::new(
                 Code::FocusElsewhere,
                 "History search, the footer or an agent has the keyboard. Go back to the composer.",
@@ -192,13 +264,15 @@ impl Wording {
                 Code::Stash,
                 "A draft is stashed, and a command would bring it back. Restore it with Ctrl+S, then send or clear it.",
             ),
-            Hold::BackgroundShell => {
-                Self::new(Code::BackgroundShell, "A background shell is running. Waiting for it to end.")
-            }
+            Hold::BackgroundShell => Self::new(
+                Code::BackgroundShell,
+                "A background shell is running. Waiting for it to end.",
+            ),
             Hold::NoMenu => Self::new(Code::NoMenu, "No menu is open."),
-            Hold::NeedsPerson => {
-                Self::new(Code::NeedsPerson, "This dialog may approve something, so only a person may answer it.")
-            }
+            Hold::NeedsPerson => Self::new(
+                Code::NeedsPerson,
+                "This dialog may approve something, so only a person may answer it.",
+            ),
             Hold::MaybeDraft => Self::new(
                 Code::MaybeDraft,
                 "In these colours a suggestion looks like a draft. panekeep tells them apart with Ctrl+E before it types.",
@@ -226,26 +300,36 @@ impl Wording {
     pub(super) fn of_send(outcome: SendOutcome) -> Self {
         match outcome {
             SendOutcome::Delivered => Self::new(Code::Delivered, "Delivered."),
-            SendOutcome::Expired => Self::new(Code::Expired, "Not sent: the session was not free in time."),
-            SendOutcome::Refused(hold) => Self::new(Code::Refused, Self::of_hold(hold).detail),
-            SendOutcome::Erased => Self::new(Code::Erased, "Erased the text of a message that was never submitted."),
-            SendOutcome::Interrupted => {
-                Self::new(Code::Interrupted, "It may not have arrived, and will not be sent again. Look at the pane.")
+            SendOutcome::Expired => {
+                Self::new(Code::Expired, "Not sent: the session was not free in time.")
             }
+            SendOutcome::Refused(hold) => Self::new(Code::Refused, Self::of_hold(hold).detail),
+            SendOutcome::Erased => Self::new(
+                Code::Erased,
+                "Erased the text of a message that was never submitted.",
+            ),
+            SendOutcome::Interrupted => Self::new(
+                Code::Interrupted,
+                "It may not have arrived, and will not be sent again. Look at the pane.",
+            ),
         }
     }
 
     pub(super) fn of_recovery(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Recovered => Self::new(Code::Recovered, "The link is back."),
-            Outcome::Unconfirmed => {
-                Self::new(Code::Unconfirmed, "The command ran and no failure followed, but nothing shows the link.")
+            Outcome::Unconfirmed => Self::new(
+                Code::Unconfirmed,
+                "The command ran and no failure followed, but nothing shows the link.",
+            ),
+            Outcome::CommandReplaced => {
+                Self::new(Code::Failed, Self::of_hold(Hold::CommandReplaced).detail)
             }
-            Outcome::CommandReplaced => Self::new(Code::Failed, Self::of_hold(Hold::CommandReplaced).detail),
             Outcome::Failed => Self::new(Code::Failed, "The link did not come back."),
-            Outcome::Abandoned => {
-                Self::new(Code::Abandoned, "Stopped: the re-arm was no longer needed, or someone took over.")
-            }
+            Outcome::Abandoned => Self::new(
+                Code::Abandoned,
+                "Stopped: the re-arm was no longer needed, or someone took over.",
+            ),
             Outcome::Refused(hold) => Self::new(Code::Refused, Self::of_hold(hold).detail),
         }
     }

@@ -39,13 +39,20 @@ pub struct Cast {
 
 impl Cast {
     pub fn is_one(text: &str) -> bool {
-        let header = text.trim_start_matches('\u{feff}').trim_start().lines().next();
+        let header = text
+            .trim_start_matches('\u{feff}')
+            .trim_start()
+            .lines()
+            .next();
         header.is_some_and(|header| header.starts_with('{') && header.contains("\"version\""))
     }
 
     pub fn parse(text: &str) -> Result<Self> {
         let (size, events) = read(text)?;
-        Ok(Self { size, events: events.collect::<Result<_>>()? })
+        Ok(Self {
+            size,
+            events: events.collect::<Result<_>>()?,
+        })
     }
 
     /// Plays one event at a time, so that a long recording takes little memory.
@@ -70,12 +77,24 @@ impl Cast {
 }
 
 fn read(text: &str) -> Result<(Size, impl Iterator<Item = Result<(f64, Event)>>)> {
-    let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+    let mut lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| !line.trim().is_empty());
     let (header, _) = lines.next().context("the recording is empty")?;
-    let header: Header = serde_json::from_str(header).context("the first line is not an asciicast v2 header")?;
-    ensure!(header.version == 2, "this is asciicast v{}, and only v2 can be read", header.version);
-    let events =
-        lines.filter_map(|(line, number)| parse_event(line).with_context(|| format!("line {number}")).transpose());
+    let header: Header =
+        serde_json::from_str(header).context("the first line is not an asciicast v2 header")?;
+    ensure!(
+        header.version == 2,
+        "this is asciicast v{}, and only v2 can be read",
+        header.version
+    );
+    let events = lines.filter_map(|(line, number)| {
+        parse_event(line)
+            .with_context(|| format!("line {number}"))
+            .transpose()
+    });
     Ok((Size::new(header.width, header.height)?, events))
 }
 
@@ -85,7 +104,10 @@ fn parse_event(line: &str) -> Result<Option<(f64, Event)>> {
         "o" => Event::Output(data),
         "i" => Event::Input(data),
         "m" => Event::Marker(data),
-        "r" => match data.split_once('x').map(|(cols, rows)| (cols.parse(), rows.parse())) {
+        "r" => match data
+            .split_once('x')
+            .map(|(cols, rows)| (cols.parse(), rows.parse()))
+        {
             Some((Ok(cols), Ok(rows))) => Event::Resize(Size::new(cols, rows)?),
             _ => bail!("{data:?} is not a size such as 80x24"),
         },
@@ -96,7 +118,12 @@ fn parse_event(line: &str) -> Result<Option<(f64, Event)>> {
 }
 
 pub fn header_line(size: Size) -> String {
-    serde_json::json!(Header { version: 2, width: size.cols, height: size.rows }).to_string()
+    serde_json::json!(Header {
+        version: 2,
+        width: size.cols,
+        height: size.rows
+    })
+    .to_string()
 }
 
 pub fn event_line(seconds: f64, event: &Event) -> String {
@@ -116,7 +143,9 @@ pub struct OutputDecoder(utf8::Joiner);
 impl OutputDecoder {
     pub fn event(&mut self, bytes: &[u8]) -> Event {
         let mut text = String::new();
-        self.0.push(bytes, |whole| text = String::from_utf8_lossy(whole).into_owned());
+        self.0.push(bytes, |whole| {
+            text = String::from_utf8_lossy(whole).into_owned()
+        });
         Event::Output(text)
     }
 }

@@ -7,7 +7,10 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub const BLANK: Self = Self { ch: ' ', style: Style(0) };
+    pub const BLANK: Self = Self {
+        ch: ' ',
+        style: Style(0),
+    };
     /// This character fills the second column of a wide character.
     pub const SPACER: char = '\0';
 
@@ -65,9 +68,12 @@ impl Style {
                 [code @ 90..=97] => self.set_colour(INDEXED | u32::from(code - 82)),
                 [39] => self.set_colour(0),
                 [38] => self.set_colour(extended_colour(params.by_ref().map(|param| param[0]))),
-                [38, 2, _colour_space, r, g, b] => self.set_colour(extended_colour([2, r, g, b].into_iter())),
+                [38, 2, _colour_space, r, g, b] => {
+                    self.set_colour(extended_colour([2, r, g, b].into_iter()))
+                }
                 [38, ref rest @ ..] => self.set_colour(extended_colour(rest.iter().copied())),
-                // The colour is read and dropped, so that the 2 in `48;2;r;g;b` is not taken for dim.
+                // The colour is read and dropped, so that the 2 in `48;2;r;g;b` is not taken for
+                // dim.
                 [48 | 58] => _ = extended_colour(params.by_ref().map(|param| param[0])),
                 _ => {}
             }
@@ -85,5 +91,7 @@ fn extended_colour(mut values: impl Iterator<Item = u16>) -> u32 {
         Some(2) => (RGB, 3),
         _ => return 0,
     };
-    kind | values.take(channels).fold(0, |colour, value| colour << 8 | u32::from(value & 0xff))
+    kind | values
+        .take(channels)
+        .fold(0, |colour, value| colour << 8 | u32::from(value & 0xff))
 }

@@ -8,27 +8,31 @@ use super::{Cell, Style};
 const TAB_WIDTH: usize = 8;
 
 impl Grid {
-    pub fn control(&mut self, byte: u8) {
+    pub(super) fn control(&mut self, byte: u8) {
         match byte {
             b'\r' => self.cursor.col = 0,
             b'\n' | 0x0b | 0x0c => self.line_feed(),
             0x08 => self.cursor.col = self.cursor.col.saturating_sub(1),
-            b'\t' if self.cursor.col < self.size.cols => self.set_col((self.cursor.col / TAB_WIDTH + 1) * TAB_WIDTH),
+            b'\t' if self.cursor.col < self.size.cols => {
+                self.set_col((self.cursor.col / TAB_WIDTH + 1) * TAB_WIDTH)
+            }
             _ => {}
         }
     }
 
     /// Carries out any CSI sequence other than SGR.
-    pub fn csi(&mut self, params: &Params, intermediates: &[u8], action: char) {
+    pub(super) fn csi(&mut self, params: &Params, intermediates: &[u8], action: char) {
         match (intermediates, action) {
             ([], _) => self.plain_csi(params, action),
-            ([b'?'], 'h' | 'l') => params.iter().for_each(|mode| self.set_private_mode(mode[0], action == 'h')),
+            ([b'?'], 'h' | 'l') => params
+                .iter()
+                .for_each(|mode| self.set_private_mode(mode[0], action == 'h')),
             // `CSI > 4;2 m` and `CSI < u` set keyboard modes; they are not SGR or a cursor restore.
             _ => {}
         }
     }
 
-    pub fn escape(&mut self, intermediates: &[u8], byte: u8) {
+    pub(super) fn escape(&mut self, intermediates: &[u8], byte: u8) {
         match (intermediates, byte) {
             ([], b'7') => self.save_cursor(),
             ([], b'8') => self.restore_cursor(),
@@ -82,10 +86,16 @@ impl Grid {
             'S' => self.rows.scroll_up(self.region.clone(), count),
             'T' => self.rows.scroll_down(self.region.clone(), count),
             'b' if col > 0 => {
-                let last = Cell { ch: self.row().cell(col - 1).ch, style: self.style };
-                (0..count.min(cols - col)).filter(|_| last.ch != Cell::SPACER).for_each(|_| self.write(last));
+                let last = Cell {
+                    ch: self.row().cell(col - 1).ch,
+                    style: self.style,
+                };
+                (0..count.min(cols - col))
+                    .filter(|_| last.ch != Cell::SPACER)
+                    .for_each(|_| self.write(last));
             }
-            'r' => self.set_region(count - 1..values.next().filter(|&end| end > 0).unwrap_or(usize::MAX)),
+            'r' => self
+                .set_region(count - 1..values.next().filter(|&end| end > 0).unwrap_or(usize::MAX)),
             's' => self.save_cursor(),
             'u' => self.restore_cursor(),
             'h' | 'l' if first == 4 => self.inserts = action == 'h',

@@ -33,7 +33,7 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    pub fn new(size: Size) -> Self {
+    pub(super) fn new(size: Size) -> Self {
         Self {
             size,
             rows: Rows::new(size.rows),
@@ -50,17 +50,17 @@ impl Grid {
         }
     }
 
-    pub fn follows_joiner(&self) -> bool {
+    pub(super) fn follows_joiner(&self) -> bool {
         self.joiner_at.is_some()
     }
 
     #[inline]
-    pub fn row(&mut self) -> &mut Row {
+    pub(super) fn row(&mut self) -> &mut Row {
         self.rows.at(self.cursor.row)
     }
 
     /// Has the same effect as writing each cell in turn. Every cell must take one column.
-    pub fn write_run(&mut self, run: &[Cell]) {
+    pub(super) fn write_run(&mut self, run: &[Cell]) {
         let (col, cols) = (self.cursor.col, self.size.cols);
         if col + run.len() > cols || self.inserts {
             return run.iter().for_each(|&cell| self.write(cell));
@@ -70,7 +70,7 @@ impl Grid {
     }
 
     #[inline(never)]
-    pub fn write(&mut self, cell: Cell) {
+    pub(super) fn write(&mut self, cell: Cell) {
         let width = added_width(cell.ch, self.joiner_at == Some(self.cursor));
         self.joiner_at = (cell.ch == JOINER).then_some(self.cursor);
         if width == 0 || (self.cursor.col + width > self.size.cols && !self.wrap(width)) {
@@ -80,7 +80,17 @@ impl Grid {
         if self.inserts {
             self.row().insert_blanks(col, width, cols);
         }
-        self.row().put(col, &[cell, Cell { ch: Cell::SPACER, ..cell }][..width], cols);
+        self.row().put(
+            col,
+            &[
+                cell,
+                Cell {
+                    ch: Cell::SPACER,
+                    ..cell
+                },
+            ][..width],
+            cols,
+        );
         self.cursor.col = (col + width).min(cols - usize::from(!self.wraps));
     }
 
@@ -96,7 +106,7 @@ impl Grid {
         true
     }
 
-    pub fn line_feed(&mut self) {
+    pub(super) fn line_feed(&mut self) {
         if self.cursor.row + 1 == self.region.end {
             self.rows.scroll_up(self.region.clone(), 1);
         } else {
@@ -104,7 +114,7 @@ impl Grid {
         }
     }
 
-    pub fn reverse_line_feed(&mut self) {
+    pub(super) fn reverse_line_feed(&mut self) {
         if self.cursor.row == self.region.start {
             self.rows.scroll_down(self.region.clone(), 1);
         } else {
@@ -113,37 +123,53 @@ impl Grid {
     }
 
     /// The rows that inserting or deleting a line moves.
-    pub fn rows_from_cursor(&self) -> Range<usize> {
-        self.cursor.row..if self.region.contains(&self.cursor.row) { self.region.end } else { self.size.rows }
+    pub(super) fn rows_from_cursor(&self) -> Range<usize> {
+        self.cursor.row..if self.region.contains(&self.cursor.row) {
+            self.region.end
+        } else {
+            self.size.rows
+        }
     }
 
-    pub fn set_col(&mut self, col: usize) {
+    pub(super) fn set_col(&mut self, col: usize) {
         self.cursor.col = col.min(self.size.cols - 1);
     }
 
-    pub fn set_row(&mut self, row: usize) {
-        let rows = if self.origin_mode { self.region.clone() } else { 0..self.size.rows };
+    pub(super) fn set_row(&mut self, row: usize) {
+        let rows = if self.origin_mode {
+            self.region.clone()
+        } else {
+            0..self.size.rows
+        };
         self.cursor.row = (rows.start + row).min(rows.end - 1);
     }
 
-    pub fn home(&mut self) {
+    pub(super) fn home(&mut self) {
         self.set_col(0);
         self.set_row(0);
     }
 
-    pub fn up(&mut self, count: usize) {
-        let top = if self.cursor.row < self.region.start { 0 } else { self.region.start };
+    pub(super) fn up(&mut self, count: usize) {
+        let top = if self.cursor.row < self.region.start {
+            0
+        } else {
+            self.region.start
+        };
         self.cursor.row = self.cursor.row.saturating_sub(count).max(top);
         self.set_col(self.cursor.col);
     }
 
-    pub fn down(&mut self, count: usize) {
-        let end = if self.cursor.row < self.region.end { self.region.end } else { self.size.rows };
+    pub(super) fn down(&mut self, count: usize) {
+        let end = if self.cursor.row < self.region.end {
+            self.region.end
+        } else {
+            self.size.rows
+        };
         self.cursor.row = (self.cursor.row + count).min(end - 1);
         self.set_col(self.cursor.col);
     }
 
-    pub fn erase_in_line(&mut self, mode: usize) {
+    pub(super) fn erase_in_line(&mut self, mode: usize) {
         let col = self.cursor.col;
         match mode {
             0 => self.row().erase(col..usize::MAX),
@@ -153,7 +179,7 @@ impl Grid {
         }
     }
 
-    pub fn erase_in_display(&mut self, mode: usize) {
+    pub(super) fn erase_in_display(&mut self, mode: usize) {
         let rows = match mode {
             0 => self.cursor.row + 1..self.size.rows,
             1 => 0..self.cursor.row,
@@ -164,7 +190,7 @@ impl Grid {
         self.erase_in_line(mode);
     }
 
-    pub fn set_region(&mut self, rows: Range<usize>) {
+    pub(super) fn set_region(&mut self, rows: Range<usize>) {
         let rows = rows.start..rows.end.min(self.size.rows);
         if rows.len() > 1 {
             self.region = rows;
@@ -172,23 +198,23 @@ impl Grid {
         }
     }
 
-    pub fn save_cursor(&mut self) {
+    pub(super) fn save_cursor(&mut self) {
         self.saved_cursor = (self.cursor, self.style);
     }
 
-    pub fn restore_cursor(&mut self) {
+    pub(super) fn restore_cursor(&mut self) {
         (self.cursor, self.style) = self.saved_cursor;
         self.set_col(self.cursor.col);
     }
 
-    pub fn enter_alternate(&mut self) {
+    pub(super) fn enter_alternate(&mut self) {
         if self.main.is_none() {
             let blank = Rows::new(self.size.rows);
             self.main = Some((std::mem::replace(&mut self.rows, blank), self.cursor));
         }
     }
 
-    pub fn leave_alternate(&mut self, restores_cursor: bool) {
+    pub(super) fn leave_alternate(&mut self, restores_cursor: bool) {
         if let Some((rows, cursor)) = self.main.take() {
             self.rows = rows;
             if restores_cursor {

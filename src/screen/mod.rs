@@ -60,7 +60,12 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(size: Size) -> Self {
-        Self { parser: vte::Parser::new(), joiner: utf8::Joiner::default(), grid: Grid::new(size), still: false }
+        Self {
+            parser: vte::Parser::new(),
+            joiner: utf8::Joiner::default(),
+            grid: Grid::new(size),
+            still: false,
+        }
     }
 
     /// A screen from lines of text, with or without colour escapes.
@@ -79,11 +84,12 @@ impl Screen {
 
     /// Any split of the same bytes gives the same screen.
     pub fn feed(&mut self, bytes: &[u8]) {
-        // vte 0.15 searches the rest of its input again after each invalid byte, and can drop a byte after a character
-        // that is split between calls.
+        // vte 0.15 searches the rest of its input again after each invalid byte, and can drop a
+        // byte after a character that is split between calls.
         let mut pen = Pen::new(&mut self.grid);
         for piece in bytes.chunks(2048) {
-            self.joiner.push(piece, |whole| self.parser.advance(&mut pen, whole));
+            self.joiner
+                .push(piece, |whole| self.parser.advance(&mut pen, whole));
         }
         pen.flush();
     }
@@ -101,7 +107,8 @@ impl Screen {
         (!self.still).then_some(self.grid.cursor)
     }
 
-    /// Whether, since the last call, the output suggested that our size or our saved screen is not the real one.
+    /// Whether, since the last call, the output suggested that our size or our saved screen is not
+    /// the real one.
     pub fn take_doubt(&mut self) -> bool {
         std::mem::take(&mut self.grid.doubt)
     }

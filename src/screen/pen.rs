@@ -16,15 +16,23 @@ pub(super) struct Pen<'a> {
 }
 
 impl<'a> Pen<'a> {
-    pub fn new(grid: &'a mut Grid) -> Self {
-        Self { grid, run: [Cell { ch: Cell::SPACER, ..Cell::BLANK }; MAX_RUN], len: 0 }
+    pub(super) fn new(grid: &'a mut Grid) -> Self {
+        Self {
+            grid,
+            run: [Cell {
+                ch: Cell::SPACER,
+                ..Cell::BLANK
+            }; MAX_RUN],
+            len: 0,
+        }
     }
 
     /// The grid, with everything that has been printed so far.
     #[inline(always)]
-    pub fn flush(&mut self) -> &mut Grid {
+    pub(super) fn flush(&mut self) -> &mut Grid {
         if self.len > 0 {
-            self.grid.write_run(&self.run[..std::mem::take(&mut self.len)]);
+            self.grid
+                .write_run(&self.run[..std::mem::take(&mut self.len)]);
         }
         self.grid
     }
@@ -32,7 +40,9 @@ impl<'a> Pen<'a> {
     #[inline(never)]
     fn print_slowly(&mut self, cell: Cell) {
         match (cell.ch.width(), self.run.get_mut(self.len)) {
-            (Some(1), Some(place)) if !self.grid.follows_joiner() => (*place, self.len) = (cell, self.len + 1),
+            (Some(1), Some(place)) if !self.grid.follows_joiner() => {
+                (*place, self.len) = (cell, self.len + 1)
+            }
             _ => self.flush().write(cell),
         }
     }
@@ -41,10 +51,15 @@ impl<'a> Pen<'a> {
 impl Perform for Pen<'_> {
     #[inline(always)]
     fn print(&mut self, ch: char) {
-        let cell = Cell { ch, style: self.grid.style };
+        let cell = Cell {
+            ch,
+            style: self.grid.style,
+        };
         match self.run.get_mut(self.len) {
             // Nearly all that Claude Code writes is ASCII or a line, which need no table of widths.
-            Some(place) if ch < '\x7f' || matches!(ch, '─'..='▟') => (*place, self.len) = (cell, self.len + 1),
+            Some(place) if ch < '\x7f' || matches!(ch, '─'..='▟') => {
+                (*place, self.len) = (cell, self.len + 1)
+            }
             _ => self.print_slowly(cell),
         }
     }
@@ -55,7 +70,13 @@ impl Perform for Pen<'_> {
     }
 
     #[inline(never)]
-    fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], overflowed: bool, action: char) {
+    fn csi_dispatch(
+        &mut self,
+        params: &Params,
+        intermediates: &[u8],
+        overflowed: bool,
+        action: char,
+    ) {
         match (intermediates, action) {
             _ if overflowed => {}
             ([], 'm') => self.grid.style.apply_sgr(params),

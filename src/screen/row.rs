@@ -27,12 +27,19 @@ impl Row {
 
     /// The column after the last one that is not blank.
     pub fn end(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |col| col + 1)
+        self.cells
+            .iter()
+            .rposition(|cell| !cell.is_blank())
+            .map_or(0, |col| col + 1)
     }
 
     /// The characters from `col` on, without trailing blanks.
     pub fn chars_from(&self, col: usize) -> impl Iterator<Item = char> {
-        self.cells[..self.end()].iter().skip(col).map(|cell| cell.ch).filter(|&ch| ch != Cell::SPACER)
+        self.cells[..self.end()]
+            .iter()
+            .skip(col)
+            .map(|cell| cell.ch)
+            .filter(|&ch| ch != Cell::SPACER)
     }
 
     pub fn text(&self) -> String {
@@ -46,19 +53,30 @@ impl Row {
 
     /// The text in these columns, without the row's trailing blanks.
     pub fn text_in(&self, cols: Range<usize>) -> String {
-        let cells = self.cells.get(cols.start..cols.end.min(self.end())).unwrap_or_default();
+        let cells = self
+            .cells
+            .get(cols.start..cols.end.min(self.end()))
+            .unwrap_or_default();
         let mut text = String::with_capacity(cells.len() * 3);
-        cells.iter().filter(|cell| cell.ch != Cell::SPACER).for_each(|cell| text.push(cell.ch));
+        cells
+            .iter()
+            .filter(|cell| cell.ch != Cell::SPACER)
+            .for_each(|cell| text.push(cell.ch));
         text
     }
 
-    /// This is much cheaper than searching the row's text, so callers use it to rule out most rows first.
+    /// This is much cheaper than searching the row's text, so callers use it to rule out most rows
+    /// first.
     pub fn has(&self, ch: char) -> bool {
-        self.cells.iter().fold(false, |found, cell| found | (cell.ch == ch))
+        self.cells
+            .iter()
+            .fold(false, |found, cell| found | (cell.ch == ch))
     }
 
     pub fn has_at(&self, col: usize, text: &str) -> bool {
-        text.chars().enumerate().all(|(offset, ch)| self.cell(col + offset).ch == ch)
+        text.chars()
+            .enumerate()
+            .all(|(offset, ch)| self.cell(col + offset).ch == ch)
     }
 
     /// The first cell of `new` must not be a spacer.
@@ -101,7 +119,8 @@ impl Row {
 
     pub(super) fn insert_blanks(&mut self, col: usize, count: usize, width: usize) {
         if col < self.cells.len() {
-            self.cells.splice(col..col, std::iter::repeat_n(Cell::BLANK, count.min(width)));
+            self.cells
+                .splice(col..col, std::iter::repeat_n(Cell::BLANK, count.min(width)));
             self.cells.truncate(width);
         }
     }

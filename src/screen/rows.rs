@@ -4,18 +4,22 @@ use std::ops::{Deref, DerefMut, Range};
 
 use super::Row;
 
-/// The screen's rows are a range within a store twice as long. Rows outside the range are empty, and hold no memory.
+/// The screen's rows are a range within a store twice as long. Rows outside the range are empty,
+/// and hold no memory.
 pub(super) struct Rows {
     store: Vec<Row>,
     window: Range<usize>,
 }
 
 impl Rows {
-    pub fn new(count: usize) -> Self {
-        Self { store: vec![Row::default(); 2 * count], window: 0..count }
+    pub(super) fn new(count: usize) -> Self {
+        Self {
+            store: vec![Row::default(); 2 * count],
+            window: 0..count,
+        }
     }
 
-    pub fn scroll_up(&mut self, rows: Range<usize>, count: usize) {
+    pub(super) fn scroll_up(&mut self, rows: Range<usize>, count: usize) {
         let count = count.min(rows.len());
         self[rows.start..][..count].iter_mut().for_each(Row::clear);
         if rows.len() < self.window.len() {
@@ -31,7 +35,7 @@ impl Rows {
         }
     }
 
-    pub fn scroll_down(&mut self, rows: Range<usize>, count: usize) {
+    pub(super) fn scroll_down(&mut self, rows: Range<usize>, count: usize) {
         let rows = &mut self[rows];
         let count = count.min(rows.len());
         rows.rotate_right(count);
@@ -40,7 +44,7 @@ impl Rows {
 
     /// Gives the same row as indexing does, in fewer steps.
     #[inline]
-    pub fn at(&mut self, row: usize) -> &mut Row {
+    pub(super) fn at(&mut self, row: usize) -> &mut Row {
         &mut self.store[self.window.start + row]
     }
 }

@@ -1,14 +1,14 @@
 //! Keeps characters whole across chunk boundaries.
 
 #[derive(Default)]
-pub struct Joiner {
+pub(super) struct Joiner {
     /// The start of a character whose end has not arrived.
     pending: Vec<u8>,
 }
 
 impl Joiner {
     /// Passes on everything but an unfinished last character, which waits for the next call.
-    pub fn push(&mut self, bytes: &[u8], mut sink: impl FnMut(&[u8])) {
+    pub(super) fn push(&mut self, bytes: &[u8], mut sink: impl FnMut(&[u8])) {
         let joined;
         let bytes = if self.pending.is_empty() {
             bytes
@@ -24,7 +24,14 @@ impl Joiner {
 }
 
 fn unfinished_len(bytes: &[u8]) -> usize {
-    let Some(after_lead) = bytes.iter().rev().take(3).position(|byte| byte & 0xc0 != 0x80) else { return 0 };
+    let Some(after_lead) = bytes
+        .iter()
+        .rev()
+        .take(3)
+        .position(|byte| byte & 0xc0 != 0x80)
+    else {
+        return 0;
+    };
     let tail = &bytes[bytes.len() - 1 - after_lead..];
     match str::from_utf8(tail) {
         Err(error) if error.error_len().is_none() => tail.len(),

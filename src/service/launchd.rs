@@ -8,7 +8,7 @@ use super::{Job, Manager, ask, order};
 
 const LABEL: &str = "dev.panekeep.watch";
 
-pub struct Launchd<'a> {
+pub(super) struct Launchd<'a> {
     pub launchctl: &'a str,
 }
 
@@ -47,22 +47,35 @@ impl Manager for Launchd<'_> {
     }
 
     fn check(&self) -> Result<()> {
-        ask(self.launchctl, &["print", &domain()]).map(drop).context("nobody is logged in at this Mac's own screen")
+        ask(self.launchctl, &["print", &domain()])
+            .map(drop)
+            .context("nobody is logged in at this Mac's own screen")
     }
 
     /// The job is unloaded first, because `kickstart` would not read an edited file again.
     fn load(&self) -> Result<()> {
         self.unload()?;
-        order(self.launchctl, &["enable", &format!("{}/{LABEL}", domain())])?;
-        order(self.launchctl, &["bootstrap", &domain(), &self.file()?.to_string_lossy()])
+        order(
+            self.launchctl,
+            &["enable", &format!("{}/{LABEL}", domain())],
+        )?;
+        order(
+            self.launchctl,
+            &["bootstrap", &domain(), &self.file()?.to_string_lossy()],
+        )
     }
 
     fn unload(&self) -> Result<()> {
         if self.is_loaded() {
-            order(self.launchctl, &["bootout", &format!("{}/{LABEL}", domain())])?;
+            order(
+                self.launchctl,
+                &["bootout", &format!("{}/{LABEL}", domain())],
+            )?;
         }
         // `bootout` returns before the job has gone, and a `bootstrap` fails until then.
-        (0..50).take_while(|_| self.is_loaded()).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
+        (0..50)
+            .take_while(|_| self.is_loaded())
+            .for_each(|_| std::thread::sleep(Duration::from_millis(100)));
         Ok(())
     }
 
@@ -71,7 +84,10 @@ impl Manager for Launchd<'_> {
     }
 
     fn log_hint(&self, job_log: &Path) -> String {
-        format!("{}, and \"Allow in the Background\" under Login Items", job_log.display())
+        format!(
+            "{}, and \"Allow in the Background\" under Login Items",
+            job_log.display()
+        )
     }
 }
 
@@ -87,14 +103,28 @@ mod tests {
     fn launchctl(lines: &str) -> (String, tempfile::TempDir) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("launchctl").display().to_string();
-        // A shell writes the file, because a parallel test's child could inherit our descriptor and keep the file busy.
-        order("sh", &["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0"; chmod +x "$0""#, &path, lines]).unwrap();
+        // A shell writes the file, because a parallel test's child could inherit our descriptor and
+        // keep the file busy.
+        order(
+            "sh",
+            &[
+                "-c",
+                r#"printf '#!/bin/sh\n%s\n' "$1" >"$0"; chmod +x "$0""#,
+                &path,
+                lines,
+            ],
+        )
+        .unwrap();
         (path, dir)
     }
 
     #[test]
     fn the_agent_keeps_a_log_and_its_stop_ends_no_session() {
-        let agent = agent(&Job { words: Vec::new(), variables: Vec::new(), log: "/state/watcher.log".into() });
+        let agent = agent(&Job {
+            words: Vec::new(),
+            variables: Vec::new(),
+            log: "/state/watcher.log".into(),
+        });
         assert_eq!(
             json!([agent["AbandonProcessGroup"], agent["StandardErrorPath"]]),
             json!([true, "/state/watcher.log"])
@@ -103,15 +133,26 @@ mod tests {
 
     #[test]
     fn a_loaded_agent_is_unloaded_first_so_that_its_new_file_is_read() {
-        let (path, _dir) = launchctl(r#"case $1 in print) test ! -e "$0.orders";; *) echo "$1" >>"$0.orders";; esac"#);
+        let (path, _dir) = launchctl(
+            r#"case $1 in print) test ! -e "$0.orders";; *) echo "$1" >>"$0.orders";; esac"#,
+        );
         Launchd { launchctl: &path }.load().unwrap();
-        assert_eq!(std::fs::read_to_string(path + ".orders").unwrap(), "bootout\nenable\nbootstrap\n");
+        assert_eq!(
+            std::fs::read_to_string(path + ".orders").unwrap(),
+            "bootout\nenable\nbootstrap\n"
+        );
     }
 
     #[test]
     fn a_mac_with_no_desktop_login_has_no_manager() {
         let (path, _dir) = launchctl("case $2 in gui/*) exit 125;; esac");
-        assert!(Launchd { launchctl: &path }.check().unwrap_err().to_string().contains("nobody is logged in"));
+        assert!(
+            Launchd { launchctl: &path }
+                .check()
+                .unwrap_err()
+                .to_string()
+                .contains("nobody is logged in")
+        );
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::host::program::{ANSWER_TIME, output_within};
 const CHANGE_TIME: Duration = Duration::from_secs(120);
 
 /// What the service runs.
-pub struct Job {
+pub(crate) struct Job {
     /// The program, and then its arguments.
     pub words: Vec<String>,
     pub variables: Vec<(String, String)>,
@@ -23,7 +23,7 @@ pub struct Job {
     pub log: PathBuf,
 }
 
-pub trait Manager {
+pub(crate) trait Manager {
     fn file(&self) -> Result<PathBuf>;
     fn render(&self, job: &Job) -> Result<String>;
     /// Whether there is a manager for this user to talk to.
@@ -42,8 +42,14 @@ pub trait Manager {
     fn log_hint(&self, job_log: &Path) -> String;
 }
 
-pub fn manager() -> &'static dyn Manager {
-    if cfg!(target_os = "macos") { &launchd::Launchd { launchctl: "launchctl" } } else { &systemd::Systemd }
+pub(crate) fn manager() -> &'static dyn Manager {
+    if cfg!(target_os = "macos") {
+        &launchd::Launchd {
+            launchctl: "launchctl",
+        }
+    } else {
+        &systemd::Systemd
+    }
 }
 
 /// Runs a command that only reports, and so should answer quickly.

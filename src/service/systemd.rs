@@ -7,7 +7,7 @@ use super::{Job, Manager, ask, order};
 
 const UNIT: &str = "panekeep.service";
 
-pub struct Systemd;
+pub(super) struct Systemd;
 
 fn systemctl(arguments: &[&str]) -> Result<()> {
     order("systemctl", &[&["--user"], arguments].concat())
@@ -15,15 +15,24 @@ fn systemctl(arguments: &[&str]) -> Result<()> {
 
 impl Manager for Systemd {
     fn file(&self) -> Result<PathBuf> {
-        Ok(BaseDirs::new().context("cannot find your home folder")?.config_dir().join("systemd/user").join(UNIT))
+        Ok(BaseDirs::new()
+            .context("cannot find your home folder")?
+            .config_dir()
+            .join("systemd/user")
+            .join(UNIT))
     }
 
     fn render(&self, job: &Job) -> Result<String> {
-        // systemd refuses these characters in a program's path, however they are quoted, but not in an argument.
+        // systemd refuses these characters in a program's path, however they are quoted, but not in
+        // an argument.
         let is_odd = job.words[0].contains(|ch: char| ch.is_control() || "\"'\\$".contains(ch));
-        let launcher = ["/bin/sh", "-c", "exec \"$0\" \"$@\""].into_iter().filter(|_| is_odd);
-        let words: Vec<String> =
-            launcher.chain(job.words.iter().map(String::as_str)).map(|word| quote(word).replace('$', "$$")).collect();
+        let launcher = ["/bin/sh", "-c", "exec \"$0\" \"$@\""]
+            .into_iter()
+            .filter(|_| is_odd);
+        let words: Vec<String> = launcher
+            .chain(job.words.iter().map(String::as_str))
+            .map(|word| quote(word).replace('$', "$$"))
+            .collect();
         let variables: String = job
             .variables
             .iter()
@@ -63,13 +72,20 @@ impl Manager for Systemd {
     }
 
     fn is_enabled(&self) -> bool {
-        self.file().is_ok_and(|file| file.with_file_name("default.target.wants").join(UNIT).exists())
+        self.file().is_ok_and(|file| {
+            file.with_file_name("default.target.wants")
+                .join(UNIT)
+                .exists()
+        })
     }
 
     fn missing_linger(&self) -> Option<&'static str> {
         let user = rustix::process::getuid().as_raw().to_string();
-        let lingers =
-            ask("loginctl", &["show-user", &user, "--property=Linger", "--value"]).is_ok_and(|value| value == "yes");
+        let lingers = ask(
+            "loginctl",
+            &["show-user", &user, "--property=Linger", "--value"],
+        )
+        .is_ok_and(|value| value == "yes");
         (!lingers).then_some("sudo loginctl enable-linger \"$USER\"")
     }
 
@@ -94,10 +110,21 @@ mod tests {
 
     #[test]
     fn the_unit_brings_the_watcher_back_and_its_stop_ends_no_session() {
-        let job = Job { words: vec!["/bin/panekeep".into()], variables: Vec::new(), log: PathBuf::new() };
+        let job = Job {
+            words: vec!["/bin/panekeep".into()],
+            variables: Vec::new(),
+            log: PathBuf::new(),
+        };
         let unit = Systemd.render(&job).unwrap();
-        for line in ["KillMode=process", "Restart=on-failure", "StartLimitIntervalSec=0"] {
-            assert!(unit.lines().any(|written| written == line), "{line} is not in {unit}");
+        for line in [
+            "KillMode=process",
+            "Restart=on-failure",
+            "StartLimitIntervalSec=0",
+        ] {
+            assert!(
+                unit.lines().any(|written| written == line),
+                "{line} is not in {unit}"
+            );
         }
     }
 
@@ -109,8 +136,15 @@ mod tests {
             log: PathBuf::new(),
         };
         let unit = Systemd.render(&job).unwrap();
-        let lines =
-            [r#"ExecStart="/a b%%h/panekeep" "--socket=$$HOME""#, r#"Environment="PATH=/%%u \"q\"\x0aUser=root""#];
-        assert!(lines.iter().all(|line| unit.lines().any(|written| written == *line)), "{unit}");
+        let lines = [
+            r#"ExecStart="/a b%%h/panekeep" "--socket=$$HOME""#,
+            r#"Environment="PATH=/%%u \"q\"\x0aUser=root""#,
+        ];
+        assert!(
+            lines
+                .iter()
+                .all(|line| unit.lines().any(|written| written == *line)),
+            "{unit}"
+        );
     }
 }

@@ -11,39 +11,49 @@ use tempfile::NamedTempFile;
 use crate::host::Environment;
 
 /// A small file that a person may have edited.
-pub fn read_text(path: &Path) -> Result<String> {
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     let bytes = read_up_to(path, 1)?;
-    Ok(str::from_utf8(&bytes).context("not UTF-8 text; save it again as UTF-8")?.trim_start_matches('\u{feff}').into())
+    Ok(str::from_utf8(&bytes)
+        .context("not UTF-8 text; save it again as UTF-8")?
+        .trim_start_matches('\u{feff}')
+        .into())
 }
 
 /// The variables that a file for `--env-file` supplies.
-pub fn read_env_file(path: &Path) -> Result<Environment> {
-    read_text(path).and_then(|text| Environment::of_file(&text)).with_context(|| path.display().to_string())
+pub(crate) fn read_env_file(path: &Path) -> Result<Environment> {
+    read_text(path)
+        .and_then(|text| Environment::of_file(&text))
+        .with_context(|| path.display().to_string())
 }
 
 /// One of our own files.
-pub fn read_state(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read_state(path: &Path) -> io::Result<Vec<u8>> {
     read_up_to(path, 16)
 }
 
-pub fn read_up_to(path: &Path, megabytes: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_up_to(path: &Path, megabytes: u64) -> io::Result<Vec<u8>> {
     let (file, limit, mut bytes) = (File::open(path)?, megabytes << 20, Vec::new());
     // A pipe has no length to go by.
-    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {megabytes} MB")));
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("larger than the limit of {megabytes} MB"),
+        ));
     }
     Ok(bytes)
 }
 
 /// Options that create a file which only this user can read.
-pub fn private_file() -> OpenOptions {
+pub(crate) fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.create(true).mode(0o600);
     options
 }
 
 /// Atomic, and private to this user.
-pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(stage(path, contents)?.persist(path).map(drop)?)
 }
 

@@ -10,23 +10,28 @@ use super::private_file;
 
 #[derive(Debug, thiserror::Error)]
 #[error("another watcher is running{holder}; `panekeep status` shows what it is doing")]
-pub struct LockTaken {
+pub(crate) struct LockTaken {
     holder: String,
 }
 
 /// The kernel releases it when the process ends, however that happens.
-pub struct Lock {
+pub(crate) struct Lock {
     _file: File,
-    /// The file names the holder, but can be deleted under it. The folder cannot, short of losing all state.
+    /// The file names the holder, but can be deleted under it. The folder cannot, short of losing
+    /// all state.
     _folder: File,
 }
 
 impl Lock {
-    pub fn take(paths: &Paths) -> Result<Self> {
+    pub(crate) fn take(paths: &Paths) -> Result<Self> {
         paths.create_state_folder()?;
         let path = paths.lock();
         let cannot_lock = || format!("cannot lock {}", path.display());
-        let mut file = private_file().read(true).append(true).open(&path).with_context(cannot_lock)?;
+        let mut file = private_file()
+            .read(true)
+            .append(true)
+            .open(&path)
+            .with_context(cannot_lock)?;
         let folder = File::open(path.parent().unwrap_or(&path)).with_context(cannot_lock)?;
         // Some network file systems cannot lock a folder.
         let lock_folder = || match folder.try_lock() {
@@ -36,14 +41,23 @@ impl Lock {
         match file.try_lock().and_then(|()| lock_folder()) {
             Ok(()) => {
                 // The pid only serves the message below, so a full disk must not stop us here.
-                _ = file.set_len(0).and_then(|()| write!(file, "{}", std::process::id()));
+                _ = file
+                    .set_len(0)
+                    .and_then(|()| write!(file, "{}", std::process::id()));
                 paths.sweep_unfinished_files();
-                Ok(Self { _file: file, _folder: folder })
+                Ok(Self {
+                    _file: file,
+                    _folder: folder,
+                })
             }
             Err(TryLockError::WouldBlock) => {
                 let mut pid = String::new();
                 _ = file.read_to_string(&mut pid);
-                let holder = if pid.is_empty() { String::new() } else { format!(" (pid {})", pid.trim()) };
+                let holder = if pid.is_empty() {
+                    String::new()
+                } else {
+                    format!(" (pid {})", pid.trim())
+                };
                 bail!(LockTaken { holder })
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot_lock),

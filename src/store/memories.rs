@@ -18,8 +18,9 @@ struct Versioned<'a> {
     panes: &'a StoredPanes,
 }
 
-/// A damaged file counts as empty. With `may_write`, it is put aside so that the next save does not replace it.
-pub fn load_panes(paths: &Paths, may_write: bool) -> Result<StoredPanes> {
+/// A damaged file counts as empty. With `may_write`, it is put aside so that the next save does not
+/// replace it.
+pub(crate) fn load_panes(paths: &Paths, may_write: bool) -> Result<StoredPanes> {
     let path = paths.memories();
     let stored = match read_state(&path) {
         Ok(bytes) => parse(&bytes, &path)?,
@@ -34,17 +35,37 @@ pub fn load_panes(paths: &Paths, may_write: bool) -> Result<StoredPanes> {
     Ok(stored.unwrap_or_default())
 }
 
-/// The write is atomic, but it is not flushed to the disk, because nothing in the file outlives a reboot.
-pub fn save_panes(paths: &Paths, panes: &StoredPanes) -> Result<()> {
-    let (path, json) = (paths.memories(), serde_json::to_vec(&Versioned { version: VERSION, panes })?);
+/// The write is atomic, but it is not flushed to the disk, because nothing in the file outlives a
+/// reboot.
+pub(crate) fn save_panes(paths: &Paths, panes: &StoredPanes) -> Result<()> {
+    let (path, json) = (
+        paths.memories(),
+        serde_json::to_vec(&Versioned {
+            version: VERSION,
+            panes,
+        })?,
+    );
     replace_file(&path, &json).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Returns `None` if the file is damaged.
 fn parse(bytes: &[u8], path: &Path) -> Result<Option<StoredPanes>> {
     let json = serde_json::from_slice::<serde_json::Value>(bytes);
-    let version = json.as_ref().ok().and_then(|json| json["version"].as_u64()).unwrap_or(VERSION);
-    ensure!(version <= VERSION, "{} is from a newer panekeep (format {version}); upgrade, or remove it", path.display());
-    let warn = |error: &_| tracing::warn!("{} is damaged ({error}), so pauses and budgets start again", path.display());
+    let version = json
+        .as_ref()
+        .ok()
+        .and_then(|json| json["version"].as_u64())
+        .unwrap_or(VERSION);
+    ensure!(
+        version <= VERSION,
+        "{} is from a newer panekeep (format {version}); upgrade, or remove it",
+        path.display()
+    );
+    let warn = |error: &_| {
+        tracing::warn!(
+            "{} is damaged ({error}), so pauses and budgets start again",
+            path.display()
+        )
+    };
     Ok(json.and_then(serde_json::from_value).inspect_err(warn).ok())
 }

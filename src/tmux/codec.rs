@@ -62,7 +62,9 @@ impl Codec {
             (Line::End(guard), Some(open)) if guard == open => self.open = None,
             (_, Some(open)) if open.answers_us() => {
                 match Record::parse(&line) {
-                    Some(record) if record.kind == CAPTURE => self.height = record.number(0).unwrap_or(0),
+                    Some(record) if record.kind == CAPTURE => {
+                        self.height = record.number(0).unwrap_or(0)
+                    }
                     Some(record) if record.kind == ROWS => self.announced_rows = self.height,
                     _ => {}
                 }
@@ -76,7 +78,10 @@ impl Codec {
                 }
             }
             (Line::Output { pane, escaped }, None) => {
-                return Some(Frame::Output { pane, bytes: quote::unescape(escaped) });
+                return Some(Frame::Output {
+                    pane,
+                    bytes: quote::unescape(escaped),
+                });
             }
             (Line::Changed, None) => return Some(Frame::Changed),
             (Line::SessionChanged { id }, None) => return Some(Frame::SessionChanged { id }),
@@ -106,9 +111,15 @@ mod tests {
              %output %3 a\\015\\134\n",
             rows.join("\n")
         ));
-        let mut expected: Vec<Frame> =
-            [header.as_str(), &start].iter().chain(&rows).map(|line| Frame::Printed(line.to_string().into())).collect();
-        expected.push(Frame::Output { pane: PaneId(3), bytes: b"a\r\\".into() });
+        let mut expected: Vec<Frame> = [header.as_str(), &start]
+            .iter()
+            .chain(&rows)
+            .map(|line| Frame::Printed(line.to_string().into()))
+            .collect();
+        expected.push(Frame::Output {
+            pane: PaneId(3),
+            bytes: b"a\r\\".into(),
+        });
         assert_eq!(frames, expected);
     }
 }

@@ -6,11 +6,12 @@ use bytes::BytesMut;
 use tokio_util::codec::Decoder;
 
 /// A row of 10,000 cells, each in a colour of its own, takes about half of this limit.
-pub const MAX_LINE: usize = 1 << 20;
+pub(super) const MAX_LINE: usize = 1 << 20;
 
-/// A line over [`MAX_LINE`] is cut short and is no error, because a pane's endless escape sequence can cause one.
+/// A line over [`MAX_LINE`] is cut short and is no error, because a pane's endless escape sequence
+/// can cause one.
 #[derive(Default)]
-pub struct Lines {
+pub(super) struct Lines {
     /// This much of the buffer has no newline.
     searched: usize,
 }
@@ -41,7 +42,10 @@ mod tests {
         let (mut lines, mut buffer) = (Lines::default(), BytesMut::new());
         for _ in 0..4 {
             buffer.extend_from_slice(&vec![b'x'; MAX_LINE]);
-            assert_eq!((lines.decode(&mut buffer).unwrap(), buffer.len()), (None, MAX_LINE));
+            assert_eq!(
+                (lines.decode(&mut buffer).unwrap(), buffer.len()),
+                (None, MAX_LINE)
+            );
         }
         buffer.extend_from_slice(b"x\nnext\n");
         assert_eq!(lines.decode(&mut buffer).unwrap().unwrap().len(), MAX_LINE);

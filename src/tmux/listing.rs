@@ -13,7 +13,9 @@ use super::hub::IS_HUB;
 use super::script::{Record, Reply, Script, record_format};
 
 /// A pane's id is unique only within one run of one server.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct PaneId(pub u32);
 
 impl fmt::Display for PaneId {
@@ -102,15 +104,27 @@ impl Listing {
             "display-message -p {}",
             record_format("server", &["#{pid}", "#{start_time}", "#{version}", HOLDER])
         ));
-        script.push(&format!("list-commands -F {} paste-buffer", record_format("paste", &["#{command_list_usage}"])));
-        script.push(&format!("list-panes -a -F {}", record_format("pane", &PANE_FIELDS)));
+        script.push(&format!(
+            "list-commands -F {} paste-buffer",
+            record_format("paste", &["#{command_list_usage}"])
+        ));
+        script.push(&format!(
+            "list-panes -a -F {}",
+            record_format("pane", &PANE_FIELDS)
+        ));
     }
 
     pub(super) fn parse(reply: &Reply) -> Option<Self> {
         let server = reply.all("server").next()?;
-        let paste_flags = reply.all("paste").next().and_then(|usage| usage.fields.first()?.split(' ').next());
+        let paste_flags = reply
+            .all("paste")
+            .next()
+            .and_then(|usage| usage.fields.first()?.split(' ').next());
         let mut listing = Self {
-            server: ServerId { pid: server.number(0)? as u32, started: server.number(1)? as u64 },
+            server: ServerId {
+                pid: server.number(0)? as u32,
+                started: server.number(1)? as u64,
+            },
             version: server.fields.get(2)?.clone(),
             panes: BTreeMap::new(),
             placements: Vec::new(),
@@ -120,20 +134,28 @@ impl Listing {
         let mut last_keys = BTreeMap::<PaneId, Option<SystemTime>>::new();
         for (pane, placement) in reply.all("pane").filter_map(parse_pane) {
             listing.placements.push(placement);
-            last_keys.entry(pane.id).and_modify(|latest| *latest = pane.last_key.max(*latest)).or_insert(pane.last_key);
+            last_keys
+                .entry(pane.id)
+                .and_modify(|latest| *latest = pane.last_key.max(*latest))
+                .or_insert(pane.last_key);
             if !placement.is_in_hub {
                 listing.panes.entry(pane.id).or_insert(pane);
             }
         }
-        listing.panes.values_mut().for_each(|pane| pane.last_key = last_keys[&pane.id]);
+        listing
+            .panes
+            .values_mut()
+            .for_each(|pane| pane.last_key = last_keys[&pane.id]);
         Some(listing)
     }
 
-    /// Whether closing one window or one session would end the server, which then looks the same as a crash.
+    /// Whether closing one window or one session would end the server, which then looks the same as
+    /// a crash.
     pub fn ends_with_one_close(&self) -> bool {
         let places = || self.placements.iter().filter(|place| !place.is_in_hub);
         places().next().is_some_and(|first| {
-            places().all(|place| place.session == first.session) || places().all(|place| place.window == first.window)
+            places().all(|place| place.session == first.session)
+                || places().all(|place| place.window == first.window)
         })
     }
 }
@@ -141,18 +163,29 @@ impl Listing {
 /// Where the C library names signals, as on macOS, tmux prints `kill` in place of 9.
 fn signal_number(text: &str) -> Option<i32> {
     let name = format!("SIG{}", text.to_uppercase());
-    let named = || (1..32).find(|&number| signal_hook::low_level::signal_name(number) == Some(name.as_str()));
-    // signal-hook cannot name a few signals, such as macOS's `emt`. They count as SIGKILL, being as fatal.
-    text.parse().ok().or_else(named).or((!text.is_empty()).then_some(libc::SIGKILL))
+    let named = || {
+        (1..32).find(|&number| signal_hook::low_level::signal_name(number) == Some(name.as_str()))
+    };
+    // signal-hook cannot name a few signals, such as macOS's `emt`. They count as SIGKILL, being as
+    // fatal.
+    text.parse()
+        .ok()
+        .or_else(named)
+        .or((!text.is_empty()).then_some(libc::SIGKILL))
 }
 
 fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
     let (activity, created, clients) = (record.number(9)?, record.number(10)?, record.number(11)?);
     let is_in_hub = record.flag(17);
     // Creating a session counts as its first activity, and one of a hub's clients is ours.
-    let has_had_a_person = if is_in_hub { clients > 1 } else { clients > 0 || activity > created };
+    let has_had_a_person = if is_in_hub {
+        clients > 1
+    } else {
+        clients > 0 || activity > created
+    };
     // tmux gives whole seconds, so the time is rounded up to make no key seem older than it is.
-    let last_key = has_had_a_person.then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(activity as u64 + 1));
+    let last_key =
+        has_had_a_person.then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(activity as u64 + 1));
     let pane = Pane {
         id: PaneId(record.number(0)? as u32),
         pid: record.number(1).unwrap_or(0) as u32,
@@ -188,10 +221,22 @@ mod tests {
     #[test]
     fn a_dead_panes_signal_is_read_by_number_or_by_name() {
         let signal = |text: &str| {
-            let fields =
-                format!("%0,,@0,$0,80,24,1,0,0,5,5,0,0.0,api,,{text},1,0").split(',').map(Into::into).collect();
-            parse_pane(&Record { fields, ..Record::default() }).unwrap().0.status.and_then(|status| status.signal())
+            let fields = format!("%0,,@0,$0,80,24,1,0,0,5,5,0,0.0,api,,{text},1,0")
+                .split(',')
+                .map(Into::into)
+                .collect();
+            parse_pane(&Record {
+                fields,
+                ..Record::default()
+            })
+            .unwrap()
+            .0
+            .status
+            .and_then(|status| status.signal())
         };
-        assert_eq!(["9", "kill", "segv", "TERM", ""].map(signal), [Some(9), Some(9), Some(11), Some(15), None]);
+        assert_eq!(
+            ["9", "kill", "segv", "TERM", ""].map(signal),
+            [Some(9), Some(9), Some(11), Some(15), None]
+        );
     }
 }

@@ -14,39 +14,46 @@ use super::lines::Lines;
 use super::script::{Reply, Script};
 
 /// How long tmux may take over any script.
-pub const DEADLINE: Duration = Duration::from_secs(5);
+pub(super) const DEADLINE: Duration = Duration::from_secs(5);
 
 /// Nothing listens on the socket, which is no fault.
 #[derive(Debug, thiserror::Error)]
 #[error("no server is running")]
-pub struct NoServer;
+pub(super) struct NoServer;
 
 /// A server hangs up as it ends, and tmux 3.6 also hangs up on an older client.
 #[derive(Debug, thiserror::Error)]
-#[error("the server hung up; if it is a newer tmux than {0}, give the newer one's path in the `tmux` setting")]
-pub struct HungUp(String);
+#[error(
+    "the server hung up; if it is a newer tmux than {0}, give the newer one's path in the `tmux` setting"
+)]
+pub(super) struct HungUp(String);
 
-pub struct Client {
+pub(super) struct Client {
     pub program: PathBuf,
     pub socket: PathBuf,
 }
 
 impl Client {
-    pub fn command(&self) -> Command {
+    pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // `-u` keeps non-ASCII whole in any locale, and `-N` never starts a server.
-        command.args(["-u", "-N", "-S"]).arg(&self.socket).env_remove("TMUX").env_remove("TMUX_PANE");
-        // The client gets its own process group, so that Ctrl+C reaches only us and we choose how the client ends.
+        command
+            .args(["-u", "-N", "-S"])
+            .arg(&self.socket)
+            .env_remove("TMUX")
+            .env_remove("TMUX_PANE");
+        // The client gets its own process group, so that Ctrl+C reaches only us and we choose how
+        // the client ends.
         command.process_group(0).kill_on_drop(true);
         command
     }
 
-    pub async fn run(&self, script: Script) -> Result<Reply> {
+    pub(super) async fn run(&self, script: Script) -> Result<Reply> {
         self.run_through(self.command(), script).await
     }
 
     /// `command` is tmux with its options, and perhaps a first command and a `;`.
-    pub async fn run_through(&self, mut command: Command, script: Script) -> Result<Reply> {
+    pub(super) async fn run_through(&self, mut command: Command, script: Script) -> Result<Reply> {
         let spawned = command
             .args(["source-file", "-"])
             .stdin(Stdio::piped())
@@ -54,8 +61,13 @@ impl Client {
             .stderr(Stdio::piped())
             .spawn();
         let mut child = spawned.with_context(|| cannot_run(&self.program))?;
-        let (mut input, printed) = child.stdin.take().zip(child.stdout.take()).context("tmux has no pipes")?;
-        // A client that finds no server leaves without reading, and its own message is the one to report.
+        let (mut input, printed) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .context("tmux has no pipes")?;
+        // A client that finds no server leaves without reading, and its own message is the one to
+        // report.
         let send = async move { _ = input.write_all(script.finish().as_bytes()).await };
         let mut reply = Reply::default();
         let receive = async {
@@ -65,14 +77,29 @@ impl Client {
             }
         };
         let exchange = async { tokio::join!(send, receive, child.wait_with_output()).2 };
-        let output = tokio::time::timeout(DEADLINE, exchange).await.context("tmux did not answer")??;
+        let output = tokio::time::timeout(DEADLINE, exchange)
+            .await
+            .context("tmux did not answer")??;
         let message = String::from_utf8_lossy(&output.stderr);
         if reply.is_done() {
-            return Ok(Reply { complaint: message.lines().last().map(Into::into), ..reply });
+            return Ok(Reply {
+                complaint: message.lines().last().map(Into::into),
+                ..reply
+            });
         }
-        match message.lines().next().unwrap_or("the server gave no answer; panekeep needs tmux 3.2 or later") {
-            line if line.starts_with("no server running") || line.starts_with("error connecting") => bail!(NoServer),
-            line if line.starts_with("server exited") => bail!(HungUp(self.program.display().to_string())),
+        match message
+            .lines()
+            .next()
+            .unwrap_or("the server gave no answer; panekeep needs tmux 3.2 or later")
+        {
+            line if line.starts_with("no server running")
+                || line.starts_with("error connecting") =>
+            {
+                bail!(NoServer)
+            }
+            line if line.starts_with("server exited") => {
+                bail!(HungUp(self.program.display().to_string()))
+            }
             _ if message.contains("usage: tmux") => bail!("panekeep needs tmux 3.2 or later"),
             line => bail!("{line}"),
         }
@@ -80,5 +107,8 @@ impl Client {
 }
 
 fn cannot_run(program: &Path) -> String {
-    format!("cannot run {}; install tmux 3.2 or later, or give its path in the `tmux` setting", program.display())
+    format!(
+        "cannot run {}; install tmux 3.2 or later, or give its path in the `tmux` setting",
+        program.display()
+    )
 }

@@ -1,5 +1,5 @@
-//! The servers that panekeep starts: one for each kept session, so that a crash costs at most that session's turn and
-//! no environment passes between sessions.
+//! The servers that panekeep starts: one for each kept session, so that a crash costs at most that
+//! session's turn and no environment passes between sessions.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -29,8 +29,15 @@ const SETTINGS: [&str; 9] = [
 /// A new window is wide enough that no notice is cut short while nobody is attached.
 const SIZE: &str = "-x 120 -y 40";
 /// These variables tie a process to the tmux server or the service that it came from.
-const NOT_INHERITED: [&str; 7] =
-    ["TMUX", "TMUX_PANE", "NOTIFY_SOCKET", "INVOCATION_ID", "JOURNAL_STREAM", "WATCHDOG_PID", "WATCHDOG_USEC"];
+const NOT_INHERITED: [&str; 7] = [
+    "TMUX",
+    "TMUX_PANE",
+    "NOTIFY_SOCKET",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "WATCHDOG_PID",
+    "WATCHDOG_USEC",
+];
 const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
 
 pub struct Launch {
@@ -51,19 +58,33 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Returns the pane and its process. The environment reaches tmux by inheritance, and the command by a pipe.
+    /// Returns the pane and its process. The environment reaches tmux by inheritance, and the
+    /// command by a pipe.
     pub async fn run(&self, environment: &Environment) -> Result<(PaneId, u32)> {
         let environment = &mut environment.clone();
         environment.retain(|name, _| !NOT_INHERITED.contains(&name));
         if self.listing.is_none() {
-            // Only a tmux that we could go on to watch may start a server. An older one refuses these options.
-            let client = Client { program: self.tmux.clone(), socket: self.socket.clone() };
-            client.run(Script::default()).await.map(drop).or_else(|error| error.downcast::<NoServer>().map(drop))?;
+            // Only a tmux that we could go on to watch may start a server. An older one refuses
+            // these options.
+            let client = Client {
+                program: self.tmux.clone(),
+                socket: self.socket.clone(),
+            };
+            client
+                .run(Script::default())
+                .await
+                .map(drop)
+                .or_else(|error| error.downcast::<NoServer>().map(drop))?;
         }
         // Only a new server needs to get out of our service.
-        match if self.listing.is_none() { host::outside_service() } else { &[] } {
+        match if self.listing.is_none() {
+            host::outside_service()
+        } else {
+            &[]
+        } {
             [] => self.run_after(&[], environment).await,
-            // A second try cannot start the session twice, because tmux refuses a name that is taken.
+            // A second try cannot start the session twice, because tmux refuses a name that is
+            // taken.
             launcher => match self.run_after(launcher, environment).await {
                 Err(_) => self.run_after(&[], environment).await,
                 result => result,
@@ -71,49 +92,92 @@ impl Launch {
         }
     }
 
-    async fn run_after(&self, launcher: &[&str], environment: &Environment) -> Result<(PaneId, u32)> {
+    async fn run_after(
+        &self,
+        launcher: &[&str],
+        environment: &Environment,
+    ) -> Result<(PaneId, u32)> {
         let words = launcher.iter().map(Path::new).chain([self.tmux.as_path()]);
-        let words: Vec<PathBuf> =
-            words.map(|word| Environment::ours().find(word).unwrap_or_else(|| word.into())).collect();
+        let words: Vec<PathBuf> = words
+            .map(|word| {
+                Environment::ours()
+                    .find(word)
+                    .unwrap_or_else(|| word.into())
+            })
+            .collect();
         let mut command = Command::new(&words[0]);
         environment.give_to(command.as_std_mut());
 
-        command.args(&words[1..]).args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(["start-server", ";"]);
+        command
+            .args(&words[1..])
+            .args(["-u", "-f", "/dev/null", "-S"])
+            .arg(&self.socket)
+            .args(["start-server", ";"]);
         command.current_dir("/").process_group(0).kill_on_drop(true);
-        let client = Client { program: self.tmux.clone(), socket: self.socket.clone() };
+        let client = Client {
+            program: self.tmux.clone(),
+            socket: self.socket.clone(),
+        };
         let setup = if self.listing.is_some() {
             self.replace_variables(&client, environment).await?
         } else {
             settings(environment)
         };
-        let reply = client.run_through(command, self.finish_script(setup)).await?;
-        let launched =
-            reply.all("launched").find_map(|record| Some((PaneId(record.number(0)? as u32), record.number(1)? as u32)));
+        let reply = client
+            .run_through(command, self.finish_script(setup))
+            .await?;
+        let launched = reply
+            .all("launched")
+            .find_map(|record| Some((PaneId(record.number(0)? as u32), record.number(1)? as u32)));
         launched.with_context(|| {
-            format!("tmux did not start it: {}", reply.complaint.as_deref().unwrap_or("no reason given"))
+            format!(
+                "tmux did not start it: {}",
+                reply.complaint.as_deref().unwrap_or("no reason given")
+            )
         })
     }
 
-    /// A server that is running would hand on the variables that it started with, and those of whoever attached.
-    async fn replace_variables(&self, client: &Client, environment: &Environment) -> Result<Script> {
+    /// A server that is running would hand on the variables that it started with, and those of
+    /// whoever attached.
+    async fn replace_variables(
+        &self,
+        client: &Client,
+        environment: &Environment,
+    ) -> Result<Script> {
         let mut scopes = vec!["-g".to_owned()];
-        if self.listing.iter().flat_map(|listing| listing.panes.values()).any(|pane| pane.session == self.session) {
-            scopes.push(format!("-t {}", quote::argument(format!("={}:", self.session))));
+        if self
+            .listing
+            .iter()
+            .flat_map(|listing| listing.panes.values())
+            .any(|pane| pane.session == self.session)
+        {
+            scopes.push(format!(
+                "-t {}",
+                quote::argument(format!("={}:", self.session))
+            ));
         }
         let mut script = Script::default();
         for scope in &scopes {
-            script.push(&format!("{} ; show-environment {scope}", script::announce("variables")));
+            script.push(&format!(
+                "{} ; show-environment {scope}",
+                script::announce("variables")
+            ));
         }
         let reply = client.run(script).await?;
         let mut script = Script::default();
         for (scope, record) in scopes.iter().zip(reply.all("variables")) {
             // The later lines of a value are mistaken for names, which are harmless to unset.
-            let names = record
-                .body
-                .iter()
-                .filter_map(|line| line.strip_prefix(b"-").unwrap_or(line).split(|&byte| byte == b'=').next());
+            let names = record.body.iter().filter_map(|line| {
+                line.strip_prefix(b"-")
+                    .unwrap_or(line)
+                    .split(|&byte| byte == b'=')
+                    .next()
+            });
             for name in names.filter(|name| !name.is_empty()) {
-                script.push(&format!("set-environment {scope} -u -- {}", quote::argument(name)));
+                script.push(&format!(
+                    "set-environment {scope} -u -- {}",
+                    quote::argument(name)
+                ));
             }
         }
         for (name, value) in environment.pairs() {
@@ -129,32 +193,49 @@ impl Launch {
     fn finish_script(&self, mut script: Script) -> Script {
         if self.extra_config.is_file() {
             let path = self.extra_config.to_string_lossy();
-            let pattern: String =
-                path.chars().flat_map(|ch| "\\*?[".contains(ch).then_some('\\').into_iter().chain([ch])).collect();
+            let pattern: String = path
+                .chars()
+                .flat_map(|ch| "\\*?[".contains(ch).then_some('\\').into_iter().chain([ch]))
+                .collect();
             script.push(&format!("source-file {}", quote::argument(pattern)));
         }
-        // These options override the owner's file, because they could otherwise end the session or the server.
+        // These options override the owner's file, because they could otherwise end the session or
+        // the server.
         script.push(
             "set-option -s exit-empty off ; set-option -s exit-unattached off ; set-option -g destroy-unattached off",
         );
-        let panes = || self.listing.iter().flat_map(|listing| listing.panes.values());
-        let (name, exact) = (quote::argument(&self.session), quote::argument(format!("={}:", self.session)));
+        let panes = || {
+            self.listing
+                .iter()
+                .flat_map(|listing| listing.panes.values())
+        };
+        let (name, exact) = (
+            quote::argument(&self.session),
+            quote::argument(format!("={}:", self.session)),
+        );
         let mut resize = String::new();
         let (create, target) = match panes().find(|pane| pane.is_kept && pane.is_dead) {
-            // The pane is reused, so that whoever is attached stays. `-k` is left out, since it can crash the server.
+            // The pane is reused, so that whoever is attached stays. `-k` is left out, since it can
+            // crash the server.
             Some(pane) => (format!("respawn-pane -t {}", pane.id), pane.id.to_string()),
-            None if panes().any(|pane| pane.session == self.session) => (format!("new-window -t {exact}"), exact),
+            None if panes().any(|pane| pane.session == self.session) => {
+                (format!("new-window -t {exact}"), exact)
+            }
             None => {
                 // tmux 3.2 ignores the size that a session is made with.
-                resize = format!("resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; ");
+                resize = format!(
+                    "resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; "
+                );
                 (format!("new-session -d -E {SIZE} -s {name}"), exact)
             }
         };
         let folder = quote::argument(quote::in_bare_format(self.folder.as_os_str().as_bytes()));
-        let words =
-            [self.program.as_os_str().as_bytes()].into_iter().chain(self.arguments.iter().map(String::as_bytes));
+        let words = [self.program.as_os_str().as_bytes()]
+            .into_iter()
+            .chain(self.arguments.iter().map(String::as_bytes));
         let command: Vec<String> = words.map(quote::argument).collect();
-        // The commands go as one list, so that the pane is marked before even the quickest exit is noticed.
+        // The commands go as one list, so that the pane is marked before even the quickest exit is
+        // noticed.
         script.push(&format!(
             "{create} -c {folder} -- {} ; set-option -p -t {target} remain-on-exit on ; set-option -p -t {target} @panekeep 1 ; \
              {resize}display-message -p -t {target} {} ; {}",
@@ -176,29 +257,58 @@ fn settings(environment: &Environment) -> Script {
 
 /// The user's prefix, mouse and mode keys, read from their configuration without running it.
 fn borrowed_settings(environment: &Environment) -> impl Iterator<Item = String> {
-    let home = environment.get("HOME").map(PathBuf::from).unwrap_or_default();
-    let config = environment.get("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let home = environment
+        .get("HOME")
+        .map(PathBuf::from)
+        .unwrap_or_default();
+    let config = environment
+        .get("XDG_CONFIG_HOME")
+        .map_or_else(|| home.join(".config"), PathBuf::from);
     let files = [home.join(".tmux.conf"), config.join("tmux/tmux.conf")];
-    let text = files.iter().filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
-    String::from_utf8_lossy(&text).lines().filter_map(borrow).collect::<Vec<_>>().into_iter()
+    let text = files
+        .iter()
+        .filter_map(|file| std::fs::read(file).ok())
+        .collect::<Vec<_>>()
+        .join(&b'\n');
+    String::from_utf8_lossy(&text)
+        .lines()
+        .filter_map(borrow)
+        .collect::<Vec<_>>()
+        .into_iter()
 }
 
 fn borrow(line: &str) -> Option<String> {
-    let mut words = line.split_whitespace().filter(|word| !word.starts_with('-'));
-    let (command, option, value) = (words.next()?, words.next()?, words.next()?.trim_matches(['"', '\'']));
-    let is_wanted =
-        ["set", "set-option", "setw", "set-window-option"].contains(&command) && BORROWED_OPTIONS.contains(&option);
+    let mut words = line
+        .split_whitespace()
+        .filter(|word| !word.starts_with('-'));
+    let (command, option, value) = (
+        words.next()?,
+        words.next()?,
+        words.next()?.trim_matches(['"', '\'']),
+    );
+    let is_wanted = ["set", "set-option", "setw", "set-window-option"].contains(&command)
+        && BORROWED_OPTIONS.contains(&option);
     is_wanted.then(|| format!("set-option -gq {option} {}", quote::argument(value)))
 }
 
 /// Ends a server in which nothing runs any more.
 pub async fn close(tmux: PathBuf, socket: PathBuf) {
     let mut script = Script::default();
-    // tmux checks again for a live pane outside the hub, since a launch or a person may have just made one.
-    // `kill-server` is avoided, because whoever is attached would see it as a failure.
-    let has_live_pane = ["#{m:*1*,#{S:#{?", IS_HUB, ",,#{W:#{P:#{?pane_dead,0,1}}}}}}"].concat();
+    // tmux checks again for a live pane outside the hub, since a launch or a person may have just
+    // made one. `kill-server` is avoided, because whoever is attached would see it as a failure.
+    let has_live_pane = [
+        "#{m:*1*,#{S:#{?",
+        IS_HUB,
+        ",,#{W:#{P:#{?pane_dead,0,1}}}}}}",
+    ]
+    .concat();
     script.push(&format!(
         r#"if-shell -F "{has_live_pane}" "" "set-option -s exit-empty on ; kill-session -a ; kill-session""#
     ));
-    _ = Client { program: tmux, socket }.run(script).await;
+    _ = Client {
+        program: tmux,
+        socket,
+    }
+    .run(script)
+    .await;
 }

@@ -11,7 +11,7 @@ use super::PaneId;
 
 /// The three fields that tie a reply's first line to its last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Guard {
+pub(super) struct Guard {
     time: u64,
     number: u64,
     flags: u32,
@@ -19,13 +19,13 @@ pub struct Guard {
 
 impl Guard {
     /// This is false for the replies to the command line's own command and to the user's hooks.
-    pub fn answers_us(self) -> bool {
+    pub(super) fn answers_us(self) -> bool {
         self.flags & 1 == 1
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Line<'a> {
+pub(super) enum Line<'a> {
     Output {
         pane: PaneId,
         escaped: &'a [u8],
@@ -41,9 +41,12 @@ pub enum Line<'a> {
     Other,
 }
 
-pub fn parse(line: &[u8]) -> Line<'_> {
+pub(super) fn parse(line: &[u8]) -> Line<'_> {
     let parsed = alt((
-        (tag("%output %"), u32, char(' '), rest).map(|(_, id, _, escaped)| Line::Output { pane: PaneId(id), escaped }),
+        (tag("%output %"), u32, char(' '), rest).map(|(_, id, _, escaped)| Line::Output {
+            pane: PaneId(id),
+            escaped,
+        }),
         preceded(tag("%begin "), guard).map(Line::Begin),
         preceded(alt((tag("%end "), tag("%error "))), guard).map(Line::End),
         preceded(tag("%session-changed $"), u32).map(|id| Line::SessionChanged { id }),
@@ -56,7 +59,13 @@ pub fn parse(line: &[u8]) -> Line<'_> {
 
 fn guard(input: &[u8]) -> IResult<&[u8], Guard> {
     let fields = all_consuming((u64, char(' '), u64, char(' '), u32));
-    fields.map(|(time, _, number, _, flags)| Guard { time, number, flags }).parse(input)
+    fields
+        .map(|(time, _, number, _, flags)| Guard {
+            time,
+            number,
+            flags,
+        })
+        .parse(input)
 }
 
 fn change(input: &[u8]) -> IResult<&[u8], &[u8]> {

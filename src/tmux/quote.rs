@@ -4,8 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-/// One argument of a command. Octal escapes survive any nesting, and stop `$`, `~`, `;` and `#` from acting.
-pub fn argument(text: impl AsRef<[u8]>) -> String {
+/// One argument of a command. Octal escapes survive any nesting, and stop `$`, `~`, `;` and `#`
+/// from acting.
+pub(super) fn argument(text: impl AsRef<[u8]>) -> String {
     let mut quoted = String::from('"');
     for &byte in text.as_ref() {
         if byte.is_ascii_alphanumeric() || b" -".contains(&byte) {
@@ -18,18 +19,26 @@ pub fn argument(text: impl AsRef<[u8]>) -> String {
 }
 
 /// Literal text inside a `#{...}` format.
-pub fn in_format(text: &str) -> String {
-    text.replace('#', "##").replace(',', "#,").replace('}', "#}")
+pub(super) fn in_format(text: &str) -> String {
+    text.replace('#', "##")
+        .replace(',', "#,")
+        .replace('}', "#}")
 }
 
 /// One word of a `pipe-pane` command, which goes through strftime, formats and then the shell.
-pub fn pipe_word(word: &[u8]) -> Vec<u8> {
-    let quoted = shlex::bytes::Quoter::new().allow_nul(true).quote(word).unwrap_or_default();
-    in_bare_format(&quoted).split(|&byte| byte == b'%').collect::<Vec<_>>().join(b"%%".as_slice())
+pub(super) fn pipe_word(word: &[u8]) -> Vec<u8> {
+    let quoted = shlex::bytes::Quoter::new()
+        .allow_nul(true)
+        .quote(word)
+        .unwrap_or_default();
+    in_bare_format(&quoted)
+        .split(|&byte| byte == b'%')
+        .collect::<Vec<_>>()
+        .join(b"%%".as_slice())
 }
 
 /// Undoes the `\ooo` escapes of `%output` and `capture-pane -C`.
-pub fn unescape(mut escaped: &[u8]) -> Vec<u8> {
+pub(super) fn unescape(mut escaped: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(escaped.len());
     while let Some(backslash) = memchr::memchr(b'\\', escaped) {
         bytes.extend_from_slice(&escaped[..backslash]);
@@ -47,12 +56,17 @@ pub fn unescape(mut escaped: &[u8]) -> Vec<u8> {
 }
 
 /// Literal text in an argument that tmux expands as a format.
-pub fn in_bare_format(text: &[u8]) -> Vec<u8> {
+pub(super) fn in_bare_format(text: &[u8]) -> Vec<u8> {
     // tmux leaves `##` alone before `[`, so an empty expansion goes between the two.
-    text.split(|&byte| byte == b'#').collect::<Vec<_>>().join(b"###{l:}".as_slice())
+    text.split(|&byte| byte == b'#')
+        .collect::<Vec<_>>()
+        .join(b"###{l:}".as_slice())
 }
 
 /// One word of tmux's own command line, where a last `;` would end the command.
-pub fn command_line_word(word: &OsStr) -> OsString {
-    word.as_bytes().strip_suffix(b";").map_or_else(|| word.into(), |stem| OsString::from_vec([stem, b"\\;"].concat()))
+pub(super) fn command_line_word(word: &OsStr) -> OsString {
+    word.as_bytes().strip_suffix(b";").map_or_else(
+        || word.into(),
+        |stem| OsString::from_vec([stem, b"\\;"].concat()),
+    )
 }

@@ -47,21 +47,32 @@ impl Seed {
     }
 
     pub(super) fn pane_of(record: &Record) -> Option<PaneId> {
-        Some(PaneId(record.number(2).filter(|_| record.kind == CAPTURE)? as u32))
+        Some(PaneId(
+            record.number(2).filter(|_| record.kind == CAPTURE)? as u32
+        ))
     }
 
     pub(super) fn parse_all(reply: &Reply) -> BTreeMap<PaneId, Self> {
-        let parse =
-            |three: &[Record]| Some((Self::pane_of(&three[0])?, Self::paint(&three[0], &three[1], &three[2]).ok()?));
+        let parse = |three: &[Record]| {
+            Some((
+                Self::pane_of(&three[0])?,
+                Self::paint(&three[0], &three[1], &three[2]).ok()?,
+            ))
+        };
         reply.records.windows(3).filter_map(parse).collect()
     }
 
     fn paint(capture: &Record, rows: &Record, unfinished: &Record) -> Result<Self> {
         let number = |field| capture.number(field).unwrap_or(0);
         let size = Size::new(number(1), number(0))?;
-        let mut paint = Vec::from(if capture.flag(5) { "\x1b[?1049h\x1b[?7l" } else { "\x1b[?7l" });
+        let mut paint = Vec::from(if capture.flag(5) {
+            "\x1b[?1049h\x1b[?7l"
+        } else {
+            "\x1b[?7l"
+        });
         for (index, row) in rows.body.iter().take(size.rows()).enumerate() {
-            // The style is not reset between rows, because tmux 3.3 carries colours from one to the next.
+            // The style is not reset between rows, because tmux 3.3 carries colours from one to the
+            // next.
             write!(paint, "\x1b[{};1H", index + 1)?;
             paint.extend_from_slice(row);
         }
@@ -76,8 +87,19 @@ impl Seed {
             mode(9),
             mode(10)
         )?;
-        write!(paint, "\x1b[{};{}H", number(4).saturating_sub(top) + 1, number(3) + 1)?;
-        paint.extend(unfinished.body.first().map(|line| quote::unescape(line)).unwrap_or_default());
+        write!(
+            paint,
+            "\x1b[{};{}H",
+            number(4).saturating_sub(top) + 1,
+            number(3) + 1
+        )?;
+        paint.extend(
+            unfinished
+                .body
+                .first()
+                .map(|line| quote::unescape(line))
+                .unwrap_or_default(),
+        );
         Ok(Self { size, paint })
     }
 }

@@ -21,9 +21,15 @@ use super::{Checkpoint, Claim, Frame, Listing, Pane, PaneId, Seed, discover, hub
 use crate::core::{Delivery, Permit};
 use crate::host::{self, ProcessId};
 
-/// A new socket exists a moment before its server listens, and a detached client should come back soon.
-const RETRIES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(5)];
-/// A control client that lasted less than this counts as a failure, so that we stop if something keeps removing it.
+/// A new socket exists a moment before its server listens, and a detached client should come back
+/// soon.
+const RETRIES: [Duration; 3] = [
+    Duration::from_millis(200),
+    Duration::from_secs(1),
+    Duration::from_secs(5),
+];
+/// A control client that lasted less than this counts as a failure, so that we stop if something
+/// keeps removing it.
 const STEADY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -62,7 +68,8 @@ pub enum Request {
 
 pub enum Event {
     Listing(Listing, Feed),
-    /// Every stream has ended, and every open request with it. `gone` is true if there is no server at all.
+    /// Every stream has ended, and every open request with it. `gone` is true if there is no server
+    /// at all.
     Down {
         error: String,
         gone: bool,
@@ -87,11 +94,20 @@ pub struct Server {
 }
 
 impl Server {
-    /// `meeting_point` is a free path in our private folder, for the tap's socket or the hub's FIFO.
-    pub fn spawn(socket: PathBuf, meeting_point: PathBuf, options: Options, emit: impl Fn(Event) + 'static) -> Self {
+    /// `meeting_point` is a free path in our private folder, for the tap's socket or the hub's
+    /// FIFO.
+    pub fn spawn(
+        socket: PathBuf,
+        meeting_point: PathBuf,
+        options: Options,
+        emit: impl Fn(Event) + 'static,
+    ) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
         let task = Task {
-            client: Client { program: options.program.clone(), socket },
+            client: Client {
+                program: options.program.clone(),
+                socket,
+            },
             guard: Guard::new(options.landmarks, options.claim),
             key_delay: KeyDelay::default(),
             key_delay_ends_at: None,
@@ -107,7 +123,10 @@ impl Server {
             retry_at: None,
             stale_socket: None,
         };
-        Self { requests, task: tokio::task::spawn_local(task.run(inbox)) }
+        Self {
+            requests,
+            task: tokio::task::spawn_local(task.run(inbox)),
+        }
     }
 
     pub fn send(&self, request: Request) {
@@ -148,15 +167,20 @@ struct Task {
     wants_scan: bool,
     failures: usize,
     retry_at: Option<tokio::time::Instant>,
-    /// A socket outlives its server. Once we know this one to be dead, we stop starting clients to ask.
+    /// A socket outlives its server. Once we know this one to be dead, we stop starting clients to
+    /// ask.
     stale_socket: Option<(u64, i64, i64)>,
 }
 
 impl Drop for Task {
-    /// The next rescan replaces a task that has panicked. The server is reported down, so that nobody waits for it.
+    /// The next rescan replaces a task that has panicked. The server is reported down, so that
+    /// nobody waits for it.
     fn drop(&mut self) {
         if std::thread::panicking() {
-            (self.emit)(Event::Down { error: "panekeep has met a bug; see the watcher's log".into(), gone: false });
+            (self.emit)(Event::Down {
+                error: "panekeep has met a bug; see the watcher's log".into(),
+                gone: false,
+            });
         }
     }
 }
@@ -177,13 +201,27 @@ impl Task {
             }
             requests.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
             let requests = std::mem::take(&mut requests);
-            if let Err(error) = if result.is_ok() { self.serve(requests).await } else { result } {
+            if let Err(error) = if result.is_ok() {
+                self.serve(requests).await
+            } else {
+                result
+            } {
                 self.fail(&error).await;
             }
         }
         // A claim on a server of ours shows to nobody, and lapses with this process.
-        let holds = |claim: &Claim| self.listing.as_ref().is_some_and(|listing| claim.is_held(&listing.holder));
-        _ = self.tidy_up(self.options.claim.filter(|claim| holds(claim) && !claim.is_owner)).await;
+        let holds = |claim: &Claim| {
+            self.listing
+                .as_ref()
+                .is_some_and(|listing| claim.is_held(&listing.holder))
+        };
+        _ = self
+            .tidy_up(
+                self.options
+                    .claim
+                    .filter(|claim| holds(claim) && !claim.is_owner),
+            )
+            .await;
         self.end_stream().await;
     }
 
@@ -196,7 +234,11 @@ impl Task {
         if let Some(claim) = claim {
             script.push(&claim.release());
         }
-        if script.is_empty() { Ok(()) } else { self.exchange(script).await.map(drop) }
+        if script.is_empty() {
+            Ok(())
+        } else {
+            self.exchange(script).await.map(drop)
+        }
     }
 
     /// Passes on output until something calls for a scan. This is safe to cancel.
@@ -221,13 +263,17 @@ impl Task {
         Ok(())
     }
 
-    /// Everything that has queued up goes to tmux together, so many panes cost little more than one.
+    /// Everything that has queued up goes to tmux together, so many panes cost little more than
+    /// one.
     async fn serve(&mut self, requests: Vec<Request>) -> Result<()> {
-        let (mut looks, mut presses, mut refollowed) = (BTreeMap::<PaneId, bool>::new(), Vec::new(), false);
+        let (mut looks, mut presses, mut refollowed) =
+            (BTreeMap::<PaneId, bool>::new(), Vec::new(), false);
         for request in requests {
             match request {
                 Request::Scan => self.wants_scan = true,
-                Request::Restore(process) => (self.process, self.wants_scan) = (Some(process), true),
+                Request::Restore(process) => {
+                    (self.process, self.wants_scan) = (Some(process), true)
+                }
                 Request::Follow(panes) => (self.followed, refollowed) = (panes, true),
                 Request::Look { pane, for_keys } => *looks.entry(pane).or_default() |= for_keys,
                 Request::Press(permit, checkpoint) => presses.push((permit, checkpoint)),
@@ -254,7 +300,8 @@ impl Task {
     async fn scan(&mut self) -> Result<()> {
         self.retry_at = None;
         ensure!(
-            discover::identity(&self.client.socket).is_some_and(|socket| Some(socket) != self.stale_socket),
+            discover::identity(&self.client.socket)
+                .is_some_and(|socket| Some(socket) != self.stale_socket),
             NoServer
         );
         let mut listing = self.list().await?;
@@ -265,10 +312,18 @@ impl Task {
             listing.version
         );
         let is_safe = version.is_some_and(Version::survives_control_clients);
-        let feed = self.options.feed.unwrap_or(if is_safe { Feed::Control } else { Feed::Tap });
+        let feed = self
+            .options
+            .feed
+            .unwrap_or(if is_safe { Feed::Control } else { Feed::Tap });
         // Our client must not keep a server alive that its owner has emptied.
         let is_emptied = feed == Feed::Control && listing.panes.is_empty();
-        if is_emptied || self.listing.as_ref().is_some_and(|known| known.server != listing.server) {
+        if is_emptied
+            || self
+                .listing
+                .as_ref()
+                .is_some_and(|known| known.server != listing.server)
+        {
             self.end_stream().await;
         }
         match (&self.stream, feed) {
@@ -280,14 +335,21 @@ impl Task {
                 listing = self.list().await?;
             }
             (Stream::None, Feed::Tap) => {
-                self.stream = Stream::Tap(Taps::open(&self.options.helper, self.meeting_point.clone())?)
+                self.stream = Stream::Tap(Taps::open(
+                    &self.options.helper,
+                    self.meeting_point.clone(),
+                )?)
             }
             _ => {}
         }
         if feed != Feed::Control {
             self.failures = 0;
         }
-        if self.listing.as_ref().is_none_or(|known| known.server != listing.server) {
+        if self
+            .listing
+            .as_ref()
+            .is_none_or(|known| known.server != listing.server)
+        {
             self.process = host::process(listing.server.pid).map(|process| process.id);
         }
         self.listing = Some(listing.clone());
@@ -300,23 +362,35 @@ impl Task {
         let mut script = Script::default();
         Listing::ask(&mut script);
         let (reply, _) = self.exchange(script).await?;
-        self.parse_listing(&reply).context("cannot read tmux's list of panes")
+        self.parse_listing(&reply)
+            .context("cannot read tmux's list of panes")
     }
 
     fn parse_listing(&self, reply: &Reply) -> Option<Listing> {
         let mut listing = Listing::parse(reply)?;
-        let is_anothers = self.options.claim.is_some_and(|claim| claim.is_anothers(&listing.holder));
-        listing.panes.values_mut().for_each(|pane| pane.has_other_typist = is_anothers);
+        let is_anothers = self
+            .options
+            .claim
+            .is_some_and(|claim| claim.is_anothers(&listing.holder));
+        listing
+            .panes
+            .values_mut()
+            .for_each(|pane| pane.has_other_typist = is_anothers);
         Some(listing)
     }
 
     async fn reconcile(&mut self) -> Result<()> {
         let mut script = Script::default();
         match (&mut self.stream, &self.listing) {
-            (Stream::Control(control, _), Some(listing)) => control.hub.reconcile(listing, &self.followed, &mut script),
+            (Stream::Control(control, _), Some(listing)) => {
+                control.hub.reconcile(listing, &self.followed, &mut script)
+            }
             (Stream::Tap(taps), _) => {
                 taps.retain(|pane| self.followed.contains(&pane));
-                taps.take_overdue().into_iter().map(Event::StreamEnded).for_each(&self.emit);
+                taps.take_overdue()
+                    .into_iter()
+                    .map(Event::StreamEnded)
+                    .for_each(&self.emit);
             }
             _ => {}
         }
@@ -334,8 +408,14 @@ impl Task {
         }
         let mut script = Script::default();
         let is_for_keys = looks.values().any(|&for_keys| for_keys);
-        let claim = self.options.claim.filter(|claim| claim.is_eager || is_for_keys);
-        if let Some(take) = claim.zip(self.listing.as_ref()).and_then(|(claim, listing)| claim.take(&listing.holder)) {
+        let claim = self
+            .options
+            .claim
+            .filter(|claim| claim.is_eager || is_for_keys);
+        if let Some(take) = claim
+            .zip(self.listing.as_ref())
+            .and_then(|(claim, listing)| claim.take(&listing.holder))
+        {
             script.push(&take);
         }
         for (&pane, &for_keys) in &looks {
@@ -353,18 +433,28 @@ impl Task {
         if is_for_keys {
             KeyDelay::ask(&mut script);
         }
-        // The listing comes after the checkpoints, so that a person's key either shows in it or fails the guard.
+        // The listing comes after the checkpoints, so that a person's key either shows in it or
+        // fails the guard.
         Listing::ask(&mut script);
         let (reply, after_seeds) = self.exchange(script).await?;
-        let is_same_server =
-            |listing: &Listing| self.listing.as_ref().is_some_and(|known| known.server == listing.server);
-        let listing = self.parse_listing(&reply).filter(is_same_server).context("the server was replaced")?;
+        let is_same_server = |listing: &Listing| {
+            self.listing
+                .as_ref()
+                .is_some_and(|known| known.server == listing.server)
+        };
+        let listing = self
+            .parse_listing(&reply)
+            .filter(is_same_server)
+            .context("the server was replaced")?;
         if is_for_keys {
             self.key_delay = KeyDelay::parse(&reply);
         }
         let mut panes = self.listing.insert(listing).panes.clone();
-        let (mut seeds, mut checkpoints, piped) =
-            (Seed::parse_all(&reply), Guard::checkpoints(&reply), reply.by_pane("piped"));
+        let (mut seeds, mut checkpoints, piped) = (
+            Seed::parse_all(&reply),
+            Guard::checkpoints(&reply),
+            reply.by_pane("piped"),
+        );
         for pane in looks.into_keys() {
             let is_streamed = match &mut self.stream {
                 Stream::None => false,
@@ -379,12 +469,14 @@ impl Task {
             let is_gone = !panes.contains_key(&pane);
             let seen = panes.remove(&pane).zip(seeds.remove(&pane));
             self.wants_scan |= is_gone;
-            (self.emit)(seen.map_or(Event::Unseen(pane), |(pane, seed)| Event::Seen {
-                pane,
-                seed,
-                is_streamed,
-                checkpoint,
-            }));
+            (self.emit)(
+                seen.map_or(Event::Unseen(pane), |(pane, seed)| Event::Seen {
+                    pane,
+                    seed,
+                    is_streamed,
+                    checkpoint,
+                }),
+            );
         }
         after_seeds.into_iter().for_each(&self.emit);
         Ok(())
@@ -393,23 +485,32 @@ impl Task {
     async fn press(&mut self, presses: Vec<(Permit, Checkpoint)>) -> Result<()> {
         let mut script = Script::default();
         if let Some(listing) = &self.listing {
-            let enters = presses.iter().filter(|(permit, _)| permit.keys().is_enter());
+            let enters = presses
+                .iter()
+                .filter(|(permit, _)| permit.keys().is_enter());
             let panes: Vec<PaneId> = enters.map(|(_, checkpoint)| checkpoint.pane).collect();
             if self.key_delay.start(&panes, listing, &mut script) {
                 self.key_delay_ends_at = Some(tokio::time::Instant::now() + key_delay::LIFE);
             }
-            presses.iter().for_each(|(permit, checkpoint)| self.guard.press(permit, checkpoint, listing, &mut script));
+            presses.iter().for_each(|(permit, checkpoint)| {
+                self.guard.press(permit, checkpoint, listing, &mut script)
+            });
         }
         let (reply, _) = self.exchange(script).await?;
         let sent = reply.by_pane(SENT);
         for (permit, Checkpoint { pane, .. }) in presses {
-            let delivery = if sent.contains_key(&pane) { Delivery::Sent } else { Delivery::Withheld };
+            let delivery = if sent.contains_key(&pane) {
+                Delivery::Sent
+            } else {
+                Delivery::Withheld
+            };
             (self.emit)(Event::Pressed(pane, permit, delivery));
         }
         Ok(())
     }
 
-    /// Also returns the output that came after a seed in the reply, which must not overtake that seed.
+    /// Also returns the output that came after a seed in the reply, which must not overtake that
+    /// seed.
     async fn exchange(&mut self, script: Script) -> Result<(Reply, Vec<Event>)> {
         let mut after_seeds = Vec::new();
         let Stream::Control(control, _) = &mut self.stream else {
@@ -417,10 +518,16 @@ impl Task {
         };
         let (mut seeded, mut records_seen) = (BTreeSet::new(), 0);
         let meanwhile = |frame, reply: &Reply| {
-            seeded.extend(reply.records[records_seen..].iter().filter_map(Seed::pane_of));
+            seeded.extend(
+                reply.records[records_seen..]
+                    .iter()
+                    .filter_map(Seed::pane_of),
+            );
             records_seen = reply.records.len();
             match frame {
-                Frame::Output { pane, bytes } if seeded.contains(&pane) => after_seeds.push(Event::Output(pane, bytes)),
+                Frame::Output { pane, bytes } if seeded.contains(&pane) => {
+                    after_seeds.push(Event::Output(pane, bytes))
+                }
                 Frame::Output { pane, bytes } => (self.emit)(Event::Output(pane, bytes)),
                 frame => self.wants_scan |= frame == Frame::Changed,
             }
@@ -437,12 +544,17 @@ impl Task {
         let gone = error.is::<NoServer>() || (error.is::<HungUp>() && self.listing.is_some());
         (self.listing, self.wants_scan) = (None, false);
         let socket = discover::identity(&self.client.socket);
-        self.retry_at = RETRIES.get(self.failures).map(|&pause| tokio::time::Instant::now() + pause);
+        self.retry_at = RETRIES
+            .get(self.failures)
+            .map(|&pause| tokio::time::Instant::now() + pause);
         self.failures += 1;
         if gone && (self.retry_at.is_none() || socket.is_none() || socket == self.stale_socket) {
             (self.stale_socket, self.failures, self.retry_at) = (socket, 0, None);
         }
-        (self.emit)(Event::Down { error: format!("{error:#}"), gone });
+        (self.emit)(Event::Down {
+            error: format!("{error:#}"),
+            gone,
+        });
     }
 
     async fn end_stream(&mut self) {
@@ -455,5 +567,9 @@ impl Task {
 }
 
 async fn sleep_until(deadline: Option<tokio::time::Instant>) {
-    if let Some(deadline) = deadline { tokio::time::sleep_until(deadline).await } else { pending().await }
+    if let Some(deadline) = deadline {
+        tokio::time::sleep_until(deadline).await
+    } else {
+        pending().await
+    }
 }

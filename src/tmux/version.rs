@@ -12,7 +12,10 @@ impl Version {
         let release = text.trim_start_matches("next-");
         let (major, minor) = release.split_once('.')?;
         let minor = minor.split(|ch: char| !ch.is_ascii_digit()).next()?;
-        Some(Self { number: (major.parse().ok()?, minor.parse().ok()?), is_early: text.contains('-') })
+        Some(Self {
+            number: (major.parse().ok()?, minor.parse().ok()?),
+            is_early: text.contains('-'),
+        })
     }
 
     pub fn is_supported(self) -> bool {
@@ -42,7 +45,23 @@ mod tests {
     #[test]
     fn only_a_released_3_8_or_later_gets_a_control_client() {
         let survives = |text| Version::parse(text).is_some_and(Version::survives_control_clients);
-        assert!(["3.8", "3.8a", "next-3.9", "3.10", "4.0"].into_iter().all(survives));
-        assert!(!["3.2a", "3.7c", "next-3.8", "3.8-rc", "master", "openbsd-7.9", ""].into_iter().any(survives));
+        assert!(
+            ["3.8", "3.8a", "next-3.9", "3.10", "4.0"]
+                .into_iter()
+                .all(survives)
+        );
+        assert!(
+            ![
+                "3.2a",
+                "3.7c",
+                "next-3.8",
+                "3.8-rc",
+                "master",
+                "openbsd-7.9",
+                ""
+            ]
+            .into_iter()
+            .any(survives)
+        );
     }
 }

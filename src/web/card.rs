@@ -9,7 +9,7 @@ use crate::core::{Action, Activity};
 use crate::report::{LinkState, SessionView};
 use crate::text::{abbreviate_home, rounded, shell_word};
 
-pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
+pub(super) fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
     let is_down = session.activity == Some(Activity::Down);
     let is_stopped = session.reason == Code::Stopped;
     let (tone, state) = match session.link {
@@ -22,15 +22,30 @@ pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
         LinkState::Off => ("off", "Link off"),
         LinkState::Unknown => ("off", "Link unknown"),
     };
-    let activity = session.activity.filter(|_| !is_down).map(|activity| activity.to_string());
-    let tags = [activity.as_deref(), session.kept.then_some("kept"), session.paused.then_some("paused")];
+    let activity = session
+        .activity
+        .filter(|_| !is_down)
+        .map(|activity| activity.to_string());
+    let tags = [
+        activity.as_deref(),
+        session.kept.then_some("kept"),
+        session.paused.then_some("paused"),
+    ];
     let has_pane = session.pane.is_some() && !is_down;
     let buttons = [
         ("rearm", "Re-arm", has_pane),
-        ("pause", "Pause", !session.paused && !is_stopped && (has_pane || session.kept)),
+        (
+            "pause",
+            "Pause",
+            !session.paused && !is_stopped && (has_pane || session.kept),
+        ),
         ("unpause", "Unpause", session.paused),
         ("keep", "Keep", !session.kept && !is_down),
-        ("start", "Start", session.kept && (is_down || session.reason == Code::WrongConversation)),
+        (
+            "start",
+            "Start",
+            session.kept && (is_down || session.reason == Code::WrongConversation),
+        ),
         ("restart", "Restart", session.kept && !is_down),
         ("stop", "Stop", session.kept && !is_stopped),
     ];
@@ -76,9 +91,9 @@ pub fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
 fn consequence(action: &str, session: &SessionView) -> Option<&'static str> {
     match action {
         "stop" => Some("Its process ends now, with any turn or draft. The conversation is kept."),
-        "restart" => {
-            Some("It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.")
-        }
+        "restart" => Some(
+            "It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.",
+        ),
         "rearm" if session.link.is_on() => Some(
             "Its link is on, so it is disconnected first. That archives it on your phone, and the new link has another address.",
         ),
@@ -87,7 +102,7 @@ fn consequence(action: &str, session: &SessionView) -> Option<&'static str> {
 }
 
 /// Commands in our sentences stand between backticks.
-pub fn sentence(text: &str) -> Markup {
+pub(super) fn sentence(text: &str) -> Markup {
     html! {
         @for (index, piece) in text.split('`').enumerate() {
             @if index % 2 == 1 { code { (piece) } } @else { (piece) }
@@ -97,7 +112,10 @@ pub fn sentence(text: &str) -> Markup {
 
 fn next(session: &SessionView) -> String {
     let is_down = session.activity == Some(Activity::Down);
-    let is_held = session.hold.as_ref().is_some_and(|hold| hold.reason == session.reason);
+    let is_held = session
+        .hold
+        .as_ref()
+        .is_some_and(|hold| hold.reason == session.reason);
     let step = match session.reason {
         _ if session.paused => "Unpause",
         Code::Reconnecting => "Cycle the link",
@@ -108,13 +126,18 @@ fn next(session: &SessionView) -> String {
         (Some(seconds), _) => format!("{step} in {}.", rounded(Duration::from_secs(seconds))),
         _ if session.needs_you => "Nothing, until you act.".into(),
         _ if session.paused => "Nothing, until you unpause it.".into(),
-        (_, Action::Rearm | Action::Cycle | Action::Start | Action::Stop) => "Under way now.".into(),
+        (_, Action::Rearm | Action::Cycle | Action::Start | Action::Stop) => {
+            "Under way now.".into()
+        }
         _ if session.reason == Code::RestartPending => "Restart, as soon as it is free.".into(),
         (_, action) if action == Action::Wait || (is_held && session.link == LinkState::Failed) => {
             format!("{step}, as soon as that clears.")
         }
         _ if is_down => "Nothing, until it is started.".into(),
-        _ => match (session.link == LinkState::Active && session.pane.is_some(), session.kept) {
+        _ => match (
+            session.link == LinkState::Active && session.pane.is_some(),
+            session.kept,
+        ) {
             (true, true) => "Re-arm if it drops, resume if it dies.",
             (true, false) => "Re-arm if it drops.",
             (false, true) => "Resume if it dies.",

@@ -10,14 +10,20 @@ use crate::code::Code;
 use crate::report::SessionView;
 use crate::store::{Entry, Paths, Standing, Tail};
 
-pub const DAY: i64 = 24 * 3600;
+pub(super) const DAY: i64 = 24 * 3600;
 const RECENT: usize = 60;
 /// The events in which panekeep does something.
-pub const ACTIONS: [Code; 6] =
-    [Code::Rearming, Code::Cycling, Code::Starting, Code::Ending, Code::Delivered, Code::Alerted];
+pub(super) const ACTIONS: [Code; 6] = [
+    Code::Rearming,
+    Code::Cycling,
+    Code::Starting,
+    Code::Ending,
+    Code::Delivered,
+    Code::Alerted,
+];
 
 /// Times are in seconds by the wall clock, and in the order that they were written.
-pub struct History {
+pub(super) struct History {
     tail: Tail,
     opened_at: Timestamp,
     /// The key is a session's id, or its name while no entry has given its id.
@@ -27,36 +33,56 @@ pub struct History {
     pub asleep: Vec<Range<i64>>,
     pub unwatched: Vec<Range<i64>>,
     pub recent: VecDeque<(Timestamp, Entry)>,
-    /// The counts start when the page is opened, so that rotating the journal takes nothing from them.
+    /// The counts start when the page is opened, so that rotating the journal takes nothing from
+    /// them.
     pub tally: Tally,
 }
 
 #[derive(Default)]
-pub struct Timeline {
+pub(super) struct Timeline {
     pub changes: Vec<(i64, Standing)>,
     pub actions: Vec<(i64, Code)>,
     broken_since: Option<Timestamp>,
 }
 
 impl History {
-    pub fn new(paths: &Paths) -> Self {
+    pub(super) fn new(paths: &Paths) -> Self {
         let (sessions, ids, asleep, unwatched, recent, tally) = Default::default();
-        Self { tail: Tail::new(paths), opened_at: Timestamp::now(), sessions, ids, asleep, unwatched, recent, tally }
+        Self {
+            tail: Tail::new(paths),
+            opened_at: Timestamp::now(),
+            sessions,
+            ids,
+            asleep,
+            unwatched,
+            recent,
+            tally,
+        }
     }
 
-    pub fn timeline(&self, session: &SessionView) -> Option<&Timeline> {
-        self.sessions.get(&session.id).or_else(|| self.sessions.get(&session.name))
+    pub(super) fn timeline(&self, session: &SessionView) -> Option<&Timeline> {
+        self.sessions
+            .get(&session.id)
+            .or_else(|| self.sessions.get(&session.name))
     }
 
-    pub fn catch_up(&mut self) {
+    pub(super) fn catch_up(&mut self) {
         while let Ok(Some((time, entry))) = self.tail.next_entry() {
             self.note(time, entry);
         }
         let start = Timestamp::now().as_second() - DAY;
-        [&mut self.asleep, &mut self.unwatched].into_iter().for_each(|spans| spans.retain(|span| span.end > start));
+        [&mut self.asleep, &mut self.unwatched]
+            .into_iter()
+            .for_each(|spans| spans.retain(|span| span.end > start));
         self.sessions.retain(|_, timeline| {
-            // The last change before the day began is kept, because it gives the state at the day's start.
-            let over = timeline.changes.iter().take_while(|&&(at, _)| at <= start).count().saturating_sub(1);
+            // The last change before the day began is kept, because it gives the state at the day's
+            // start.
+            let over = timeline
+                .changes
+                .iter()
+                .take_while(|&&(at, _)| at <= start)
+                .count()
+                .saturating_sub(1);
             timeline.changes.drain(..over);
             timeline.actions.retain(|&(at, _)| at > start);
             !matches!(timeline.changes[..], [(at, Standing::Off)] if at <= start)
@@ -67,14 +93,23 @@ impl History {
     fn note(&mut self, time: Timestamp, entry: Entry) {
         let (at, is_new) = (time.as_second(), time >= self.opened_at);
         match &entry.event {
-            Code::Woke => self.asleep.push(at.saturating_sub_unsigned(entry.seconds.unwrap_or(0))..at),
+            Code::Woke => self
+                .asleep
+                .push(at.saturating_sub_unsigned(entry.seconds.unwrap_or(0))..at),
             Code::WatcherStopped => {}
             // A watcher that was killed is known to have run only until its last entry.
-            Code::WatcherStarted => self.unwatched.extend(self.recent.front().map(|(since, _)| since.as_second()..at)),
+            Code::WatcherStarted => self
+                .unwatched
+                .extend(self.recent.front().map(|(since, _)| since.as_second()..at)),
             event => {
                 let key = self.key_of(&entry);
                 let timeline = self.sessions.entry(key).or_default();
-                timeline.actions.extend(ACTIONS.into_iter().find(|action| action == event).map(|action| (at, action)));
+                timeline.actions.extend(
+                    ACTIONS
+                        .into_iter()
+                        .find(|action| action == event)
+                        .map(|action| (at, action)),
+                );
                 timeline.changes.extend(
                     entry
                         .state
@@ -94,7 +129,13 @@ impl History {
     }
 
     fn key_of(&mut self, entry: &Entry) -> String {
-        let Some(id) = &entry.id else { return self.ids.get(&entry.session).unwrap_or(&entry.session).clone() };
+        let Some(id) = &entry.id else {
+            return self
+                .ids
+                .get(&entry.session)
+                .unwrap_or(&entry.session)
+                .clone();
+        };
         // What was written under its name alone is the start of its history.
         if let Some(earlier) = self.sessions.remove(&entry.session) {
             self.sessions.entry(id.clone()).or_insert(earlier);
@@ -105,12 +146,17 @@ impl History {
 }
 
 impl Timeline {
-    /// The length in seconds of an outage that this entry ends. Time that the owner chose does not count.
+    /// The length in seconds of an outage that this entry ends. Time that the owner chose does not
+    /// count.
     fn follow_outage(&mut self, time: Timestamp, entry: &Entry) -> Option<f64> {
         match (entry.state?, &entry.event) {
-            (Standing::Connected, _) => return Some(time.duration_since(self.broken_since.take()?).as_secs_f64()),
+            (Standing::Connected, _) => {
+                return Some(time.duration_since(self.broken_since.take()?).as_secs_f64());
+            }
             (Standing::Off, _) | (_, Code::Stopped) => self.broken_since = None,
-            (Standing::Dropped, _) | (Standing::Down, Code::Down) => _ = self.broken_since.get_or_insert(time),
+            (Standing::Dropped, _) | (Standing::Down, Code::Down) => {
+                _ = self.broken_since.get_or_insert(time)
+            }
             (Standing::Down, _) => {}
         }
         None

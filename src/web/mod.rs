@@ -1,4 +1,5 @@
-//! The page: a thin view of the watcher's snapshot and journal, and the same few requests that commands send.
+//! The page: a thin view of the watcher's snapshot and journal, and the same few requests that
+//! commands send.
 
 mod access;
 mod actions;
@@ -23,9 +24,9 @@ use hyper_util::service::TowerToHyperService;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking, spawn_local};
 
+use crate::daemon::{Ask, Page, Requester, Response};
 use crate::report::{PageAddress, Snapshot};
 use crate::store::{PageSettings, Paths};
-use crate::daemon::{Ask, Page, Requester, Response};
 use access::Access;
 use history::History;
 
@@ -43,27 +44,45 @@ struct Server {
 struct Site {
     access: Access,
     watcher: Requester,
-    /// The lock is tokio's, so that waiting for another request's read of the journal does not block the event loop.
+    /// The lock is tokio's, so that waiting for another request's read of the journal does not
+    /// block the event loop.
     history: Arc<Mutex<History>>,
     /// Our own binary.
     program: PathBuf,
 }
 
-pub fn open(settings: &PageSettings, paths: &Paths, program: PathBuf, watcher: Requester) -> Result<Box<dyn Page>> {
+pub(crate) fn open(
+    settings: &PageSettings,
+    paths: &Paths,
+    program: PathBuf,
+    watcher: Requester,
+) -> Result<Box<dyn Page>> {
     let port = settings.port.unwrap_or(0);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot serve the page on port {port}; change `ui_port`"))?;
     listener.set_nonblocking(true)?;
     let (port, access) = (listener.local_addr()?.port(), Access::new(settings, paths)?);
-    let site = Arc::new(Site { access, watcher, history: Arc::new(Mutex::new(History::new(paths))), program });
-    let task = spawn_local(accept(tokio::net::TcpListener::from_std(listener)?, routes::router(site.clone())));
+    let site = Arc::new(Site {
+        access,
+        watcher,
+        history: Arc::new(Mutex::new(History::new(paths))),
+        program,
+    });
+    let task = spawn_local(accept(
+        tokio::net::TcpListener::from_std(listener)?,
+        routes::router(site.clone()),
+    ));
     Ok(Box::new(Server { port, site, task }))
 }
 
 impl Page for Server {
     fn admit(&self, hosts: &[String]) -> PageAddress {
         self.site.access.proxies.send_replace(hosts.into());
-        PageAddress { port: self.port, key: self.site.access.key.clone(), hosts: hosts.into() }
+        PageAddress {
+            port: self.port,
+            key: self.site.access.key.clone(),
+            hosts: hosts.into(),
+        }
     }
 }
 
@@ -73,8 +92,8 @@ impl Drop for Server {
     }
 }
 
-/// This stands in for `axum::serve`, which cannot limit the connections or a header's size and time, and whose
-/// connections would outlive the page.
+/// This stands in for `axum::serve`, which cannot limit the connections or a header's size and
+/// time, and whose connections would outlive the page.
 async fn accept(listener: tokio::net::TcpListener, router: Router) {
     let mut connections = JoinSet::new();
     loop {
@@ -86,10 +105,13 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
                 _ = stream.set_nodelay(true);
                 let service = TowerToHyperService::new(router.clone());
                 let mut http = http1::Builder::new();
-                http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_BYTES);
+                http.timer(TokioTimer::new())
+                    .header_read_timeout(PATIENCE)
+                    .max_buf_size(MAX_BYTES);
                 connections.spawn_local(http.serve_connection(TokioIo::new(stream), service));
             }
-            // The process is most likely out of descriptors, and trying again at once would not free any.
+            // The process is most likely out of descriptors, and trying again at once would not
+            // free any.
             Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
         }
     }
@@ -103,7 +125,8 @@ impl Site {
         Ok(snapshot)
     }
 
-    /// Brings the history up to date on another thread, because a long journal or a slow disk would stall the watcher.
+    /// Brings the history up to date on another thread, because a long journal or a slow disk would
+    /// stall the watcher.
     async fn history(&self) -> Result<OwnedMutexGuard<History>> {
         let mut history = self.history.clone().lock_owned().await;
         let reading = spawn_blocking(move || {

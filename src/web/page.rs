@@ -9,33 +9,61 @@ use super::strip::{self, clock};
 use crate::core::Activity;
 use crate::report::{LinkState, SessionView, Snapshot};
 
-pub struct Part {
+pub(super) struct Part {
     pub id: String,
     /// The markup is one element, whose id is the part's.
     pub html: String,
 }
 
 /// The summary, the activity, and then the cards in their order.
-pub fn parts(snapshot: &Snapshot, history: &History) -> Vec<Part> {
-    let part = |id: &str, html: Markup| Part { id: id.into(), html: html.into_string() };
+pub(super) fn parts(snapshot: &Snapshot, history: &History) -> Vec<Part> {
+    let part = |id: &str, html: Markup| Part {
+        id: id.into(),
+        html: html.into_string(),
+    };
     let mut sessions: Vec<&SessionView> = snapshot.sessions.iter().collect();
-    // Cards otherwise stay in order of name, so that none moves just before a tap because its link dropped.
+    // Cards otherwise stay in order of name, so that none moves just before a tap because its link
+    // dropped.
     sessions.sort_by_key(|session| !session.needs_you);
     let now = Timestamp::now().as_second();
     let cards = sessions.into_iter().map(|session| {
         let id = format!("session-{}", session.name);
-        part(&id, card::render(&id, session, &strip::render(history, session, now)))
+        part(
+            &id,
+            card::render(&id, session, &strip::render(history, session, now)),
+        )
     });
-    [part("summary", summary(snapshot)), part("activity", activity(history))].into_iter().chain(cards).collect()
+    [
+        part("summary", summary(snapshot)),
+        part("activity", activity(history)),
+    ]
+    .into_iter()
+    .chain(cards)
+    .collect()
 }
 
 fn summary(snapshot: &Snapshot) -> Markup {
-    let count = |is: fn(&SessionView) -> bool| snapshot.sessions.iter().filter(|session| is(session)).count();
+    let count = |is: fn(&SessionView) -> bool| {
+        snapshot
+            .sessions
+            .iter()
+            .filter(|session| is(session))
+            .count()
+    };
     let needy = count(|session| session.needs_you);
     let counts = [
-        (count(|session| session.link == LinkState::Active), "connected"),
-        (count(|session| matches!(session.link, LinkState::Failed | LinkState::Reconnecting)), "dropped"),
-        (count(|session| session.activity == Some(Activity::Down)), "down"),
+        (
+            count(|session| session.link == LinkState::Active),
+            "connected",
+        ),
+        (
+            count(|session| matches!(session.link, LinkState::Failed | LinkState::Reconnecting)),
+            "dropped",
+        ),
+        (
+            count(|session| session.activity == Some(Activity::Down)),
+            "down",
+        ),
     ];
     html! {
         div #summary data-needy=(needy) {
@@ -65,9 +93,14 @@ fn activity(history: &History) -> Markup {
     }
 }
 
-pub fn whole(parts: &[Part]) -> String {
-    let [summary, activity, cards @ ..] = parts else { return String::new() };
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+pub(super) fn whole(parts: &[Part]) -> String {
+    let [summary, activity, cards @ ..] = parts else {
+        return String::new();
+    };
+    let host = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -35,7 +35,7 @@ const HEADERS: [(&str, &str); 5] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-pub fn router(site: Arc<Site>) -> Router {
+pub(super) fn router(site: Arc<Site>) -> Router {
     let file = |kind, text: &'static str| get(move || async move { typed(kind, text) });
     let routes = Router::new()
         .route("/", get(whole_page))
@@ -43,12 +43,19 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/act", post(act).layer(DefaultBodyLimit::max(MAX_BYTES)))
         .route("/metrics", get(metrics))
         .route("/qr.svg", get(qr_code))
-        .route("/page.css", file("text/css; charset=utf-8", include_str!("page.css")))
-        .route("/page.js", file("text/javascript; charset=utf-8", include_str!("page.js")))
+        .route(
+            "/page.css",
+            file("text/css; charset=utf-8", include_str!("page.css")),
+        )
+        .route(
+            "/page.js",
+            file("text/javascript; charset=utf-8", include_str!("page.js")),
+        )
         .route("/icon.svg", file(SVG, include_str!("icon.svg")))
         .fallback(async || Refusal::not_found())
         .with_state(site.clone());
-    // A router's layers run after it has matched the path, so taking the key out of the path needs an outer router.
+    // A router's layers run after it has matched the path, so taking the key out of the path needs
+    // an outer router.
     Router::new()
         .fallback_service(routes)
         .layer(map_request_with_state(site, admit))
@@ -58,13 +65,26 @@ pub fn router(site: Arc<Site>) -> Router {
 /// Passes a request on with the key taken out of its path, or answers it at once.
 async fn admit(State(site): State<Arc<Site>>, request: Request) -> Result<Request, Refusal> {
     let (mut head, body) = request.into_parts();
-    let path = site.access.admit(&head).map_err(|(status, why)| Refusal::Text(status, why.into()))?;
+    let path = site
+        .access
+        .admit(&head)
+        .map_err(|(status, why)| Refusal::Text(status, why.into()))?;
     // The router alone would also run a GET's handler for a HEAD.
-    if head.method != if path == "/act" { Method::POST } else { Method::GET } {
-        return Err(Refusal::Text(StatusCode::METHOD_NOT_ALLOWED, "Changes need POST, and all else GET.".into()));
+    if head.method
+        != if path == "/act" {
+            Method::POST
+        } else {
+            Method::GET
+        }
+    {
+        return Err(Refusal::Text(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "Changes need POST, and all else GET.".into(),
+        ));
     }
     head.uri = match path {
-        // The page's links are relative, so they keep the key only if its address ends with a slash.
+        // The page's links are relative, so they keep the key only if its address ends with a
+        // slash.
         "" => return Err(Refusal::Redirect(format!("{}/", site.access.key))),
         _ if !path.starts_with('/') => return Err(Refusal::not_found()),
         _ => format!("{path}?{}", head.uri.query().unwrap_or_default()).parse()?,
@@ -84,24 +104,37 @@ async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
     }))
 }
 
-async fn act(State(site): State<Arc<Site>>, mut request: Request) -> Result<Json<OutcomeView>, Refusal> {
+async fn act(
+    State(site): State<Arc<Site>>,
+    mut request: Request,
+) -> Result<Json<OutcomeView>, Refusal> {
     // A script need not say that its body is a form, though `Form` insists on being told.
-    request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
-    // The time limit covers only the body, because an action can wait a long time for its session to be free.
+    request.headers_mut().insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static("application/x-www-form-urlencoded"),
+    );
+    // The time limit covers only the body, because an action can wait a long time for its session
+    // to be free.
     match timeout(PATIENCE, Form::from_request(request, &())).await? {
         Ok(Form(fields)) => Ok(Json(actions::perform(&site, fields).await?)),
         Err(FormRejection::BytesRejection(_)) => Err(Refusal::Text(
             StatusCode::PAYLOAD_TOO_LARGE,
             format!("The body is larger than the limit of {MAX_BYTES} bytes."),
         )),
-        Err(rejection) => Err(Refusal::Text(StatusCode::BAD_REQUEST, rejection.body_text())),
+        Err(rejection) => Err(Refusal::Text(
+            StatusCode::BAD_REQUEST,
+            rejection.body_text(),
+        )),
     }
 }
 
 async fn metrics(State(site): State<Arc<Site>>) -> Result<Response, Refusal> {
     let snapshot = site.snapshot().await?;
     let history = site.history().await?;
-    Ok(typed("text/plain; version=0.0.4; charset=utf-8", metrics::render(&snapshot, &history.tally)))
+    Ok(typed(
+        "text/plain; version=0.0.4; charset=utf-8",
+        metrics::render(&snapshot, &history.tally),
+    ))
 }
 
 #[derive(Deserialize)]
@@ -111,7 +144,13 @@ struct Link {
 }
 
 async fn qr_code(Query(Link { url }): Query<Link>) -> Result<Response, Refusal> {
-    Ok(typed(SVG, QrCode::new(url).map_err(anyhow::Error::msg)?.render::<svg::Color>().build()))
+    Ok(typed(
+        SVG,
+        QrCode::new(url)
+            .map_err(anyhow::Error::msg)?
+            .render::<svg::Color>()
+            .build(),
+    ))
 }
 
 fn typed(kind: &'static str, body: impl IntoResponse) -> Response {
@@ -140,7 +179,9 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         match self {
             Self::Text(status, why) => (status, why).into_response(),
-            Self::Redirect(location) => (StatusCode::FOUND, [(LOCATION, location)], "").into_response(),
+            Self::Redirect(location) => {
+                (StatusCode::FOUND, [(LOCATION, location)], "").into_response()
+            }
         }
     }
 }

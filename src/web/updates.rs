@@ -1,4 +1,5 @@
-//! One browser's server-sent events. Nothing is rendered until it has taken the last one, so it cannot fall behind.
+//! One browser's server-sent events. Nothing is rendered until it has taken the last one, so it
+//! cannot fall behind.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ const SHORTEST_GAP: Duration = Duration::from_millis(25);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const COUNTDOWN_STEP: Duration = Duration::from_secs(1);
 
-pub struct Updates {
+pub(super) struct Updates {
     site: Arc<Site>,
     changes: mpsc::Receiver<Response>,
     /// The markup that the browser has for each part, by the part's id.
@@ -27,22 +28,46 @@ pub struct Updates {
 }
 
 impl Updates {
-    pub fn new(site: Arc<Site>) -> Self {
+    pub(super) fn new(site: Arc<Site>) -> Self {
         let changes = site.watcher.ask(Ask::Changes);
-        Self { site, changes, sent: BTreeMap::new(), sent_at: Instant::now() - SHORTEST_GAP, patience: HEARTBEAT }
+        Self {
+            site,
+            changes,
+            sent: BTreeMap::new(),
+            sent_at: Instant::now() - SHORTEST_GAP,
+            patience: HEARTBEAT,
+        }
     }
 
-    /// Every part's id in order, with its markup if that has changed. Returns `None` when the watcher stops.
-    pub async fn next(&mut self) -> Option<Event> {
-        timeout(self.patience, self.changes.recv()).await.unwrap_or(Some(Response::Changed))?;
+    /// Every part's id in order, with its markup if that has changed. Returns `None` when the
+    /// watcher stops.
+    pub(super) async fn next(&mut self) -> Option<Event> {
+        timeout(self.patience, self.changes.recv())
+            .await
+            .unwrap_or(Some(Response::Changed))?;
         sleep_until(self.sent_at + SHORTEST_GAP).await;
         _ = self.changes.try_recv();
         let snapshot = self.site.snapshot().await.ok()?;
-        let is_counting = snapshot.sessions.iter().any(|session| session.next_in.is_some());
-        (self.sent_at, self.patience) = (Instant::now(), if is_counting { COUNTDOWN_STEP } else { HEARTBEAT });
+        let is_counting = snapshot
+            .sessions
+            .iter()
+            .any(|session| session.next_in.is_some());
+        (self.sent_at, self.patience) = (
+            Instant::now(),
+            if is_counting {
+                COUNTDOWN_STEP
+            } else {
+                HEARTBEAT
+            },
+        );
         let parts = page::parts(&snapshot, &*self.site.history().await.ok()?);
         let news = |part: &Part| {
-            (part.id.clone(), Some(&part.html).filter(|&html| self.sent.get(&part.id) != Some(html)).cloned())
+            (
+                part.id.clone(),
+                Some(&part.html)
+                    .filter(|&html| self.sent.get(&part.id) != Some(html))
+                    .cloned(),
+            )
         };
         let event = Event::default().json_data(parts.iter().map(news).collect::<Vec<_>>());
         self.sent = parts.into_iter().map(|part| (part.id, part.html)).collect();

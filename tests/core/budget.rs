@@ -59,7 +59,10 @@ fn the_budget_outlives_the_watcher() {
     story.apply_for(Disturbance::Refuse(Some(Cause::Server)), MINUTE);
     story.apply_for(Disturbance::KillWatcher(0), MINUTE);
     assert!(matches!(story.reason(), Reason::Cooldown { .. }));
-    assert_eq!((story.summary().attempts, &story.keys[..]), (1, &[Keys::Command, Keys::Enter][..]));
+    assert_eq!(
+        (story.summary().attempts, &story.keys[..]),
+        (1, &[Keys::Command, Keys::Enter][..])
+    );
 }
 
 #[test]

@@ -6,14 +6,17 @@ use panekeep::core::{Query, Reason, Refusal, Reply, Status};
 use crate::model::Disturbance::{self, Die, Fault};
 use crate::model::{Command, Death, HOUR, Link, MINUTE, SECOND, Story, Traits, Typing};
 
-/// Kills another session and then fails its link. Both are mended as soon as they would be with no trouble beside it.
+/// Kills another session and then fails its link. Both are mended as soon as they would be with no
+/// trouble beside it.
 #[track_caller]
 fn assert_goes_on(story: &mut Story, other: usize) {
     let number = story.world.sessions[other].claude.number;
     story.world.apply(other, Die(Death::Killed));
     story.run(2 * SECOND);
     assert_eq!(story.world.sessions[other].claude.number, number + 1);
-    story.world.apply(other, Disturbance::Link(Link::Failed(Cause::Server)));
+    story
+        .world
+        .apply(other, Disturbance::Link(Link::Failed(Cause::Server)));
     story.run(11 * SECOND);
     assert_eq!(story.world.sessions[other].claude.link, Link::Up);
 }
@@ -26,12 +29,18 @@ fn a_panic_stores_nothing_half_changed_and_stops_no_other_session() {
     let other = story.add_kept();
     story.succeeds(Command::New);
     story.apply_for(Disturbance::KillWatcher(SECOND), 0);
-    // Counting one more quick death overflows, just after the time of the launch has been taken out of the record.
+    // Counting one more quick death overflows, just after the time of the launch has been taken out
+    // of the record.
     let (name, record) = story.record.take().unwrap();
     let mut json = serde_json::to_value(&*record).unwrap();
     assert!(json["life"]["launched_at"].is_number());
     json["life"]["quick_deaths"] = u32::MAX.into();
-    story.record = Some((name, serde_json::from_value::<panekeep::core::Record>(json).unwrap().into()));
+    story.record = Some((
+        name,
+        serde_json::from_value::<panekeep::core::Record>(json)
+            .unwrap()
+            .into(),
+    ));
     story.run(2 * SECOND);
     let whole = story.record.clone();
 
@@ -39,7 +48,10 @@ fn a_panic_stores_nothing_half_changed_and_stops_no_other_session() {
     story.apply_for(Die(Death::Crashed), 2 * SECOND);
     assert_eq!(story.status(), Status::Fault);
     assert_goes_on(&mut story, other);
-    assert!(story.record == whole && story.summary().record == whole.as_ref().map(|(_, record)| record.clone()));
+    assert!(
+        story.record == whole
+            && story.summary().record == whole.as_ref().map(|(_, record)| record.clone())
+    );
 
     // After its rest the death no longer seems a quick one, so the session is revived.
     assert!(story.run_until(MINUTE, |it| it.claude.is_alive));
@@ -51,7 +63,10 @@ fn a_fault_in_a_query_ends_the_sessions_orders_and_stops_no_other_session() {
     let other = story.add_kept();
     let whole = story.record.clone();
     story.apply(Fault(0));
-    assert!(matches!(story.ask(Command::Stop), Reply::Refused(Refusal::Fault)));
+    assert!(matches!(
+        story.ask(Command::Stop),
+        Reply::Refused(Refusal::Fault)
+    ));
     assert_eq!(story.status(), Status::Fault);
     assert_goes_on(&mut story, other);
     story.run(HOUR);
@@ -65,13 +80,23 @@ fn a_revival_survives_a_fault_in_any_of_its_queries() {
         let mut story = Story::kept();
         story.apply(Fault(queries));
         story.apply_for(Die(Death::Killed), 2 * MINUTE);
-        assert_eq!((story.world.queries_before_fault, story.reason(), story.processes), (None, Reason::Connected, 2));
+        assert_eq!(
+            (
+                story.world.queries_before_fault,
+                story.reason(),
+                story.processes
+            ),
+            (None, Reason::Connected, 2)
+        );
     }
 }
 
 #[test]
 fn a_takeover_that_only_the_footer_showed_is_not_forgotten_after_a_fault() {
-    let mut story = Story::connected(Traits { records_failures: false, ..Traits::PLAIN });
+    let mut story = Story::connected(Traits {
+        records_failures: false,
+        ..Traits::PLAIN
+    });
     story.succeeds(Command::Keep);
     story.apply_for(Disturbance::Link(Link::Failed(Cause::TakenOver)), HOUR);
     story.type_in(Typing::Elsewhere);
@@ -94,7 +119,10 @@ fn an_unanswered_query_holds_up_no_other_session() {
         let other = story.add_kept();
         story.slow_query = Some((is_slow, HOUR));
         story.apply_for(Die(Death::Killed), MINUTE);
-        assert!(matches!(story.status(), Status::Revival(_)), "it waits for the answer");
+        assert!(
+            matches!(story.status(), Status::Revival(_)),
+            "it waits for the answer"
+        );
         assert_goes_on(&mut story, other);
         story.subject = other;
         story.succeeds(Command::Stop);

@@ -1,14 +1,20 @@
-//! Faults of the kinds that the simulation finds, each told as its shortest story. The safety checks hold in these too.
+//! Faults of the kinds that the simulation finds, each told as its shortest story. The safety
+//! checks hold in these too.
 
 use panekeep::claude::Cause;
 use panekeep::claude::Keys::{self, Backspaces, Command as Paste, Enter, Up};
 use panekeep::core::{Occurrence, OrderKind, Query, Reason, Reply, RevivalState, Status, Trouble};
 
 use crate::model::Disturbance::{self, KillWatcher, Obstruct, Refuse, SetClock, Type};
-use crate::model::{Actor, Command, Crash, Death, HOUR, Link, MINUTE, Obstacle, SECOND, Story, Text, Traits, Typing};
+use crate::model::{
+    Actor, Command, Crash, Death, HOUR, Link, MINUTE, Obstacle, SECOND, Story, Text, Traits, Typing,
+};
 
 const PLAIN: Traits = Traits::PLAIN;
-const OLD_RELEASE: Traits = Traits { records_failures: false, ..PLAIN };
+const OLD_RELEASE: Traits = Traits {
+    records_failures: false,
+    ..PLAIN
+};
 
 fn stuck(traits: Traits) -> Story {
     let mut story = Story::connected(traits);
@@ -45,7 +51,10 @@ fn the_owners_disconnect_is_not_taken_for_one_that_we_stored_and_never_sent() {
     let mut story = stuck(PLAIN);
     story.run_to_crash(3, MINUTE);
     story.apply_for(Type(Typing::Enter), HOUR);
-    assert_eq!((story.claude.link, story.reason()), (Link::Off(Actor::Person), Reason::TurnedOff));
+    assert_eq!(
+        (story.claude.link, story.reason()),
+        (Link::Off(Actor::Person), Reason::TurnedOff)
+    );
 }
 
 #[test]
@@ -53,26 +62,51 @@ fn a_link_that_returns_behind_our_panel_is_not_disconnected() {
     let mut story = stuck(PLAIN);
     story.run_to_keys(Paste);
     story.apply_for(Disturbance::Link(Link::Up), MINUTE);
-    assert_eq!((story.claude.link, story.history.attempts.len(), story.claude.panel.is_some()), (Link::Up, 0, false));
+    assert_eq!(
+        (
+            story.claude.link,
+            story.history.attempts.len(),
+            story.claude.panel.is_some()
+        ),
+        (Link::Up, 0, false)
+    );
 }
 
 #[test]
 fn declining_the_confirmation_that_we_opened_counts() {
-    let mut story = Story::failed(Traits { needs_consent: true, ..PLAIN }, Cause::Server);
+    let mut story = Story::failed(
+        Traits {
+            needs_consent: true,
+            ..PLAIN
+        },
+        Cause::Server,
+    );
     story.run_to_keys(Enter);
     story.run(100);
     story.apply_for(Type(Typing::Escape), 10 * HOUR);
-    assert_eq!((story.reason(), &story.keys[..]), (Reason::Declined, &[Paste, Enter][..]));
+    assert_eq!(
+        (story.reason(), &story.keys[..]),
+        (Reason::Declined, &[Paste, Enter][..])
+    );
 }
 
 #[test]
 fn a_panel_that_a_person_opens_while_tmux_hangs_is_theirs() {
-    let mut story = Story::failed(Traits { needs_consent: true, ..PLAIN }, Cause::Server);
+    let mut story = Story::failed(
+        Traits {
+            needs_consent: true,
+            ..PLAIN
+        },
+        Cause::Server,
+    );
     story.run_to_keys(Enter);
     story.next_hang = Some(true);
     story.run_to_keys(Enter);
     story.apply_for(Type(Typing::RunCommand), HOUR);
-    assert_eq!((&story.keys[..], story.claude.panel.is_some()), (&[Paste, Enter, Enter][..], true));
+    assert_eq!(
+        (&story.keys[..], story.claude.panel.is_some()),
+        (&[Paste, Enter, Enter][..], true)
+    );
 }
 
 #[test]
@@ -81,13 +115,25 @@ fn an_arrow_that_tmux_may_have_lost_is_sent_again() {
     story.run_to_keys(Enter);
     story.next_hang = Some(false);
     story.run(MINUTE);
-    assert_eq!((story.claude.link, &story.keys[..]), (Link::Up, &[Paste, Enter, Up, Enter, Paste, Enter][..]));
+    assert_eq!(
+        (story.claude.link, &story.keys[..]),
+        (Link::Up, &[Paste, Enter, Up, Enter, Paste, Enter][..])
+    );
 }
 
 #[test]
 fn a_half_entered_command_is_finished_wherever_the_watcher_dies() {
     for acts in 0..6 {
-        for crash in [Crash::Before { acts, down_for: SECOND }, Crash::After { acts, down_for: SECOND }] {
+        for crash in [
+            Crash::Before {
+                acts,
+                down_for: SECOND,
+            },
+            Crash::After {
+                acts,
+                down_for: SECOND,
+            },
+        ] {
             let mut story = stuck(PLAIN);
             story.apply_for(Disturbance::Crash(crash), 80 * MINUTE);
             assert_eq!(
@@ -106,7 +152,10 @@ fn an_erasure_that_was_stored_and_never_sent_is_made_by_the_next_watcher() {
     story.apply(Obstruct(Obstacle::Turn, MINUTE));
     story.run_to_crash(0, SECOND);
     story.run(2 * MINUTE);
-    assert_eq!((story.claude.link, &story.keys[..]), (Link::Up, &[Paste, Backspaces, Paste, Enter][..]));
+    assert_eq!(
+        (story.claude.link, &story.keys[..]),
+        (Link::Up, &[Paste, Backspaces, Paste, Enter][..])
+    );
 }
 
 #[test]
@@ -115,7 +164,11 @@ fn our_text_is_not_given_up_while_it_is_out_of_reach() {
         let mut story = Story::failed(PLAIN, Cause::Server);
         story.run_to_crash(1, SECOND);
         story.apply_for(Obstruct(obstacle, MINUTE), 2 * MINUTE);
-        assert_eq!((story.claude.link, story.claude.text), (Link::Up, Text::Empty), "{obstacle:?}");
+        assert_eq!(
+            (story.claude.link, story.claude.text),
+            (Link::Up, Text::Empty),
+            "{obstacle:?}"
+        );
     }
 }
 
@@ -136,7 +189,10 @@ fn a_recovery_that_outlasts_its_outage_is_charged_to_the_next() {
     story.apply_for(Obstruct(Obstacle::Turn, 20 * MINUTE), 10 * MINUTE);
     story.apply(Refuse(Some(Cause::Server)));
     story.apply_for(Disturbance::Link(Link::Failed(Cause::Server)), HOUR);
-    assert_eq!((story.history.attempts.len(), story.summary().attempts), (2, 2));
+    assert_eq!(
+        (story.history.attempts.len(), story.summary().attempts),
+        (2, 2)
+    );
 }
 
 #[test]
@@ -157,7 +213,10 @@ fn a_remembered_cause_is_not_trusted_after_the_command_has_run_unseen() {
     story.apply_for(KillWatcher(10 * MINUTE), MINUTE);
     story.apply_for(Type(Typing::RunCommand), MINUTE);
     story.apply_for(Disturbance::Link(Link::Failed(Cause::TakenOver)), HOUR);
-    assert_eq!((story.reason(), story.keys.len()), (Reason::Owner(Cause::NotStated), 0));
+    assert_eq!(
+        (story.reason(), story.keys.len()),
+        (Reason::Owner(Cause::NotStated), 0)
+    );
 }
 
 #[test]
@@ -172,22 +231,37 @@ fn a_remembered_cause_ends_when_the_transcript_shows_the_link_back() {
 
 #[test]
 fn our_text_is_not_submitted_after_it_has_hidden_the_only_sign_of_a_failure() {
-    let mut story = stuck(Traits { has_files: false, ..PLAIN });
+    let mut story = stuck(Traits {
+        has_files: false,
+        ..PLAIN
+    });
     story.run_to_keys(Paste);
     story.apply(Obstruct(Obstacle::CopyMode, MINUTE));
     story.apply_for(Disturbance::Link(Link::Failed(Cause::TakenOver)), HOUR);
-    assert_eq!((story.reason(), &story.keys[..]), (Reason::Owner(Cause::TakenOver), &[Paste, Backspaces][..]));
+    assert_eq!(
+        (story.reason(), &story.keys[..]),
+        (Reason::Owner(Cause::TakenOver), &[Paste, Backspaces][..])
+    );
 }
 
 #[test]
 fn a_message_that_cannot_be_erased_expires_without_spinning() {
-    let mut story = Story::connected(Traits { is_vim_normal: true, ..PLAIN });
+    let mut story = Story::connected(Traits {
+        is_vim_normal: true,
+        ..PLAIN
+    });
     let client = story.command(Command::Send);
     story.run_to_keys(Keys::Text);
     story.apply(Obstruct(Obstacle::Turn, HOUR));
     story.run_to_keys(Backspaces);
     story.apply_for(Obstruct(Obstacle::CopyMode, HOUR), 11 * MINUTE);
-    assert!(matches!(story.reply_to(client), Some(Reply::Done { succeeded: false, .. })));
+    assert!(matches!(
+        story.reply_to(client),
+        Some(Reply::Done {
+            succeeded: false,
+            ..
+        })
+    ));
 }
 
 #[test]
@@ -209,7 +283,11 @@ fn a_restart_that_was_stored_and_never_signalled_is_withdrawn() {
     assert_eq!((story.claude.number, story.claude.text), (1, Text::Draft));
     story.apply_for(Type(Typing::Erase), MINUTE);
     assert_eq!(story.claude.number, 1);
-    assert!(story.journal.contains(&Occurrence::Withdrawn(OrderKind::Restart)));
+    assert!(
+        story
+            .journal
+            .contains(&Occurrence::Withdrawn(OrderKind::Restart))
+    );
 }
 
 #[test]
@@ -237,6 +315,15 @@ fn quick_deaths_and_their_backoff_outlive_the_watcher() {
         launched_at.push(story.now() / SECOND);
         story.run(0);
     }
-    assert_eq!(launched_at.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>(), [1, 2, 4, 8]);
-    assert!(matches!(story.status(), Status::Revival(RevivalState::Stuck(Trouble::CrashLoop(_)))));
+    assert_eq!(
+        launched_at
+            .windows(2)
+            .map(|pair| pair[1] - pair[0])
+            .collect::<Vec<_>>(),
+        [1, 2, 4, 8]
+    );
+    assert!(matches!(
+        story.status(),
+        Status::Revival(RevivalState::Stuck(Trouble::CrashLoop(_)))
+    ));
 }

@@ -1,11 +1,14 @@
-//! Each rule of the gate by itself: every source of facts alone must be able to forbid each kind of key.
+//! Each rule of the gate by itself: every source of facts alone must be able to forbid each kind of
+//! key.
 
 use panekeep::claude::session_file::{Bridge, Status};
 use panekeep::claude::{
-    Cause, Choice, Completion, Composer, Dialog, Found, Indicator, KeyMap, Keys, LinkEvent, Panel, PanelKind, Reading,
-    Work,
+    Cause, Choice, Completion, Composer, Dialog, Found, Indicator, KeyMap, Keys, LinkEvent, Panel,
+    PanelKind, Reading, Work,
 };
-use panekeep::core::{Act, Check, ClientId, Content, Delivery, Facts, LinkPolicy, MessageId, Rules};
+use panekeep::core::{
+    Act, Check, ClientId, Content, Delivery, Facts, LinkPolicy, MessageId, Rules,
+};
 
 use crate::model::{HOUR, MESSAGE, MINUTE, Ms, SECOND, moment, reading_of_message};
 
@@ -19,42 +22,76 @@ const PANE: &[Rule] = &[
     ("not in front", |facts| facts.is_foreground = false),
     ("copy mode", |facts| facts.pane.is_in_mode = true),
     ("input off", |facts| facts.pane.is_input_off = true),
-    ("a person's key", |facts| facts.pane.last_key = Some(moment(START))),
+    ("a person's key", |facts| {
+        facts.pane.last_key = Some(moment(START))
+    }),
 ];
 const TYPIST: &[Rule] = &[("another typist", |facts| facts.pane.has_other_typist = true)];
 const BINDINGS: &[Rule] = &[
-    ("no key that submits", |facts| facts.keys = without("Chat", r#""enter": null, "ctrl+enter": null"#)),
-    ("no key that erases", |facts| facts.keys = without("Chat", r#""backspace": "chat:stash""#)),
+    ("no key that submits", |facts| {
+        facts.keys = without("Chat", r#""enter": null, "ctrl+enter": null"#)
+    }),
+    ("no key that erases", |facts| {
+        facts.keys = without("Chat", r#""backspace": "chat:stash""#)
+    }),
 ];
 const LOOK: &[Rule] = &[("no fresh look", |facts| facts.is_fresh = false)];
 const SCREEN: &[Rule] = &[
-    ("dialog", |facts| facts.reading.dialog = found(Dialog::Other)),
+    ("dialog", |facts| {
+        facts.reading.dialog = found(Dialog::Other)
+    }),
     ("turn", |facts| facts.reading.work = found(Work::Turn)),
     ("stalled", |facts| facts.reading.work = found(Work::Stalled)),
-    ("retrying", |facts| facts.reading.work = found(Work::Retrying)),
-    ("agent", |facts| facts.reading.work = found(Work::BackgroundAgent)),
-    ("scrolled back", |facts| facts.reading.scrolled_back = Some(0)),
+    ("retrying", |facts| {
+        facts.reading.work = found(Work::Retrying)
+    }),
+    ("agent", |facts| {
+        facts.reading.work = found(Work::BackgroundAgent)
+    }),
+    ("scrolled back", |facts| {
+        facts.reading.scrolled_back = Some(0)
+    }),
     ("too small", |facts| facts.reading.is_too_small = true),
 ];
 const FILE: &[Rule] = &[
     ("busy", |facts| facts.status = Some(Status::Busy)),
-    ("waiting", |facts| facts.status = Some(Status::Waiting { on_panel: false })),
+    ("waiting", |facts| {
+        facts.status = Some(Status::Waiting { on_panel: false })
+    }),
 ];
 const COMPOSER: &[Rule] = &[
     ("draft", |facts| show(facts, Some(Composer::Draft))),
-    ("shell mode", |facts| show(facts, Some(Composer::Shell { empty: true }))),
-    ("focus elsewhere", |facts| show(facts, Some(Composer::Unfocused { empty: true }))),
+    ("shell mode", |facts| {
+        show(facts, Some(Composer::Shell { empty: true }))
+    }),
+    ("focus elsewhere", |facts| {
+        show(facts, Some(Composer::Unfocused { empty: true }))
+    }),
     ("no composer", |facts| show(facts, None)),
 ];
 const PASTE: &[Rule] = &[
-    ("text that may be a draft", |facts| show(facts, Some(Composer::Doubtful))),
+    ("text that may be a draft", |facts| {
+        show(facts, Some(Composer::Doubtful))
+    }),
     ("stash", |facts| facts.reading.has_restless_stash = true),
-    ("a person's command", |facts| show(facts, Some(Composer::Command { cursor_at_end: true }))),
-    ("a reply may be streaming", |facts| (facts.status, facts.reading.conversation_hash) = (None, 1)),
+    ("a person's command", |facts| {
+        show(
+            facts,
+            Some(Composer::Command {
+                cursor_at_end: true,
+            }),
+        )
+    }),
+    ("a reply may be streaming", |facts| {
+        (facts.status, facts.reading.conversation_hash) = (None, 1)
+    }),
 ];
 
 fn without(context: &str, bindings: &str) -> KeyMap {
-    KeyMap::parse(&format!(r#"{{"bindings": [{{"context": "{context}", "bindings": {{{bindings}}}}}]}}"#), &[])
+    KeyMap::parse(
+        &format!(r#"{{"bindings": [{{"context": "{context}", "bindings": {{{bindings}}}}}]}}"#),
+        &[],
+    )
 }
 
 fn found<T>(value: T) -> Option<Found<T>> {
@@ -64,12 +101,17 @@ fn found<T>(value: T) -> Option<Found<T>> {
 fn show(facts: &mut Facts, composer: Option<Composer>) {
     (facts.reading.composer, facts.reading.written) = (composer.and_then(found), None);
     let is_command = matches!(composer, Some(Composer::Command { .. }));
-    facts.reading.completion = if is_command { Completion::BuiltIn } else { Completion::Absent };
+    facts.reading.completion = if is_command {
+        Completion::BuiltIn
+    } else {
+        Completion::Absent
+    };
 }
 
 fn show_dialog(facts: &mut Facts, dialog: Dialog) {
     show(facts, None);
-    (facts.reading.dialog, facts.status) = (found(dialog), Some(Status::Waiting { on_panel: true }));
+    (facts.reading.dialog, facts.status) =
+        (found(dialog), Some(Status::Waiting { on_panel: true }));
 }
 
 #[derive(Clone)]
@@ -81,10 +123,22 @@ struct Scene {
 
 impl Scene {
     fn idle() -> Self {
-        let reading = Reading { composer: found(Composer::Empty), ..Reading::default() };
-        let facts =
-            Facts { reading, is_foreground: true, is_fresh: true, status: Some(Status::Idle), ..Facts::default() };
-        let mut scene = Self { session: LinkPolicy::default(), facts, now: START - MINUTE };
+        let reading = Reading {
+            composer: found(Composer::Empty),
+            ..Reading::default()
+        };
+        let facts = Facts {
+            reading,
+            is_foreground: true,
+            is_fresh: true,
+            status: Some(Status::Idle),
+            ..Facts::default()
+        };
+        let mut scene = Self {
+            session: LinkPolicy::default(),
+            facts,
+            now: START - MINUTE,
+        };
         scene.keys_within(MINUTE);
         scene
     }
@@ -92,14 +146,21 @@ impl Scene {
     fn failed() -> Self {
         Self::idle().with(|facts| {
             (facts.bridge, facts.records_failures) = (Some(Bridge::Cleared), true);
-            (facts.reading.indicator, facts.entry) =
-                (found(Indicator::Failed), Some((LinkEvent::Failed(Cause::Server), None)));
+            (facts.reading.indicator, facts.entry) = (
+                found(Indicator::Failed),
+                Some((LinkEvent::Failed(Cause::Server), None)),
+            );
         })
     }
 
     fn sending(content: Content) -> Self {
         let mut scene = Self::idle();
-        scene.session.send(MessageId::Client(ClientId(1)), content, moment(scene.now + 10 * MINUTE), moment(scene.now));
+        scene.session.send(
+            MessageId::Client(ClientId(1)),
+            content,
+            moment(scene.now + 10 * MINUTE),
+            moment(scene.now),
+        );
         scene
     }
 
@@ -117,9 +178,16 @@ impl Scene {
         let rules = Rules::default();
         for _ in 0..span / 100 {
             self.now += 100;
-            self.facts.network.handle_check(Check::Up, moment(self.now), &rules);
-            if let Some(Act::Press(permit)) = self.session.decide(&self.facts, moment(self.now), &rules).act {
-                self.session.handle_delivery(Delivery::Sent, moment(self.now));
+            self.facts
+                .network
+                .handle_check(Check::Up, moment(self.now), &rules);
+            if let Some(Act::Press(permit)) = self
+                .session
+                .decide(&self.facts, moment(self.now), &rules)
+                .act
+            {
+                self.session
+                    .handle_delivery(Delivery::Sent, moment(self.now));
                 return Some(permit.keys());
             }
         }
@@ -128,39 +196,79 @@ impl Scene {
 
     fn require(self, keys: Keys, rules: &[&[Rule]]) {
         for (name, change) in rules.concat() {
-            assert_ne!(self.clone().with(change).keys_within(SECOND), Some(keys), "{name}");
+            assert_ne!(
+                self.clone().with(change).keys_within(SECOND),
+                Some(keys),
+                "{name}"
+            );
         }
         self.after(keys);
     }
 }
 
 fn with_command() -> Scene {
-    Scene::failed().after(Keys::Command).with(|facts| show(facts, Some(Composer::Command { cursor_at_end: true })))
+    Scene::failed().after(Keys::Command).with(|facts| {
+        show(
+            facts,
+            Some(Composer::Command {
+                cursor_at_end: true,
+            }),
+        )
+    })
 }
 
 fn with_message() -> Scene {
-    Scene::sending(Content::Text(MESSAGE.into())).after(Keys::Text).with(|facts| facts.reading = reading_of_message())
+    Scene::sending(Content::Text(MESSAGE.into()))
+        .after(Keys::Text)
+        .with(|facts| facts.reading = reading_of_message())
 }
 
 #[test]
 fn pasting_the_command() {
     let command: &[Rule] = &[
-        ("a file of that name", |facts| facts.is_command_replaced = true),
-        ("no key that closes a panel", |facts| facts.keys = without("Select", r#""enter": null"#)),
+        ("a file of that name", |facts| {
+            facts.is_command_replaced = true
+        }),
+        ("no key that closes a panel", |facts| {
+            facts.keys = without("Select", r#""enter": null"#)
+        }),
     ];
-    Scene::failed().require(Keys::Command, &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, PASTE, BINDINGS, command]);
+    Scene::failed().require(
+        Keys::Command,
+        &[
+            PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, PASTE, BINDINGS, command,
+        ],
+    );
 }
 
 #[test]
 fn submitting_the_command() {
-    let cursor: Rule = ("cursor moved", |facts| show(facts, Some(Composer::Command { cursor_at_end: false })));
+    let cursor: Rule = ("cursor moved", |facts| {
+        show(
+            facts,
+            Some(Composer::Command {
+                cursor_at_end: false,
+            }),
+        )
+    });
     let list: &[Rule] = &[
-        ("a file of that name", |facts| facts.is_command_replaced = true),
-        ("no list", |facts| facts.reading.completion = Completion::Absent),
-        ("another command of that name", |facts| facts.reading.completion = Completion::Typed),
-        ("another command", |facts| facts.reading.completion = Completion::Other),
+        ("a file of that name", |facts| {
+            facts.is_command_replaced = true
+        }),
+        ("no list", |facts| {
+            facts.reading.completion = Completion::Absent
+        }),
+        ("another command of that name", |facts| {
+            facts.reading.completion = Completion::Typed
+        }),
+        ("another command", |facts| {
+            facts.reading.completion = Completion::Other
+        }),
     ];
-    with_command().require(Keys::Enter, &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, &[cursor], list]);
+    with_command().require(
+        Keys::Enter,
+        &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, &[cursor], list],
+    );
 }
 
 #[test]
@@ -172,22 +280,36 @@ fn erasing_the_command() {
 
 #[test]
 fn answering_our_panel() {
-    let consent = Dialog::Panel(Panel { kind: PanelKind::Consent, focus: Choice::Enable });
-    let other: Rule = ("another dialog", |facts| facts.reading.dialog = found(Dialog::Other));
-    let scene = with_command().after(Keys::Enter).with(|facts| show_dialog(facts, consent));
+    let consent = Dialog::Panel(Panel {
+        kind: PanelKind::Consent,
+        focus: Choice::Enable,
+    });
+    let other: Rule = ("another dialog", |facts| {
+        facts.reading.dialog = found(Dialog::Other)
+    });
+    let scene = with_command()
+        .after(Keys::Enter)
+        .with(|facts| show_dialog(facts, consent));
     scene.require(Keys::Enter, &[PANE, TYPIST, LOOK, FILE, &[other]]);
 }
 
 #[test]
 fn pasting_a_message() {
-    Scene::sending(Content::Text(MESSAGE.into()))
-        .require(Keys::Text, &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, PASTE, BINDINGS]);
+    Scene::sending(Content::Text(MESSAGE.into())).require(
+        Keys::Text,
+        &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, PASTE, BINDINGS],
+    );
 }
 
 #[test]
 fn submitting_a_message() {
-    let list: Rule = ("a completion", |facts| facts.reading.completion = Completion::Other);
-    with_message().require(Keys::Enter, &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, &[list]]);
+    let list: Rule = ("a completion", |facts| {
+        facts.reading.completion = Completion::Other
+    });
+    with_message().require(
+        Keys::Enter,
+        &[PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, &[list]],
+    );
 }
 
 #[test]
@@ -201,11 +323,16 @@ fn erasing_a_message() {
 fn a_key_in_a_menu() {
     let menu: &[Rule] = &[
         ("no dialog", |facts| facts.reading.dialog = None),
-        ("a composer below it", |facts| show(facts, Some(Composer::Draft))),
-        ("it approves something", |facts| facts.reading.asks_approval = true),
+        ("a composer below it", |facts| {
+            show(facts, Some(Composer::Draft))
+        }),
+        ("it approves something", |facts| {
+            facts.reading.asks_approval = true
+        }),
         ("no session file", |facts| facts.status = None),
     ];
-    let scene = Scene::sending(Content::Keys(vec![Keys::Enter])).with(|facts| show_dialog(facts, Dialog::Other));
+    let scene = Scene::sending(Content::Keys(vec![Keys::Enter]))
+        .with(|facts| show_dialog(facts, Dialog::Other));
     scene.require(Keys::Enter, &[PANE, TYPIST, LOOK, FILE, menu]);
 }
 
@@ -214,10 +341,16 @@ fn restarting() {
     let is_held = |change: Change| {
         let mut scene = Scene::idle().with(change);
         scene.keys_within(100);
-        scene.session.vitals(&scene.facts, moment(scene.now), &Rules::default()).hold.is_some()
+        scene
+            .session
+            .vitals(&scene.facts, moment(scene.now), &Rules::default())
+            .hold
+            .is_some()
     };
     assert!(!is_held(|_| ()));
-    let shell: Rule = ("background shell", |facts| facts.status = Some(Status::Shell));
+    let shell: Rule = ("background shell", |facts| {
+        facts.status = Some(Status::Shell)
+    });
     for (name, change) in [PANE, SCREEN, FILE, COMPOSER, PASTE, &[shell]].concat() {
         assert!(is_held(change), "{name}");
     }
@@ -225,13 +358,20 @@ fn restarting() {
 
 #[test]
 fn ending_a_frozen_turn() {
-    let mut scene =
-        Scene::idle().with(|facts| (facts.reading.work, facts.status) = (found(Work::Stalled), Some(Status::Busy)));
+    let mut scene = Scene::idle().with(|facts| {
+        (facts.reading.work, facts.status) = (found(Work::Stalled), Some(Status::Busy))
+    });
     scene.keys_within(21 * MINUTE);
     let may_end = |change: Change| {
-        let Scene { session, mut facts, now } = scene.clone().with(change);
+        let Scene {
+            session,
+            mut facts,
+            now,
+        } = scene.clone().with(change);
         facts.pane.last_key = facts.pane.last_key.and(Some(moment(now)));
-        session.vitals(&facts, moment(now), &Rules::default()).is_frozen
+        session
+            .vitals(&facts, moment(now), &Rules::default())
+            .is_frozen
     };
     assert!(may_end(|_| ()));
     for (name, change) in [PANE, COMPOSER].concat() {

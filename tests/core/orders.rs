@@ -1,12 +1,15 @@
-//! An order holds until the owner undoes it, and one that was refused or withdrawn is never carried out.
+//! An order holds until the owner undoes it, and one that was refused or withdrawn is never carried
+//! out.
 
 use panekeep::claude::{Cause, Keys};
 use panekeep::core::{
-    Event, Obstacle as LaunchObstacle, Occurrence, OrderKind, Query, Reason, Refusal, Reply, RevivalState, Status,
-    Trouble,
+    Event, Obstacle as LaunchObstacle, Occurrence, OrderKind, Query, Reason, Refusal, Reply,
+    RevivalState, Status, Trouble,
 };
 
-use crate::model::Disturbance::{self, Die, Duplicate, FillDisk, KillWatcher, Leave, Obstruct, Online, RemoveFolder};
+use crate::model::Disturbance::{
+    self, Die, Duplicate, FillDisk, KillWatcher, Leave, Obstruct, Online, RemoveFolder,
+};
 use crate::model::{Command, Death, HOUR, Link, MINUTE, Obstacle, SECOND, Story, Traits, Typing};
 
 const RESTART: Command = Command::Restart { at_once: false };
@@ -15,7 +18,10 @@ const RESTART_AT_ONCE: Command = Command::Restart { at_once: true };
 #[track_caller]
 fn assert_down_until_unpaused(mut story: Story) {
     story.apply_for(Die(Death::Killed), HOUR);
-    assert_eq!((story.claude.is_alive, story.status()), (false, Status::Revival(RevivalState::Paused)));
+    assert_eq!(
+        (story.claude.is_alive, story.status()),
+        (false, Status::Revival(RevivalState::Paused))
+    );
     story.succeeds(Command::Unpause);
     story.run(SECOND);
     assert_eq!(story.reason(), Reason::Connected);
@@ -28,7 +34,11 @@ fn assert_left_running(story: &mut Story) {
 }
 
 fn obstacle_to(reply: Option<&Reply>) -> Option<LaunchObstacle> {
-    if let Reply::Refused(Refusal::CannotReturn(_, error)) = reply? { Some(error.obstacle) } else { None }
+    if let Reply::Refused(Refusal::CannotReturn(_, error)) = reply? {
+        Some(error.obstacle)
+    } else {
+        None
+    }
 }
 
 #[test]
@@ -53,7 +63,8 @@ fn a_pause_outlasts_keep() {
 
 #[test]
 fn a_pause_and_an_id_outlast_rm_in_any_pane_and_under_any_watcher() {
-    for (has_moved, is_watcher_new) in [(false, false), (true, false), (false, true), (true, true)] {
+    for (has_moved, is_watcher_new) in [(false, false), (true, false), (false, true), (true, true)]
+    {
         let mut story = Story::adopted();
         let id = story.summary().id;
         story.succeeds(Command::Pause(None));
@@ -67,7 +78,10 @@ fn a_pause_and_an_id_outlast_rm_in_any_pane_and_under_any_watcher() {
         story.apply_for(KillWatcher(0), SECOND);
         story.apply_for(Disturbance::Link(Link::Failed(Cause::Server)), HOUR);
         let summary = story.summary();
-        assert_eq!((summary.id, summary.is_kept(), story.reason()), (id, false, Reason::Paused { until: None }));
+        assert_eq!(
+            (summary.id, summary.is_kept(), story.reason()),
+            (id, false, Reason::Paused { until: None })
+        );
     }
 }
 
@@ -93,7 +107,10 @@ fn rm_outlasts_the_watcher_when_all_are_kept() {
 
     story.apply_for(Die(Death::Quit), SECOND);
     story.apply_for(Disturbance::StartClaude, SECOND);
-    assert!(story.summary().is_kept(), "the next process in the pane is another matter");
+    assert!(
+        story.summary().is_kept(),
+        "the next process in the pane is another matter"
+    );
 }
 
 #[test]
@@ -101,10 +118,16 @@ fn a_restart_that_is_withdrawn_never_fires_and_is_journalled() {
     let mut story = Story::kept();
     story.apply_for(Obstruct(Obstacle::CopyMode, MINUTE), SECOND);
     story.apply_for(Disturbance::Command(RESTART), SECOND);
-    assert!(matches!(story.status(), Status::Revival(RevivalState::RestartPending(Some(_)))));
+    assert!(matches!(
+        story.status(),
+        Status::Revival(RevivalState::RestartPending(Some(_)))
+    ));
     story.apply(Leave);
     assert_left_running(&mut story);
-    assert_eq!(story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)), 1);
+    assert_eq!(
+        story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)),
+        1
+    );
 }
 
 #[test]
@@ -114,10 +137,23 @@ fn a_restart_stands_while_anyone_waits_for_it() {
     let clients = [RESTART; 3].map(|restart| story.command(restart));
     story.run(SECOND);
     story.apply_for(Leave, 2 * MINUTE);
-    let has_succeeded =
-        clients.map(|client| matches!(story.reply_to(client), Some(Reply::Done { succeeded: true, .. })));
-    assert_eq!((has_succeeded, story.claude.number), ([true, true, false], 2));
-    assert_eq!(story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)), 0);
+    let has_succeeded = clients.map(|client| {
+        matches!(
+            story.reply_to(client),
+            Some(Reply::Done {
+                succeeded: true,
+                ..
+            })
+        )
+    });
+    assert_eq!(
+        (has_succeeded, story.claude.number),
+        ([true, true, false], 2)
+    );
+    assert_eq!(
+        story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)),
+        0
+    );
 }
 
 #[test]
@@ -126,7 +162,13 @@ fn a_send_that_is_withdrawn_is_never_typed_and_is_journalled() {
     story.apply_for(Obstruct(Obstacle::CopyMode, MINUTE), SECOND);
     story.apply_for(Disturbance::Command(Command::Send), SECOND);
     story.apply_for(Leave, HOUR);
-    assert_eq!((story.keys.len(), story.journalled(&Occurrence::Withdrawn(OrderKind::Send))), (0, 1));
+    assert_eq!(
+        (
+            story.keys.len(),
+            story.journalled(&Occurrence::Withdrawn(OrderKind::Send))
+        ),
+        (0, 1)
+    );
 }
 
 #[test]
@@ -146,12 +188,21 @@ fn a_rearm_that_is_withdrawn_is_never_typed() {
     story.type_in(Typing::Elsewhere);
     story.apply_for(Disturbance::Command(Command::Rearm), SECOND);
     story.apply_for(Leave, HOUR);
-    assert_eq!((story.keys.len(), story.journalled(&Occurrence::Withdrawn(OrderKind::Rearm))), (0, 1));
+    assert_eq!(
+        (
+            story.keys.len(),
+            story.journalled(&Occurrence::Withdrawn(OrderKind::Rearm))
+        ),
+        (0, 1)
+    );
 }
 
 #[test]
 fn a_keep_or_an_rm_that_is_withdrawn_changes_nothing() {
-    for (mut story, command) in [(Story::connected(Traits::PLAIN), Command::Keep), (Story::kept(), Command::Remove)] {
+    for (mut story, command) in [
+        (Story::connected(Traits::PLAIN), Command::Keep),
+        (Story::kept(), Command::Remove),
+    ] {
         story.command(command);
         story.apply_for(Leave, HOUR);
         assert_eq!(story.record.is_some(), command == Command::Remove);
@@ -171,7 +222,10 @@ fn a_send_that_has_not_begun_is_handed_back() {
 #[test]
 fn a_restart_is_refused_if_the_session_could_not_come_back() {
     let no_folder = LaunchObstacle::Lasting(Trouble::NoFolder);
-    for (loss, obstacle) in [(Online(false), LaunchObstacle::Offline), (RemoveFolder(MINUTE), no_folder)] {
+    for (loss, obstacle) in [
+        (Online(false), LaunchObstacle::Offline),
+        (RemoveFolder(MINUTE), no_folder),
+    ] {
         for restart in [RESTART, RESTART_AT_ONCE] {
             let mut story = Story::kept();
             story.apply_for(loss, SECOND);
@@ -190,7 +244,10 @@ fn a_restart_is_refused_when_the_folder_goes_while_it_waits() {
     story.run(SECOND);
     story.apply(RemoveFolder(2 * MINUTE));
     assert_left_running(&mut story);
-    assert_eq!(obstacle_to(story.reply_to(client)), Some(LaunchObstacle::Lasting(Trouble::NoFolder)));
+    assert_eq!(
+        obstacle_to(story.reply_to(client)),
+        Some(LaunchObstacle::Lasting(Trouble::NoFolder))
+    );
 }
 
 #[test]
@@ -200,9 +257,14 @@ fn a_restart_at_a_start_up_question_is_refused_and_never_fires() {
     assert!(story.run_until(SECOND, |it| it.claude.is_alive));
     story.apply_for(Obstruct(Obstacle::Permission, MINUTE), SECOND);
     let question = Occurrence::Became(Status::Revival(RevivalState::StartupDialog));
-    assert!(matches!(story.ask(RESTART), Reply::Done { what, succeeded: false, .. } if *what == question));
+    assert!(
+        matches!(story.ask(RESTART), Reply::Done { what, succeeded: false, .. } if *what == question)
+    );
     assert_left_running(&mut story);
-    assert_eq!(story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)), 1);
+    assert_eq!(
+        story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)),
+        1
+    );
 }
 
 #[test]
@@ -211,7 +273,9 @@ fn a_restart_is_refused_beside_a_duplicate() {
         let mut story = Story::kept();
         story.apply_for(Duplicate(MINUTE), SECOND);
         let duplicate = Occurrence::Became(Status::Revival(RevivalState::Duplicate));
-        assert!(matches!(story.ask(restart), Reply::Done { what, succeeded: false, .. } if *what == duplicate));
+        assert!(
+            matches!(story.ask(restart), Reply::Done { what, succeeded: false, .. } if *what == duplicate)
+        );
         assert_left_running(&mut story);
     }
 }
@@ -221,7 +285,10 @@ fn an_order_that_cannot_be_stored_is_refused_and_never_carried_out() {
     for command in [Command::Stop, RESTART_AT_ONCE] {
         let mut story = Story::kept();
         story.apply(FillDisk(MINUTE));
-        assert!(matches!(story.ask(command), Reply::Refused(Refusal::Failed(_))));
+        assert!(matches!(
+            story.ask(command),
+            Reply::Refused(Refusal::Failed(_))
+        ));
         assert_left_running(&mut story);
     }
 }
@@ -243,7 +310,11 @@ fn twenty_who_ask_for_the_folders_session_at_once_all_get_the_same_one() {
     let clients = [Command::New; 20].map(|new| story.command(new));
     story.run(MINUTE);
     let ids = clients.map(|client| match story.reply_to(client) {
-        Some(Reply::Done { session, succeeded: true, .. }) => Some(session.id),
+        Some(Reply::Done {
+            session,
+            succeeded: true,
+            ..
+        }) => Some(session.id),
         _ => None,
     });
     assert_eq!((ids, story.processes), ([Some(story.summary().id); 20], 1));

@@ -4,13 +4,43 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const RUNTIME: &[&str] = &["tokio", "std::thread"];
-const CLOCK: &[&str] = &["SystemTime::now", "Instant", ".elapsed()", "awake_time", "asleep_time"];
-const FILES: &[&str] = &["std::fs", "File::open", ".exists()", ".is_dir()", ".is_file()", ".metadata()", "std::env"];
-const PROCESSES: &[&str] = &["std::process", "look_up", "host::process", ".signal(", "Environment::of"];
+const CLOCK: &[&str] = &[
+    "SystemTime::now",
+    "Instant",
+    ".elapsed()",
+    "awake_time",
+    "asleep_time",
+];
+const FILES: &[&str] = &[
+    "std::fs",
+    "File::open",
+    ".exists()",
+    ".is_dir()",
+    ".is_file()",
+    ".metadata()",
+    "std::env",
+];
+const PROCESSES: &[&str] = &[
+    "std::process",
+    "look_up",
+    "host::process",
+    ".signal(",
+    "Environment::of",
+];
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 #[test]

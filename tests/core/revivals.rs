@@ -3,15 +3,22 @@
 use std::time::Duration;
 
 use panekeep::claude::Cause;
-use panekeep::core::{ExitCause, Obstacle as LaunchObstacle, Occurrence, Reason, RevivalState, Status};
+use panekeep::core::{
+    ExitCause, Obstacle as LaunchObstacle, Occurrence, Reason, RevivalState, Status,
+};
 
-use crate::model::Disturbance::{self, Die, Duplicate, KillWatcher, Obstruct, Online, Reboot, Refuse};
+use crate::model::Disturbance::{
+    self, Die, Duplicate, KillWatcher, Obstruct, Online, Reboot, Refuse,
+};
 use crate::model::{Command, Crash, Death, HOUR, Link, MINUTE, Obstacle, SECOND, Story, Traits};
 
 /// The watcher has died just after it revived the session, and the next comes in a minute.
 fn after_unstored_launch() -> Story {
     let mut story = Story::kept();
-    story.apply(Disturbance::Crash(Crash::After { acts: 0, down_for: MINUTE }));
+    story.apply(Disturbance::Crash(Crash::After {
+        acts: 0,
+        down_for: MINUTE,
+    }));
     story.apply_for(Die(Death::Killed), 2 * SECOND);
     assert!(story.claude.is_alive && story.world.watcher.is_none());
     story
@@ -19,13 +26,22 @@ fn after_unstored_launch() -> Story {
 
 #[test]
 fn an_accident_is_undone_a_second_later_under_the_same_id() {
-    for death in [Death::Crashed, Death::Killed, Death::Terminated, Death::ServerKilled] {
+    for death in [
+        Death::Crashed,
+        Death::Killed,
+        Death::Terminated,
+        Death::ServerKilled,
+    ] {
         for mut story in [Story::kept(), Story::adopted()] {
             let id = story.summary().id;
             story.apply_for(Die(death), SECOND - 1);
             assert!(!story.claude.is_alive);
             story.run(1);
-            assert_eq!((story.reason(), story.summary().id), (Reason::Connected, id), "{death:?}");
+            assert_eq!(
+                (story.reason(), story.summary().id),
+                (Reason::Connected, id),
+                "{death:?}"
+            );
         }
     }
 }
@@ -36,7 +52,10 @@ fn a_quit_stays_stopped_even_if_no_watcher_saw_it_before_a_reboot() {
     story.kill_watcher(HOUR);
     story.apply(Die(Death::Quit));
     story.apply_for(Reboot(MINUTE), HOUR);
-    assert_eq!(story.status(), Status::Revival(RevivalState::Stopped(ExitCause::Quit)));
+    assert_eq!(
+        story.status(),
+        Status::Revival(RevivalState::Stopped(ExitCause::Quit))
+    );
 }
 
 #[test]
@@ -52,12 +71,16 @@ fn the_last_screen_of_a_quit_does_not_count_against_the_next_process_in_the_pane
 }
 
 #[test]
-fn a_server_that_outlasted_rm_stays_until_the_exit_of_the_session_that_was_kept_again_is_classified() {
+fn a_server_that_outlasted_rm_stays_until_the_exit_of_the_session_that_was_kept_again_is_classified()
+ {
     let mut story = Story::kept();
     story.succeeds(Command::Remove);
     story.succeeds(Command::Keep);
     story.apply_for(Die(Death::PaneClosed), HOUR);
-    assert_eq!(story.status(), Status::Revival(RevivalState::Stopped(ExitCause::Closed)));
+    assert_eq!(
+        story.status(),
+        Status::Revival(RevivalState::Stopped(ExitCause::Closed))
+    );
 }
 
 #[test]
@@ -69,7 +92,12 @@ fn sessions_that_die_together_come_back_one_at_a_time() {
     story.apply_for(Reboot(0), 91 * SECOND - 1);
     let running = [0, 1, MINUTE - 1, 1, MINUTE].map(|span| {
         story.run(span);
-        story.world.sessions.iter().filter(|session| session.claude.is_alive).count()
+        story
+            .world
+            .sessions
+            .iter()
+            .filter(|session| session.claude.is_alive)
+            .count()
     });
     assert_eq!(running, [0, 1, 1, 2, 3]);
 }
@@ -102,7 +130,10 @@ fn a_conversation_that_is_open_elsewhere_waits_for_that_process_to_end() {
     let mut story = Story::kept();
     story.apply(Duplicate(10 * MINUTE));
     story.apply_for(Die(Death::Killed), 10 * MINUTE - SECOND);
-    assert_eq!(story.status(), Status::Revival(RevivalState::Blocked(LaunchObstacle::OpenElsewhere)));
+    assert_eq!(
+        story.status(),
+        Status::Revival(RevivalState::Blocked(LaunchObstacle::OpenElsewhere))
+    );
     story.run(3 * SECOND);
     assert_eq!(story.reason(), Reason::Connected);
 }
@@ -121,7 +152,10 @@ fn only_a_copy_that_has_done_nothing_gives_way_to_the_owners_process() {
         let summary = story.summary();
         assert_eq!((summary.id, summary.pid), (id, Some(story.process().pid)));
         assert_eq!(story.claude.number, if has_worked { 2 } else { 3 });
-        assert_eq!(summary.status == Status::Revival(RevivalState::Duplicate), has_worked);
+        assert_eq!(
+            summary.status == Status::Revival(RevivalState::Duplicate),
+            has_worked
+        );
     }
 }
 
@@ -168,6 +202,9 @@ fn a_stop_outlives_the_watcher_and_a_reboot() {
     story.succeeds(Command::Stop);
     story.apply_for(KillWatcher(0), HOUR);
     story.apply_for(Reboot(0), HOUR);
-    assert_eq!(story.status(), Status::Revival(RevivalState::Stopped(ExitCause::Asked)));
+    assert_eq!(
+        story.status(),
+        Status::Revival(RevivalState::Stopped(ExitCause::Asked))
+    );
     assert_eq!(story.journalled(&Occurrence::Exited(ExitCause::Reboot)), 0);
 }

@@ -1,15 +1,20 @@
-//! Seeded runs of the model: many disturbances, checked for safety, and then none, checked for liveness.
+//! Seeded runs of the model: many disturbances, checked for safety, and then none, checked for
+//! liveness.
 //!
-//! `SIMULATION_SEEDS=1000000` runs more seeds, and `SIMULATION_SEED=7` runs one and prints its trace.
+//! `SIMULATION_SEEDS=1000000` runs more seeds, and `SIMULATION_SEED=7` runs one and prints its
+//! trace.
 
 use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
-use crate::model::{Command, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, World};
+use crate::model::{
+    Command, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, World,
+};
 
 const QUICK_SEEDS: u64 = 1000;
 
-/// What must happen at least so often in 1000 seeds, about half of what does, or the checks on it prove nothing.
+/// What must happen at least so often in 1000 seeds, about half of what does, or the checks on it
+/// prove nothing.
 const COVERAGE: &[(&str, u64)] = &[
     ("Disconnects", 60),
     ("SIGKILLs", 20),
@@ -58,13 +63,17 @@ const COVERAGE: &[(&str, u64)] = &[
 fn simulate(seed: u64, is_traced: bool) -> World {
     let mut random = Random::new(seed);
     let mut world = World::new(Some(Random::new(!seed)), is_traced);
-    (world.config.keeps_all, world.config.restarts_after_outage) = (random.one_in(8), random.one_in(3));
+    (world.config.keeps_all, world.config.restarts_after_outage) =
+        (random.one_in(8), random.one_in(3));
     world.start_watcher();
     for _ in 0..random.pick(&[1, 2, 2, 3]) {
         add_session(&mut world, &mut random);
     }
-    // Each seed has only some kinds of trouble, so that those meet far more often than in an even mix.
-    let kinds: Vec<_> = (0..Disturbance::KINDS).filter(|&kind| kind == 0 || random.one_in(2)).collect();
+    // Each seed has only some kinds of trouble, so that those meet far more often than in an even
+    // mix.
+    let kinds: Vec<_> = (0..Disturbance::KINDS)
+        .filter(|&kind| kind == 0 || random.one_in(2))
+        .collect();
     let mut index = 0;
     for _ in 0..random.below(50) {
         // Trouble tends to stay with one session, for the same reason.
@@ -101,7 +110,14 @@ fn add_session(world: &mut World, random: &mut Random) {
     if random.one_in(3) {
         world.apply(index, Disturbance::Command(Command::New));
     } else {
-        world.start_by_hand(index, if random.one_in(12) { Link::NeverOn } else { Link::Up });
+        world.start_by_hand(
+            index,
+            if random.one_in(12) {
+                Link::NeverOn
+            } else {
+                Link::Up
+            },
+        );
     }
     world.run(random.span(&[MINUTE]));
     if random.one_in(3) {
@@ -114,7 +130,9 @@ fn wait(world: &mut World, index: usize, random: &mut Random) {
     if random.one_in(2) {
         let permits = world.sessions[index].history.permits + 1 + random.below(3) as u32;
         let limit = random.pick(&[20 * SECOND, 6 * MINUTE, HOUR]);
-        world.run_until(limit, |world| world.sessions[index].history.permits >= permits || world.watcher.is_none());
+        world.run_until(limit, |world| {
+            world.sessions[index].history.permits >= permits || world.watcher.is_none()
+        });
         world.run(random.span(&[10, 100, SECOND]));
     } else {
         world.run(random.span(&[100, 3 * SECOND, 30 * SECOND, 7 * MINUTE, HOUR]));
@@ -122,7 +140,9 @@ fn wait(world: &mut World, index: usize, random: &mut Random) {
 }
 
 fn number_in(variable: &str) -> Option<u64> {
-    std::env::var(variable).ok().map(|value| value.parse().expect(variable))
+    std::env::var(variable)
+        .ok()
+        .map(|value| value.parse().expect(variable))
 }
 
 #[test]
@@ -130,18 +150,28 @@ fn no_disturbance_breaks_a_promise_and_all_recovers_once_they_end() {
     if let Some(seed) = number_in("SIMULATION_SEED") {
         return print!("{}", simulate(seed, true).machine.trace.unwrap_or_default());
     }
-    let (seeds, mut counts) = (number_in("SIMULATION_SEEDS").unwrap_or(QUICK_SEEDS), BTreeMap::<&str, u64>::new());
+    let (seeds, mut counts) = (
+        number_in("SIMULATION_SEEDS").unwrap_or(QUICK_SEEDS),
+        BTreeMap::<&str, u64>::new(),
+    );
     for seed in 0..seeds {
         let Ok(world) = catch_unwind(|| simulate(seed, false)) else {
             // A trace is too dear to keep for every seed, so the failure is run again for it.
             _ = catch_unwind(|| simulate(seed, true));
             panic!("seed {seed} fails; run it alone with SIMULATION_SEED={seed}");
         };
-        world.machine.counts.into_iter().for_each(|(what, count)| *counts.entry(what).or_default() += count);
+        world
+            .machine
+            .counts
+            .into_iter()
+            .for_each(|(what, count)| *counts.entry(what).or_default() += count);
     }
     println!("{seeds} seeds: {counts:#?}");
     for &(what, least) in COVERAGE {
         let count = counts.get(what).copied().unwrap_or(0);
-        assert!(count * 1000 >= least * seeds || seeds < QUICK_SEEDS, "only {count} of {what:?} in {seeds} seeds");
+        assert!(
+            count * 1000 >= least * seeds || seeds < QUICK_SEEDS,
+            "only {count} of {what:?} in {seeds} seeds"
+        );
     }
 }

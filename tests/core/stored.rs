@@ -14,7 +14,10 @@ fn a_memory_from_the_first_release_opens() {
     )
     .unwrap();
     let session = LinkPolicy::new(memory.link);
-    assert_eq!((session.link(), session.attempts(), memory.pause.is_some()), (Link::Cycled, 2, true));
+    assert_eq!(
+        (session.link(), session.attempts(), memory.pause.is_some()),
+        (Link::Cycled, 2, true)
+    );
 }
 
 #[test]
@@ -24,5 +27,8 @@ fn a_life_from_the_first_release_opens() {
             "frozen_restarts": []}"#,
     )
     .unwrap();
-    assert_eq!(life, StoredLife::new(Lifecycle::new(Phase::Running, true), None));
+    assert_eq!(
+        life,
+        StoredLife::new(Lifecycle::new(Phase::Running, true), None)
+    );
 }

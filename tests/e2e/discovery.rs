@@ -12,7 +12,13 @@ fn it_waits_for_a_server_and_outlives_its_restart(feed: &str) {
     let stage = Stage::new();
     let _watcher = stage.watch(feed);
     pause(1000);
-    assert_eq!((stage.status()["servers"].clone(), stage.log().lines().count()), (json!([]), 1));
+    assert_eq!(
+        (
+            stage.status()["servers"].clone(),
+            stage.log().lines().count()
+        ),
+        (json!([]), 1)
+    );
     for _ in 0..2 {
         // The second has the first one's pane id, but not its cooldown.
         stage.failed("api");
@@ -29,18 +35,34 @@ fn any_name_and_any_shell_will_do(feed: &str) {
     for (name, program) in [("version", "2.1.220"), ("shell", "claude"), (odd, "claude")] {
         let (command, size) = stage.player(name, "rearm");
         let command = command.replace("exec claude", program);
-        stage.new_session(name, size, &if name == "shell" { format!("sh -ic '{command}; true'") } else { command });
+        stage.new_session(
+            name,
+            size,
+            &if name == "shell" {
+                format!("sh -ic '{command}; true'")
+            } else {
+                command
+            },
+        );
     }
     let (command, size) = stage.player("node", "rearm");
     std::fs::create_dir(stage.path("claude-code")).unwrap();
     std::fs::rename(stage.path("node.cast"), stage.path("claude-code/cli.js")).unwrap();
-    stage.new_session("node", size, &command.replace("claude", "node").replace("node.cast", "claude-code/cli.js"));
+    stage.new_session(
+        "node",
+        size,
+        &command
+            .replace("claude", "node")
+            .replace("node.cast", "claude-code/cli.js"),
+    );
     // The same screen, in a program that is not Claude Code.
     let (command, size) = stage.player("other", "rearm");
     stage.new_session("other", size, &command.replace("claude", "node"));
 
     let _watcher = stage.watch(feed);
-    ["version", "shell", "node", odd].iter().for_each(|name| stage.await_rearm(name));
+    ["version", "shell", "node", odd]
+        .iter()
+        .for_each(|name| stage.await_rearm(name));
     assert!(stage.session("other").is_null() && stage.received("other").is_empty());
 }
 
@@ -48,11 +70,26 @@ fn a_resize_is_followed(feed: &str) {
     let stage = Stage::new();
     stage.configure("wind_down = '1s'\nrescan = '1h'");
     let (command, (cols, rows)) = stage.player("api", "rearm");
-    stage.write("later", format!("(until [ -e ../../go ]; do sleep 0.1; done; {command}); true"));
-    stage.new_session("api", (40, 10), "exec bash -c 'exec -a claude bash ../../later'");
+    stage.write(
+        "later",
+        format!("(until [ -e ../../go ]; do sleep 0.1; done; {command}); true"),
+    );
+    stage.new_session(
+        "api",
+        (40, 10),
+        "exec bash -c 'exec -a claude bash ../../later'",
+    );
     let _watcher = stage.watch(feed);
     stage.await_reason("api", "unreadable");
-    stage.tmux(&["resize-window", "-t", "=api:", "-x", &cols.to_string(), "-y", &rows.to_string()]);
+    stage.tmux(&[
+        "resize-window",
+        "-t",
+        "=api:",
+        "-x",
+        &cols.to_string(),
+        "-y",
+        &rows.to_string(),
+    ]);
     stage.write("go", "");
     stage.await_rearm("api");
 }
@@ -81,7 +118,13 @@ fn a_tapped_server_is_seldom_asked_while_nothing_changes_and_status_is_still_cur
 fn a_dead_sessions_file_leads_to_no_strangers_server() {
     let (stage, stranger) = (Stage::new(), Stage::new());
     stranger.failed("theirs");
-    stage.write(&format!("home/.claude/sessions/{}.json", stranger.format("theirs", "#{pane_pid}")), "{}");
+    stage.write(
+        &format!(
+            "home/.claude/sessions/{}.json",
+            stranger.format("theirs", "#{pane_pid}")
+        ),
+        "{}",
+    );
     assert_eq!(stage.status()["servers"], json!([]));
 }
 
@@ -93,16 +136,46 @@ fn every_server_is_watched_unless_socket_narrows() {
     for (name, server) in [("second", ["-L", "work"]), ("third", ["-S", &elsewhere])] {
         let (command, _) = stage.player(name, "rearm");
         stage.tmux(
-            &[&server[..], &["-f", "/dev/null", "new", "-d", "-s", "api", "-x", "80", "-y", "25", &command]].concat(),
+            &[
+                &server[..],
+                &[
+                    "-f",
+                    "/dev/null",
+                    "new",
+                    "-d",
+                    "-s",
+                    "api",
+                    "-x",
+                    "80",
+                    "-y",
+                    "25",
+                    &command,
+                ],
+            ]
+            .concat(),
         );
     }
     let names = |arguments: &[&str]| -> Vec<String> {
         let status = stage.panekeep(&[&["--json"], arguments].concat()).json();
-        status["sessions"].as_array().unwrap().iter().map(|session| session["name"].as_str().unwrap().into()).collect()
+        status["sessions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|session| session["name"].as_str().unwrap().into())
+            .collect()
     };
-    assert!(eventually(|| names(&["--socket", "all", "--socket", &elsewhere]).len() == 3));
+    assert!(eventually(|| names(&[
+        "--socket", "all", "--socket", &elsewhere
+    ])
+    .len()
+        == 3));
     assert_eq!(names(&[]), ["api@default", "api@work"]);
-    assert!(stage.panekeep(&["pause", "%0"]).stderr.contains("could be any of"));
+    assert!(
+        stage
+            .panekeep(&["pause", "%0"])
+            .stderr
+            .contains("could be any of")
+    );
 
     let _watcher = stage.spawn(&["watch", "--socket", "work"]);
     stage.await_keys("second", REARM);
@@ -135,10 +208,18 @@ fn a_session_file_announces_a_session_on_any_socket_and_can_forbid_typing() {
     ];
     let file = format!("home/.claude/sessions/{}.json", stage.tmux(&new));
     pause(1500);
-    let describe =
-        |status| stage.write(&file, json!({"sessionId": "c", "status": status, "bridgeSessionId": null}).to_string());
+    let describe = |status| {
+        stage.write(
+            &file,
+            json!({"sessionId": "c", "status": status, "bridgeSessionId": null}).to_string(),
+        )
+    };
     describe("busy");
-    assert!(eventually(|| stage.session("api")["reason"] == "busy"), "{}", stage.log());
+    assert!(
+        eventually(|| stage.session("api")["reason"] == "busy"),
+        "{}",
+        stage.log()
+    );
     stage.write(&file, r#"{"status": "id"#);
     pause(500);
     assert_eq!(stage.received("api"), "");

@@ -22,7 +22,10 @@ on_both_feeds!(
 );
 
 fn server_pid(stage: &Sandbox) -> u64 {
-    stage.tmux(&["display-message", "-p", "#{pid}"]).parse().unwrap()
+    stage
+        .tmux(&["display-message", "-p", "#{pid}"])
+        .parse()
+        .unwrap()
 }
 
 /// Continues a stopped process however the test ends.
@@ -43,7 +46,9 @@ impl Drop for Stopped {
 
 fn a_hung_server_delays_no_other_and_is_reported(feed: &str) {
     let stage = Stage::new();
-    stage.configure(&format!("{SETTINGS}alert_after = 1\nalert_command = 'cat >>~/alerts'"));
+    stage.configure(&format!(
+        "{SETTINGS}alert_after = 1\nalert_command = 'cat >>~/alerts'"
+    ));
     stage.failed("hung");
     stage.tmux(&["copy-mode", "-t", &target("hung")]);
     let _watcher = stage.watch(feed);
@@ -53,9 +58,27 @@ fn a_hung_server_delays_no_other_and_is_reported(feed: &str) {
     let stopped = Stopped::new(server_pid(&stage));
     stage.await_reason("hung", "tmux_error");
     let (command, _) = stage.player("other", "rearm");
-    stage.tmux(&["-L", "second", "-f", "/dev/null", "new", "-d", "-s", "other", "-x", "80", "-y", "25", &command]);
+    stage.tmux(&[
+        "-L",
+        "second",
+        "-f",
+        "/dev/null",
+        "new",
+        "-d",
+        "-s",
+        "other",
+        "-x",
+        "80",
+        "-y",
+        "25",
+        &command,
+    ]);
     stage.await_keys("other", REARM);
-    assert!(eventually(|| stage.read("home/alerts").contains("tmux did not answer")), "{}", stage.log());
+    assert!(
+        eventually(|| stage.read("home/alerts").contains("tmux did not answer")),
+        "{}",
+        stage.log()
+    );
     drop(stopped);
     stage.await_reason("hung", "connected");
     assert_eq!(stage.received("hung"), REARM);
@@ -65,9 +88,18 @@ fn a_hung_server_delays_no_other_and_is_reported(feed: &str) {
 fn a_decision_lapses_while_tmux_is_held_up(feed: &str) {
     let stage = Stage::new();
     stage.failed("api");
-    stage.tmux(&["set-hook", "-g", "after-set-buffer", "run-shell 'sleep 2.1'"]);
+    stage.tmux(&[
+        "set-hook",
+        "-g",
+        "after-set-buffer",
+        "run-shell 'sleep 2.1'",
+    ]);
     let _watcher = stage.watch(feed);
-    assert!(eventually(|| stage.log().contains("Command Withheld")), "{}", stage.log());
+    assert!(
+        eventually(|| stage.log().contains("Command Withheld")),
+        "{}",
+        stage.log()
+    );
     assert_eq!(stage.received("api"), "");
     stage.tmux(&["set-hook", "-gu", "after-set-buffer"]);
     stage.await_rearm("api");
@@ -78,7 +110,12 @@ fn a_decision_lapses_while_tmux_is_held_up(feed: &str) {
 fn a_slow_hook_opens_no_gap_after_the_comparison(feed: &str) {
     let stage = Stage::new();
     stage.failed("api");
-    stage.tmux(&["set-hook", "-g", "after-set-buffer", &format!("copy-mode -t {}", target("api"))]);
+    stage.tmux(&[
+        "set-hook",
+        "-g",
+        "after-set-buffer",
+        &format!("copy-mode -t {}", target("api")),
+    ]);
     let _watcher = stage.watch(feed);
     stage.await_reason("api", "copy_mode");
     assert_eq!(stage.received("api"), "");
@@ -90,16 +127,43 @@ fn only_send_keys_to_the_pane_itself_holds_enter_back(feed: &str) {
         stage.failed("api");
         stage.new_session("other", (80, 24), "cat");
         stage.tmux(&["set-hook", scope, "after-send-keys", "set -g @own 1"]);
-        let hooks = || stage.tmux(&["show-hooks", "-g", "after-send-keys", ";", "show-hooks", "-t=api:"]);
+        let hooks = || {
+            stage.tmux(&[
+                "show-hooks",
+                "-g",
+                "after-send-keys",
+                ";",
+                "show-hooks",
+                "-t=api:",
+            ])
+        };
         // No key at all, so that only the hook can tell.
-        stage.script("once", "[ -e $0.done ] || { touch $0.done; tmux send-keys -t =api: -l ''; }");
-        stage.tmux(&["set-hook", "-g", "after-paste-buffer", &format!("run-shell {}", stage.path("once").display())]);
+        stage.script(
+            "once",
+            "[ -e $0.done ] || { touch $0.done; tmux send-keys -t =api: -l ''; }",
+        );
+        stage.tmux(&[
+            "set-hook",
+            "-g",
+            "after-paste-buffer",
+            &format!("run-shell {}", stage.path("once").display()),
+        ]);
         let typist = "while tmux send-keys -t =other: Enter; do sleep 0.02; done";
-        let (before, _typist) = (hooks(), Running(stage.command("sh").args(["-c", typist]).spawn().unwrap()));
+        let (before, _typist) = (
+            hooks(),
+            Running(stage.command("sh").args(["-c", typist]).spawn().unwrap()),
+        );
         let _watcher = stage.watch(feed);
         stage.await_rearm("api");
-        assert!(eventually(|| stage.log().contains("Enter Withheld")), "{scope}: {}", stage.log());
-        assert_eq!((hooks(), stage.format("api", "#{@own}")), (before, "1".into()));
+        assert!(
+            eventually(|| stage.log().contains("Enter Withheld")),
+            "{scope}: {}",
+            stage.log()
+        );
+        assert_eq!(
+            (hooks(), stage.format("api", "#{@own}")),
+            (before, "1".into())
+        );
     }
 }
 
@@ -111,11 +175,26 @@ fn attach_d_reaches_the_users_session(feed: &str) {
     pause(1100);
     let _watcher = stage.watch(feed);
     stage.await_reason("api", "turned_off");
-    let attach = format!("env -u TMUX tmux -S {} attach -d", stage.format("api", "#{socket_path}"));
+    let attach = format!(
+        "env -u TMUX tmux -S {} attach -d",
+        stage.format("api", "#{socket_path}")
+    );
     let person = stage.path("person").display().to_string();
-    let terminal = stage.tmux(&["-S", &person, "new-window", "-P", "-F", "#{pane_tty}", &attach]);
+    let terminal = stage.tmux(&[
+        "-S",
+        &person,
+        "new-window",
+        "-P",
+        "-F",
+        "#{pane_tty}",
+        &attach,
+    ]);
     let clients = || stage.tmux(&["list-clients", "-F", "#{client_tty} #{session_name}"]);
-    assert!(eventually(|| clients().contains(&format!("{terminal} api"))), "{}", clients());
+    assert!(
+        eventually(|| clients().contains(&format!("{terminal} api"))),
+        "{}",
+        clients()
+    );
     stage.await_reason("api", "turned_off");
     assert_eq!(stage.received("api"), "");
 }
@@ -126,8 +205,16 @@ fn ctrl_z_lets_go_of_every_pane_until_fg(feed: &str) {
     let watcher = stage.watch(feed);
     stage.await_reason("api", "turned_off");
     watcher.signal(Signal::TSTP);
-    let state = || stage.command("ps").args(["-o", "stat=", "-p", &watcher.0.id().to_string()]).output().unwrap();
-    assert!(eventually(|| state().stdout.trim_ascii().starts_with(b"T") && traces(&stage).is_empty()));
+    let state = || {
+        stage
+            .command("ps")
+            .args(["-o", "stat=", "-p", &watcher.0.id().to_string()])
+            .output()
+            .unwrap()
+    };
+    assert!(eventually(
+        || state().stdout.trim_ascii().starts_with(b"T") && traces(&stage).is_empty()
+    ));
     stage.failed("web");
     watcher.signal(Signal::CONT);
     stage.await_rearm("web");
@@ -141,7 +228,13 @@ fn a_watcher_whose_output_nobody_reads_carries_on() {
     while std::io::Write::write(&mut pipe, b"x").is_ok() {}
     rustix::io::ioctl_fionbio(&pipe, false).unwrap();
     let mut command = stage.panekeep_command(&["watch", "--json"]);
-    let _watcher = Running(command.stdout(Stdio::from(pipe.try_clone().unwrap())).stderr(pipe).spawn().unwrap());
+    let _watcher = Running(
+        command
+            .stdout(Stdio::from(pipe.try_clone().unwrap()))
+            .stderr(pipe)
+            .spawn()
+            .unwrap(),
+    );
     stage.failed("api");
     stage.await_rearm("api");
 }
@@ -149,15 +242,32 @@ fn a_watcher_whose_output_nobody_reads_carries_on() {
 #[test]
 fn damaged_state_is_set_aside_and_unfinished_files_are_removed() {
     let stage = Stage::new();
-    for file in ["panes.json", "alerts.json", "journal.jsonl", "watcher.lock", ".tmpAb12Cd", "kept/.tmpAb12Cd"] {
+    for file in [
+        "panes.json",
+        "alerts.json",
+        "journal.jsonl",
+        "watcher.lock",
+        ".tmpAb12Cd",
+        "kept/.tmpAb12Cd",
+    ] {
         stage.write(&format!("home/pk/state/{file}"), b"{\"version\": 1, \0\xff");
     }
     stage.failed("api");
     let _watcher = stage.watch("auto");
     stage.await_rearm("api");
-    assert!(stage.read("home/pk/state/panes.json.damaged").starts_with("{\"version\": 1, "));
-    assert!(!stage.path("home/pk/state/.tmpAb12Cd").exists() && !stage.path("home/pk/state/kept/.tmpAb12Cd").exists());
-    assert!(eventually(|| stage.panekeep(&["logs"]).stdout.contains("recovered")));
+    assert!(
+        stage
+            .read("home/pk/state/panes.json.damaged")
+            .starts_with("{\"version\": 1, ")
+    );
+    assert!(
+        !stage.path("home/pk/state/.tmpAb12Cd").exists()
+            && !stage.path("home/pk/state/kept/.tmpAb12Cd").exists()
+    );
+    assert!(eventually(|| stage
+        .panekeep(&["logs"])
+        .stdout
+        .contains("recovered")));
 }
 
 #[test]
@@ -166,14 +276,21 @@ fn a_session_file_that_stays_torn_holds_the_keys_only_for_a_while() {
     stage.configure("wind_down = '1s'\nrescan = '1h'");
     stage.failed("api");
     let file = format!("home/.claude/sessions/{}.json", stage.session("api")["pid"]);
-    stage.write(&file, json!({"sessionId": "c", "status": "idle", "bridgeSessionId": null}).to_string());
+    stage.write(
+        &file,
+        json!({"sessionId": "c", "status": "idle", "bridgeSessionId": null}).to_string(),
+    );
     stage.tmux(&["select-pane", "-d", "-t", &target("api")]);
     let _watcher = stage.watch("auto");
     stage.await_reason("api", "input_off");
-    // A time ahead of the clock stands for a rewrite that is under way for as long as the test needs.
+    // A time ahead of the clock stands for a rewrite that is under way for as long as the test
+    // needs.
     let tear = |time| {
         stage.write("torn", r#"{"status": "bu"#);
-        std::fs::File::open(stage.path("torn")).unwrap().set_modified(time).unwrap();
+        std::fs::File::open(stage.path("torn"))
+            .unwrap()
+            .set_modified(time)
+            .unwrap();
         std::fs::rename(stage.path("torn"), stage.path(&file)).unwrap();
     };
     tear(std::time::SystemTime::now() + std::time::Duration::from_secs(3600));
@@ -190,10 +307,19 @@ fn a_process_with_a_torn_file_may_have_the_conversation() {
     let file = format!("home/.claude/sessions/{}.json", std::process::id());
     sandbox.write(&file, r#"{"sessionId": "1111"#);
     let ahead = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
-    std::fs::File::open(sandbox.path(&file)).unwrap().set_modified(ahead).unwrap();
+    std::fs::File::open(sandbox.path(&file))
+        .unwrap()
+        .set_modified(ahead)
+        .unwrap();
     let _watcher = sandbox.watch("auto");
     sandbox.succeeds(&["new", "api", "--", "--resume", CONVERSATION]);
-    assert_eq!((sandbox.session("api")["reason"].as_str(), launches(&sandbox)), (Some("open_elsewhere"), 0));
+    assert_eq!(
+        (
+            sandbox.session("api")["reason"].as_str(),
+            launches(&sandbox)
+        ),
+        (Some("open_elsewhere"), 0)
+    );
     sandbox.write(&file, r#"{"sessionId": "another"}"#);
     assert!(eventually(|| launches(&sandbox) == 1));
 }
@@ -208,13 +334,30 @@ fn no_signal_is_sent_until_its_intent_is_stored() {
     stage.configure("claude = '~/claude'\nquick_death = 0");
     stage.claude_with_files();
     let mut command = stage.command("sh");
-    command.args(["-c", "trap '' XFSZ; exec \"$0\" watch 2>/dev/null", crate::support::PANEKEEP]);
-    let watcher = Running(command.env("PANEKEEP_HOME", stage.path("home/pk")).spawn().unwrap());
+    command.args([
+        "-c",
+        "trap '' XFSZ; exec \"$0\" watch 2>/dev/null",
+        crate::support::PANEKEEP,
+    ]);
+    let watcher = Running(
+        command
+            .env("PANEKEEP_HOME", stage.path("home/pk"))
+            .spawn()
+            .unwrap(),
+    );
     assert!(eventually(|| stage.status()["watcher"]["running"] == true));
     stage.succeeds(&["new", "api"]);
     let pid = stage.pid("api");
     let limit = |current| {
-        prlimit(Some(Pid::from_child(&watcher.0)), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
+        prlimit(
+            Some(Pid::from_child(&watcher.0)),
+            Resource::Fsize,
+            Rlimit {
+                current,
+                maximum: None,
+            },
+        )
+        .unwrap()
     };
     // The disk fills while the restart waits for copy mode to end.
     stage.tmux_of("api", &["copy-mode", "-t", "=api:"]);
@@ -226,7 +369,9 @@ fn no_signal_is_sent_until_its_intent_is_stored() {
     pause(LONG_ENOUGH);
     assert_eq!(stage.session("api")["pid"], pid);
     limit(None);
-    assert!(eventually(|| stage.session("api")["pid"].as_u64().is_some_and(|new| new != pid)));
+    assert!(eventually(|| stage.session("api")["pid"]
+        .as_u64()
+        .is_some_and(|new| new != pid)));
 }
 
 #[test]
@@ -236,22 +381,61 @@ fn a_full_disk_puts_a_revival_off_and_tears_nothing() {
 
     let sandbox = sandbox("max_quick_deaths = 2\nquick_death = 0");
     let mut command = sandbox.command("sh");
-    command.args(["-c", "trap '' XFSZ; exec \"$0\" watch 2>/dev/null", crate::support::PANEKEEP]);
-    let watcher = Running(command.env("PANEKEEP_HOME", sandbox.path("home/pk")).spawn().unwrap());
+    command.args([
+        "-c",
+        "trap '' XFSZ; exec \"$0\" watch 2>/dev/null",
+        crate::support::PANEKEEP,
+    ]);
+    let watcher = Running(
+        command
+            .env("PANEKEEP_HOME", sandbox.path("home/pk"))
+            .spawn()
+            .unwrap(),
+    );
     assert!(eventually(|| sandbox.status()["watcher"]["running"] == true));
     crate::keeping::start(&sandbox, "api", &["api", "--", "--resume", CONVERSATION]);
     let limit = |current| {
-        prlimit(Some(Pid::from_child(&watcher.0)), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
+        prlimit(
+            Some(Pid::from_child(&watcher.0)),
+            Resource::Fsize,
+            Rlimit {
+                current,
+                maximum: None,
+            },
+        )
+        .unwrap()
     };
     // Room for the start of the journal's next line, and for no record.
     limit(Some(sandbox.journal().len() as u64 + 10));
     kill(sandbox.pid("api"), Signal::KILL);
     sandbox.await_reason("api", "cannot_store");
     pause(LONG_ENOUGH);
-    assert!(launches(&sandbox) == 1 && sandbox.read("home/pk/state/kept/api.json").contains(CONVERSATION));
-    assert!(sandbox.panekeep(&["stop", "api"]).stderr.contains("cannot write"));
+    assert!(
+        launches(&sandbox) == 1
+            && sandbox
+                .read("home/pk/state/kept/api.json")
+                .contains(CONVERSATION)
+    );
+    assert!(
+        sandbox
+            .panekeep(&["stop", "api"])
+            .stderr
+            .contains("cannot write")
+    );
     limit(None);
-    assert!(eventually(|| launches(&sandbox) == 2), "{}", sandbox.journal());
-    assert_eq!(sandbox.read("home/launches").matches(CONVERSATION).count(), 2);
-    assert!(sandbox.journal().lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()));
+    assert!(
+        eventually(|| launches(&sandbox) == 2),
+        "{}",
+        sandbox.journal()
+    );
+    assert_eq!(
+        sandbox.read("home/launches").matches(CONVERSATION).count(),
+        2
+    );
+    assert!(
+        sandbox
+            .journal()
+            .lines()
+            .all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok())
+    );
 }

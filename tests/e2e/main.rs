@@ -1,4 +1,5 @@
-//! The real binary against real tmux on private sockets, with panes that play recordings of Claude Code.
+//! The real binary against real tmux on private sockets, with panes that play recordings of Claude
+//! Code.
 
 mod alerts;
 mod commands;

@@ -1,4 +1,5 @@
-//! An order holds until the owner undoes it, and one that was refused or withdrawn is never carried out.
+//! An order holds until the owner undoes it, and one that was refused or withdrawn is never carried
+//! out.
 
 use std::fs;
 
@@ -27,13 +28,22 @@ fn assert_down_until_unpaused(stage: &Stage) {
     kill(stage.pid("api"), Signal::KILL);
     let has_verdict = || {
         let session = stage.session("api");
-        (session["activity"] == "down" && session["reason"] == "paused") || stage.launch_count() > launches
+        (session["activity"] == "down" && session["reason"] == "paused")
+            || stage.launch_count() > launches
     };
     assert!(eventually(has_verdict), "{:#}", stage.session("api"));
     pause(LONG_ENOUGH);
-    assert_eq!(stage.launch_count(), launches, "it was revived while paused:\n{}", stage.journal());
+    assert_eq!(
+        stage.launch_count(),
+        launches,
+        "it was revived while paused:\n{}",
+        stage.journal()
+    );
     let session = stage.session("api");
-    assert_eq!(json!([session["reason"], session["paused"], session["pid"]]), json!(["paused", true, null]));
+    assert_eq!(
+        json!([session["reason"], session["paused"], session["pid"]]),
+        json!(["paused", true, null])
+    );
     stage.succeeds(&["unpause", "api"]);
     stage.await_reason("api", "connected");
     assert_eq!(stage.launch_count(), launches + 1);
@@ -43,23 +53,40 @@ fn assert_down_until_unpaused(stage: &Stage) {
 #[track_caller]
 fn assert_left_running(stage: &Stage, pid: u64) {
     pause(LONG_ENOUGH);
-    assert_eq!((stage.session("api")["pid"].as_u64(), stage.launch_count()), (Some(pid), 1), "{}", stage.journal());
+    assert_eq!(
+        (stage.session("api")["pid"].as_u64(), stage.launch_count()),
+        (Some(pid), 1),
+        "{}",
+        stage.journal()
+    );
 }
 
 #[track_caller]
 fn await_withdrawal(stage: &Stage) {
     let withdrawals = || {
         let entries = stage.journal_entries();
-        entries.iter().filter(|entry| entry["event"] == "withdrawn" && entry["session"] == "api").count()
+        entries
+            .iter()
+            .filter(|entry| entry["event"] == "withdrawn" && entry["session"] == "api")
+            .count()
     };
-    assert!(eventually(|| withdrawals() == 1), "the journal lacks its one withdrawal:\n{}", stage.journal());
+    assert!(
+        eventually(|| withdrawals() == 1),
+        "the journal lacks its one withdrawal:\n{}",
+        stage.journal()
+    );
 }
 
 /// Fails as soon as the process has gone, since a restart that ended it may then wait for ever.
 #[track_caller]
 fn assert_refused(stage: &Stage, mut restart: Running, pid: u64) {
     _ = eventually(|| !restart.is_running() || stage.session("api")["pid"] != pid);
-    assert_eq!(stage.session("api")["pid"], pid, "the process was ended:\n{}", stage.journal());
+    assert_eq!(
+        stage.session("api")["pid"],
+        pid,
+        "the process was ended:\n{}",
+        stage.journal()
+    );
     assert_eq!(restart.code(), Some(1), "{}", stage.log());
 }
 
@@ -80,7 +107,12 @@ fn a_pause_outlasts_a_restart() {
     let _watcher = stage.watch("auto");
     let pid = start_api(&stage);
     stage.succeeds(&["pause", "api"]);
-    assert_eq!(stage.spawn(&["restart", "api"]).code(), Some(0), "{}", stage.log());
+    assert_eq!(
+        stage.spawn(&["restart", "api"]).code(),
+        Some(0),
+        "{}",
+        stage.log()
+    );
     assert_ne!(stage.pid("api"), pid);
     assert_eq!(stage.session("api")["paused"], true);
     assert_down_until_unpaused(&stage);
@@ -100,12 +132,17 @@ fn a_pause_outlasts_keep() {
 #[track_caller]
 fn assert_paused_after_rm(stage: &Stage, watcher: Running) {
     let expected = json!([false, true, stage.pid("api")]);
-    let standing = || json!(["kept", "paused", "pid"].map(|field| stage.session("api")[field].clone()));
+    let standing =
+        || json!(["kept", "paused", "pid"].map(|field| stage.session("api")[field].clone()));
     stage.succeeds(&["rm", "api"]);
     assert_eq!(standing(), expected);
     watcher.end(Signal::TERM);
     let _watcher = stage.watch("auto");
-    assert!(eventually(|| stage.session("api")["link"] == "active"), "{:#}", stage.status());
+    assert!(
+        eventually(|| stage.session("api")["link"] == "active"),
+        "{:#}",
+        stage.status()
+    );
     assert_eq!(standing(), expected, "with the next watcher");
 }
 
@@ -136,10 +173,21 @@ fn rm_outlasts_the_watcher_when_all_are_kept() {
     // Not by name, since an adoption may give it another.
     let session = |conversation: &str| {
         let sessions = stage.status()["sessions"].take();
-        sessions.as_array().unwrap().iter().find(|it| it["conversation"] == conversation).cloned().unwrap_or_default()
+        sessions
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["conversation"] == conversation)
+            .cloned()
+            .unwrap_or_default()
     };
-    let await_adoption =
-        |conversation| assert!(eventually(|| session(conversation)["kept"] == true), "{}", stage.log());
+    let await_adoption = |conversation| {
+        assert!(
+            eventually(|| session(conversation)["kept"] == true),
+            "{}",
+            stage.log()
+        )
+    };
     stage.by_hand("api", CONVERSATION);
     let watcher = stage.watch("auto");
     await_adoption(CONVERSATION);
@@ -156,10 +204,17 @@ fn rm_outlasts_the_watcher_when_all_are_kept() {
 #[test]
 fn a_restart_at_a_start_up_question_is_refused_and_never_fires() {
     let stage = Stage::keeping("");
-    let recording = splice(&[frame("trust", "dialog=true"), awaits(CUE), frame("draft", "composer=empty")]);
+    let recording = splice(&[
+        frame("trust", "dialog=true"),
+        awaits(CUE),
+        frame("draft", "composer=empty"),
+    ]);
     stage.write("home/shown.cast", recording);
     // Claude Code writes no session file until it has its answer.
-    stage.script("home/claude", "echo \"$*\" >>~/launches\nexec ~/../bin/claude ~/shown.cast ~/keys 5");
+    stage.script(
+        "home/claude",
+        "echo \"$*\" >>~/launches\nexec ~/../bin/claude ~/shown.cast ~/keys 5",
+    );
     stage.write_transcript(CONVERSATION);
     let _watcher = stage.watch("auto");
     let _new = stage.spawn(&["new", "api", "--", "--resume", CONVERSATION]);
@@ -169,8 +224,13 @@ fn a_restart_at_a_start_up_question_is_refused_and_never_fires() {
 
     stage.tmux_of("api", &["send-keys", "-t", "=api:", "-l", CUE]);
     let file = json!({"sessionId": CONVERSATION, "bridgeSessionId": "session_1"});
-    stage.write(&format!("home/.claude/sessions/{pid}.json"), file.to_string());
-    assert!(eventually(|| stage.session("api")["reason"] == "connected" || stage.launch_count() > 1));
+    stage.write(
+        &format!("home/.claude/sessions/{pid}.json"),
+        file.to_string(),
+    );
+    assert!(eventually(
+        || stage.session("api")["reason"] == "connected" || stage.launch_count() > 1
+    ));
     assert_left_running(&stage, pid);
     await_withdrawal(&stage);
 }
@@ -194,7 +254,11 @@ fn a_send_that_is_withdrawn_is_never_typed_and_is_journalled() {
     let pid = start_api(&stage);
     stage.tmux_of("api", &["copy-mode", "-t", "=api:"]);
     let send = stage.spawn(&["send", "api", "hello"]);
-    assert!(eventually(|| stage.log().contains("Not free yet")), "{}", stage.log());
+    assert!(
+        eventually(|| stage.log().contains("Not free yet")),
+        "{}",
+        stage.log()
+    );
     send.end(Signal::INT);
     await_withdrawal(&stage);
     leave_copy_mode(&stage);
@@ -264,9 +328,20 @@ fn twenty_who_ask_for_the_folders_session_at_once_all_get_the_same_one() {
     let stage = Stage::keeping("");
     let _watcher = stage.watch("auto");
     let commands = [(); 20].map(|()| stage.spawn(&["new", "api", "--reuse"]));
-    assert_eq!(commands.map(|mut command| command.code()), [Some(0); 20], "{}", stage.log());
-    let files = fs::read_dir(stage.path("home/pk/state/kept")).unwrap().flatten();
-    let records = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "json"));
+    assert_eq!(
+        commands.map(|mut command| command.code()),
+        [Some(0); 20],
+        "{}",
+        stage.log()
+    );
+    let files = fs::read_dir(stage.path("home/pk/state/kept"))
+        .unwrap()
+        .flatten();
+    let records = files.filter(|file| {
+        file.path()
+            .extension()
+            .is_some_and(|extension| extension == "json")
+    });
     assert_eq!((stage.launch_count(), records.count()), (1, 1));
     assert_eq!(stage.status()["sessions"].as_array().unwrap().len(), 1);
 }

@@ -1,4 +1,5 @@
-//! The page's server: whom it answers, and what it refuses. `trials/browser.rs` has the page itself.
+//! The page's server: whom it answers, and what it refuses. `trials/browser.rs` has the page
+//! itself.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -20,7 +21,10 @@ struct Page {
 impl Page {
     fn of(sandbox: &Sandbox) -> Self {
         let address = sandbox.panekeep(&["ui", "--json"]).json();
-        Self { port: address["port"].as_u64().unwrap() as u16, key: address["key"].as_str().unwrap().into() }
+        Self {
+            port: address["port"].as_u64().unwrap() as u16,
+            key: address["key"].as_str().unwrap().into(),
+        }
     }
 
     fn connect(&self) -> std::io::Result<TcpStream> {
@@ -29,12 +33,25 @@ impl Page {
 
     /// `KEY` and `PORT` stand for the real ones.
     fn begin(&self, line: &str, headers: &[&str], body: &str) -> TcpStream {
-        let host = (!headers.iter().any(|header| header.starts_with("Host"))).then_some(&"Host: 127.0.0.1:PORT");
-        let headers: String = headers.iter().chain(host).map(|header| format!("{header}\r\n")).collect();
-        let head = format!("{line} HTTP/1.1\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+        let host = (!headers.iter().any(|header| header.starts_with("Host")))
+            .then_some(&"Host: 127.0.0.1:PORT");
+        let headers: String = headers
+            .iter()
+            .chain(host)
+            .map(|header| format!("{header}\r\n"))
+            .collect();
+        let head = format!(
+            "{line} HTTP/1.1\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n",
+            body.len()
+        );
         let mut stream = self.connect().unwrap();
-        _ = stream
-            .write_all((head.replace("KEY", &self.key).replace("PORT", &self.port.to_string()) + body).as_bytes());
+        _ = stream.write_all(
+            (head
+                .replace("KEY", &self.key)
+                .replace("PORT", &self.port.to_string())
+                + body)
+                .as_bytes(),
+        );
         stream
     }
 
@@ -58,12 +75,20 @@ fn every_request_needs_the_key_our_host_and_our_origin() {
     stage.await_reason("api", "turned_off");
     let page = Page::of(&stage);
     let nearly = format!("GET /{}x/", &page.key[..31]);
-    let (pause, large) = ("action=pause&name=api", format!("action=pause&name=api&folder={}", "x".repeat(17_000)));
+    let (pause, large) = (
+        "action=pause&name=api",
+        format!("action=pause&name=api&folder={}", "x".repeat(17_000)),
+    );
     for (status, line, headers, body) in [
         (200, "GET /KEY/", &[][..], ""),
         (302, "GET /KEY", &[], ""),
         (200, "GET /KEY/", &["Host: localhost:9"], ""),
-        (200, "GET /KEY/", &["Host: Desk.example", "Origin: https://desk.example"], ""),
+        (
+            200,
+            "GET /KEY/",
+            &["Host: Desk.example", "Origin: https://desk.example"],
+            "",
+        ),
         (200, "GET /metrics", &["Authorization: Bearer KEY"], ""),
         (401, "GET /", &[], ""),
         (401, "GET /metrics", &[], ""),
@@ -74,26 +99,56 @@ fn every_request_needs_the_key_our_host_and_our_origin() {
         (401, "POST /act", &[], pause),
         (403, "GET /KEY/", &["Host: rebound.example:PORT"], ""),
         (403, "GET /KEY/", &["Host: 127.0.0.1.rebound.example"], ""),
-        (403, "POST /KEY/act", &["Origin: https://other.example"], pause),
+        (
+            403,
+            "POST /KEY/act",
+            &["Origin: https://other.example"],
+            pause,
+        ),
         (403, "POST /KEY/act", &["Origin: http://127.0.0.1:9"], pause),
         (403, "POST /KEY/act", &["Origin: null"], pause),
         (405, "GET /KEY/act?action=pause&name=api", &[], ""),
         (405, "POST /KEY/", &[], pause),
         (413, "POST /KEY/act", &[], &large),
         (400, "POST /KEY/act", &[], "action=send&name=api"),
-        (400, "POST /KEY/act", &[], "action=new&name=x&folder=%2F&arguments=-p"),
+        (
+            400,
+            "POST /KEY/act",
+            &[],
+            "action=new&name=x&folder=%2F&arguments=-p",
+        ),
         (404, "GET /KEY/../state/panes.json", &[], ""),
     ] {
         let response = page.send(line, headers, body);
-        assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{line} {headers:?}: {response}");
+        assert!(
+            response.starts_with(&format!("HTTP/1.1 {status}")),
+            "{line} {headers:?}: {response}"
+        );
         assert!(
             response.contains("content-security-policy: default-src 'none'")
                 && (status == 200 || !response.contains("turned"))
         );
     }
-    assert!(!page.send("GET /KEY/", &[&format!("Padding: {}", "x".repeat(17_000))], "").contains(" 200 "));
-    assert_eq!((&stage.session("api")["paused"], stage.received("api").as_str()), (&json!(false), ""));
-    assert!(page.send("POST /KEY/act", &["Origin: http://127.0.0.1:PORT"], pause).contains(r#""ok":true"#));
+    assert!(
+        !page
+            .send(
+                "GET /KEY/",
+                &[&format!("Padding: {}", "x".repeat(17_000))],
+                ""
+            )
+            .contains(" 200 ")
+    );
+    assert_eq!(
+        (
+            &stage.session("api")["paused"],
+            stage.received("api").as_str()
+        ),
+        (&json!(false), "")
+    );
+    assert!(
+        page.send("POST /KEY/act", &["Origin: http://127.0.0.1:PORT"], pause)
+            .contains(r#""ok":true"#)
+    );
     assert_eq!(stage.session("api")["paused"], true);
     assert!(!(stage.log() + &stage.journal()).contains(&page.key));
     #[cfg(target_os = "linux")]
@@ -106,16 +161,27 @@ fn markup_stays_text_and_no_conversation_is_shown() {
     let (name, folder) = ("<img src=x onerror=\"a()\">", "home/<script>'&");
     std::fs::create_dir(stage.path(folder)).unwrap();
     let (command, size) = stage.player(name, "draft");
-    stage.new_session(name, size, &format!("cd \"{}\"; {command}", stage.path(folder).display()));
+    stage.new_session(
+        name,
+        size,
+        &format!("cd \"{}\"; {command}", stage.path(folder).display()),
+    );
     let _watcher = stage.watch("auto");
     stage.await_reason(name, "draft");
     let html = Page::of(&stage).get("");
     assert!(
-        html.contains("&lt;img src=x onerror=&quot;a()&quot;&gt;") && html.contains("~/&lt;script&gt;'&amp;"),
+        html.contains("&lt;img src=x onerror=&quot;a()&quot;&gt;")
+            && html.contains("~/&lt;script&gt;'&amp;"),
         "{html}"
     );
     assert!(!html.contains("<img src=x") && !html.contains("<script>"));
-    assert!(stage.panekeep(&["screen", name]).stdout.contains("half a thought") && !html.contains("half a thought"));
+    assert!(
+        stage
+            .panekeep(&["screen", name])
+            .stdout
+            .contains("half a thought")
+            && !html.contains("half a thought")
+    );
 }
 
 #[test]
@@ -123,10 +189,28 @@ fn a_new_sessions_name_reaches_claude_code_only_as_a_slug() {
     let sandbox = sandbox("claude = '~/../bin/claude'");
     let _watcher = sandbox.watch("auto");
     let page = Page::of(&sandbox);
-    assert!(page.send("POST /KEY/act", &[], "action=new&name=x&folder=proj").contains("whole path"));
-    let _waiting = page.begin("POST /KEY/act", &[], "action=new&name=--model+Do+it%21&folder=~%2Fproj");
-    assert!(eventually(|| sandbox.read("home/launches").contains("--remote-control")), "{}", sandbox.journal());
-    assert_eq!(sandbox.read("home/launches").lines().skip(3).collect::<Vec<_>>(), ["--remote-control=model-do-it"]);
+    assert!(
+        page.send("POST /KEY/act", &[], "action=new&name=x&folder=proj")
+            .contains("whole path")
+    );
+    let _waiting = page.begin(
+        "POST /KEY/act",
+        &[],
+        "action=new&name=--model+Do+it%21&folder=~%2Fproj",
+    );
+    assert!(
+        eventually(|| sandbox.read("home/launches").contains("--remote-control")),
+        "{}",
+        sandbox.journal()
+    );
+    assert_eq!(
+        sandbox
+            .read("home/launches")
+            .lines()
+            .skip(3)
+            .collect::<Vec<_>>(),
+        ["--remote-control=model-do-it"]
+    );
 }
 
 #[test]
@@ -134,7 +218,9 @@ fn connections_are_capped_and_stalled_browsers_hold_nothing_up() {
     let stage = Stage::new();
     let _watcher = stage.watch("auto");
     let page = Page::of(&stage);
-    let stalled: Vec<TcpStream> = (0..64).map(|_| page.begin("GET /KEY/events", &[], "")).collect();
+    let stalled: Vec<TcpStream> = (0..64)
+        .map(|_| page.begin("GET /KEY/events", &[], ""))
+        .collect();
     assert_eq!(page.get(""), "");
     stage.failed("api");
     stage.await_rearm("api");
@@ -160,8 +246,20 @@ fn nothing_listens_unasked_and_only_a_fixed_port_has_a_lasting_key() {
     stage.configure(&format!("ui_port = {}", first.port));
     watcher.signal(Signal::HUP);
     assert!(eventually(|| first.connect().is_ok()), "{}", stage.log());
-    let fixed = Page { key: stage.read("home/pk/state/ui.key"), ..first };
-    assert_eq!(stage.path("home/pk/state/ui.key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let fixed = Page {
+        key: stage.read("home/pk/state/ui.key"),
+        ..first
+    };
+    assert_eq!(
+        stage
+            .path("home/pk/state/ui.key")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     watcher.end(Signal::KILL);
     let watcher = stage.watch("auto");
     assert!(fixed.get("").contains("No sessions yet"));
@@ -173,36 +271,65 @@ fn nothing_listens_unasked_and_only_a_fixed_port_has_a_lasting_key() {
 #[test]
 fn ui_opens_a_browser_without_putting_the_key_on_a_command_line_and_over_ssh_gives_the_tunnel() {
     let stage = Stage::new();
-    ["bin/xdg-open", "bin/open"].iter().for_each(|name| stage.script(name, "echo \"$@\" >>~/opened"));
+    ["bin/xdg-open", "bin/open"]
+        .iter()
+        .for_each(|name| stage.script(name, "echo \"$@\" >>~/opened"));
     let _watcher = stage.watch("auto");
     let Page { port, key } = Page::of(&stage);
     let run = |arguments: &[&str], variables: &[(&str, &str)]| {
-        Ran::of(stage.panekeep_command(arguments).env("DISPLAY", ":9").envs(variables.to_vec()))
+        Ran::of(
+            stage
+                .panekeep_command(arguments)
+                .env("DISPLAY", ":9")
+                .envs(variables.to_vec()),
+        )
     };
-    assert_eq!(run(&["ui", "--no-open"], &[]).stdout, format!("http://127.0.0.1:{port}/{key}/\n"));
-    let remote = run(&["ui"], &[("SSH_CONNECTION", "192.0.2.1 5000 192.0.2.7 2222"), ("USER", "me")]);
+    assert_eq!(
+        run(&["ui", "--no-open"], &[]).stdout,
+        format!("http://127.0.0.1:{port}/{key}/\n")
+    );
+    let remote = run(
+        &["ui"],
+        &[
+            ("SSH_CONNECTION", "192.0.2.1 5000 192.0.2.7 2222"),
+            ("USER", "me"),
+        ],
+    );
     assert!(
-        remote.stderr.contains(&format!("ssh -N -L {port}:127.0.0.1:{port} -p 2222 me@192.0.2.7")),
+        remote.stderr.contains(&format!(
+            "ssh -N -L {port}:127.0.0.1:{port} -p 2222 me@192.0.2.7"
+        )),
         "{}",
         remote.stderr
     );
     pause(300);
     assert!(!stage.path("home/opened").exists());
     run(&["ui"], &[]);
-    assert!(eventually(|| stage.read("home/opened").ends_with("ui.html\n")));
-    assert!(stage.read("home/pk/state/ui.html").contains(&key) && !stage.read("home/opened").contains(&key));
+    assert!(eventually(|| stage
+        .read("home/opened")
+        .ends_with("ui.html\n")));
+    assert!(
+        stage.read("home/pk/state/ui.html").contains(&key)
+            && !stage.read("home/opened").contains(&key)
+    );
 }
 
 #[test]
 fn the_strip_is_drawn_from_the_journal_and_metrics_count_what_happens() {
     let stage = Stage::new();
     let line = |hours_ago: u64, session, event, mut more: serde_json::Value| {
-        let time = humantime::format_rfc3339(SystemTime::now() - Duration::from_secs(hours_ago * 3600)).to_string();
-        (more["time"], more["session"], more["event"]) = (time.into(), json!(session), json!(event));
+        let time =
+            humantime::format_rfc3339(SystemTime::now() - Duration::from_secs(hours_ago * 3600))
+                .to_string();
+        (more["time"], more["session"], more["event"]) =
+            (time.into(), json!(session), json!(event));
         format!("{more}\n")
     };
     let state = |state| json!({"state": state});
-    stage.write("home/pk/state/journal.jsonl.1", line(30, "api", "connected", state("connected")));
+    stage.write(
+        "home/pk/state/journal.jsonl.1",
+        line(30, "api", "connected", state("connected")),
+    );
     let today = [
         line(18, "api", "rearming", state("dropped")),
         line(16, "api", "recovered", state("connected")),
@@ -215,7 +342,10 @@ fn the_strip_is_drawn_from_the_journal_and_metrics_count_what_happens() {
     let page = Page::of(&stage);
     stage.failed("api");
     stage.await_rearm("api");
-    assert!(page.send("POST /KEY/act", &[], "action=rearm&name=api").contains("nothing was done"));
+    assert!(
+        page.send("POST /KEY/act", &[], "action=rearm&name=api")
+            .contains("nothing was done")
+    );
     let html = page.get("");
     for (kind, hour, hours) in [
         ("connected", 0, 6),
@@ -225,19 +355,38 @@ fn the_strip_is_drawn_from_the_journal_and_metrics_count_what_happens() {
         ("unwatched", 21, 3),
         ("action", 6, 0),
     ] {
-        let rectangle = html.split(&format!("<rect class=\"{kind}\"")).nth(1).unwrap();
+        let rectangle = html
+            .split(&format!("<rect class=\"{kind}\""))
+            .nth(1)
+            .unwrap();
         let minutes = |name| {
-            rectangle.split(&format!(" {name}=\"")).nth(1).unwrap().split('"').next().unwrap().parse::<i64>().unwrap()
+            rectangle
+                .split(&format!(" {name}=\""))
+                .nth(1)
+                .unwrap()
+                .split('"')
+                .next()
+                .unwrap()
+                .parse::<i64>()
+                .unwrap()
         };
         assert!(
             (minutes("x") - hour * 60).abs() <= 6 && (minutes("width") - hours * 60).abs() <= 6,
             "{kind}: {rectangle}"
         );
     }
-    assert!(eventually(|| page.get("metrics").contains("panekeep_outcomes_total{outcome=\"recovered\"} 1\n")));
+    assert!(eventually(|| page
+        .get("metrics")
+        .contains("panekeep_outcomes_total{outcome=\"recovered\"} 1\n")));
     let metrics = page.get("metrics");
-    for sample in ["sessions{state=\"active\"} 1", "recovery_seconds_bucket{le=\"+Inf\"} 1", "recovery_seconds_count 1"]
-    {
-        assert!(metrics.contains(&format!("\npanekeep_{sample}\n")), "{metrics}");
+    for sample in [
+        "sessions{state=\"active\"} 1",
+        "recovery_seconds_bucket{le=\"+Inf\"} 1",
+        "recovery_seconds_count 1",
+    ] {
+        assert!(
+            metrics.contains(&format!("\npanekeep_{sample}\n")),
+            "{metrics}"
+        );
     }
 }

@@ -28,7 +28,10 @@ fn a_dropped_link_comes_back(feed: &str) {
     stage.await_keys("first", &format!("{REARM}\r"));
     assert_eq!(stage.status()["servers"][0]["feed"], feed);
     assert!(stage.journal().contains(r#""event":"recovered""#));
-    assert_eq!(stage.tmux(&["list-buffers", "-F", "#{buffer_sample}"]), "the user's");
+    assert_eq!(
+        stage.tmux(&["list-buffers", "-F", "#{buffer_sample}"]),
+        "the user's"
+    );
 }
 
 fn blocked_screens_get_no_key(feed: &str) {
@@ -51,11 +54,18 @@ fn blocked_screens_get_no_key(feed: &str) {
     // The watcher starts on the last frames, as it would on sessions that have been left that way.
     pause(LONG_ENOUGH);
     let _watcher = stage.watch(feed);
-    scenes.iter().for_each(|(name, reason)| stage.await_reason(name, reason));
+    scenes
+        .iter()
+        .for_each(|(name, reason)| stage.await_reason(name, reason));
     pause(LONG_ENOUGH);
-    scenes.iter().for_each(|(name, _)| assert_eq!(stage.received(name), "", "{name}"));
+    scenes
+        .iter()
+        .for_each(|(name, _)| assert_eq!(stage.received(name), "", "{name}"));
     assert_eq!(
-        (stage.session("taken-over")["needs_you"].as_bool(), stage.session("spaces")["needs_you"].as_bool()),
+        (
+            stage.session("taken-over")["needs_you"].as_bool(),
+            stage.session("spaces")["needs_you"].as_bool()
+        ),
         (Some(true), Some(false))
     );
 }
@@ -77,7 +87,13 @@ fn holds_in_tmux_delay_the_rearm(feed: &str) {
     let _watcher = stage.watch(feed);
     pause(LONG_ENOUGH);
     for hold in holds {
-        assert_eq!((stage.session(hold)["reason"].as_str(), stage.received(hold).as_str()), (Some(hold), ""));
+        assert_eq!(
+            (
+                stage.session(hold)["reason"].as_str(),
+                stage.received(hold).as_str()
+            ),
+            (Some(hold), "")
+        );
     }
     kill(pid, Signal::CONT);
     stage.keys("copy_mode", &["-X", "cancel"]);
@@ -90,29 +106,59 @@ fn a_persons_key_delays_the_rearm(feed: &str) {
     stage.configure(&format!("{SETTINGS}quiet = 3"));
     stage.failed("api");
     // The person is in another window of a session that only shares the pane.
-    stage.tmux(&["new-session", "-d", "-s", "view", "-t", "api", ";", "new-window", "-t", "=view:", "cat"]);
+    stage.tmux(&[
+        "new-session",
+        "-d",
+        "-s",
+        "view",
+        "-t",
+        "api",
+        ";",
+        "new-window",
+        "-t",
+        "=view:",
+        "cat",
+    ]);
     stage.attach_person("view");
     let _watcher = stage.watch(feed);
     for _ in 0..LONG_ENOUGH / 200 {
         stage.person_presses_a_key();
         pause(200);
     }
-    assert_eq!((stage.session("api")["reason"].as_str(), stage.received("api").as_str()), (Some("person_typing"), ""));
+    assert_eq!(
+        (
+            stage.session("api")["reason"].as_str(),
+            stage.received("api").as_str()
+        ),
+        (Some("person_typing"), "")
+    );
     stage.await_rearm("api");
 }
 
-/// A hook on the look's last command changes the pane after the gate has seen it, where only tmux's guard can tell.
+/// A hook on the look's last command changes the pane after the gate has seen it, where only tmux's
+/// guard can tell.
 fn a_change_after_the_look_stops_the_key(feed: &str) {
     let stage = Stage::new();
     stage.configure("wind_down = '1s'");
     stage.failed("api");
     // The reader goes by the cursor that Claude Code draws, so it sees nothing wrong with this one.
-    let move_cursor =
-        format!("printf '\\033[%sG' $(($(wc -l <$0.runs) % 70 + 5)) >{}", stage.format("api", "#{pane_tty}"));
+    let move_cursor = format!(
+        "printf '\\033[%sG' $(($(wc -l <$0.runs) % 70 + 5)) >{}",
+        stage.format("api", "#{pane_tty}")
+    );
     stage.write("hook", format!("echo >>$0.runs; {move_cursor}; sleep 0.2"));
-    stage.tmux(&["set-hook", "-g", "after-list-panes", &format!("run-shell 'sh {}'", stage.path("hook").display())]);
+    stage.tmux(&[
+        "set-hook",
+        "-g",
+        "after-list-panes",
+        &format!("run-shell 'sh {}'", stage.path("hook").display()),
+    ]);
     let _watcher = stage.watch(feed);
-    assert!(eventually(|| stage.log().contains("Command Withheld")), "{}", stage.log());
+    assert!(
+        eventually(|| stage.log().contains("Command Withheld")),
+        "{}",
+        stage.log()
+    );
     assert_eq!(stage.received("api"), "");
     stage.tmux(&["set-hook", "-gu", "after-list-panes"]);
     stage.await_rearm("api");
@@ -121,15 +167,23 @@ fn a_change_after_the_look_stops_the_key(feed: &str) {
 /// The recording of a re-arm, up to the given key, and then that key.
 fn recording_up_to(key: &str) -> String {
     let text = std::fs::read_to_string(corpus().join("2.1.358/rearm.cast")).unwrap();
-    text[..text.find(&format!(r#","i","{key}"]"#)).unwrap()].to_owned() + &format!(r#","i","{key}"]"#) + "\n"
+    text[..text.find(&format!(r#","i","{key}"]"#)).unwrap()].to_owned()
+        + &format!(r#","i","{key}"]"#)
+        + "\n"
 }
 
 fn the_budget_outlives_the_watcher(feed: &str) {
     let stage = Stage::new();
     // Enter brings back the last frame from before the paste, which shows the failure.
     let failing = recording_up_to("/remote-control");
-    let last_look = failing.lines().skip(failing.lines().count() - 4).filter(|line| !line.contains(r#","i","#));
-    let (command, size) = stage.player_of("api", &(recording_up_to("\\r") + &last_look.collect::<Vec<_>>().join("\n")));
+    let last_look = failing
+        .lines()
+        .skip(failing.lines().count() - 4)
+        .filter(|line| !line.contains(r#","i","#));
+    let (command, size) = stage.player_of(
+        "api",
+        &(recording_up_to("\\r") + &last_look.collect::<Vec<_>>().join("\n")),
+    );
     stage.new_session("api", size, &command);
     let watcher = stage.watch(feed);
     stage.await_reason("api", "cooldown");
@@ -137,7 +191,10 @@ fn the_budget_outlives_the_watcher(feed: &str) {
     let _watcher = stage.watch(feed);
     pause(LONG_ENOUGH);
     let session = stage.session("api");
-    assert_eq!((session["reason"].as_str(), session["attempts"].as_u64()), (Some("cooldown"), Some(1)));
+    assert_eq!(
+        (session["reason"].as_str(), session["attempts"].as_u64()),
+        (Some("cooldown"), Some(1))
+    );
     assert_eq!(stage.received("api"), REARM);
 }
 
@@ -145,7 +202,12 @@ fn the_next_watcher_finishes_a_half_entered_command(feed: &str) {
     let stage = Stage::new();
     stage.failed("api");
     let watcher = stage.watch(feed);
-    stage.tmux(&["set-hook", "-g", "after-paste-buffer", &format!("run-shell 'kill -9 {}'", watcher.0.id())]);
+    stage.tmux(&[
+        "set-hook",
+        "-g",
+        "after-paste-buffer",
+        &format!("run-shell 'kill -9 {}'", watcher.0.id()),
+    ]);
     stage.await_keys("api", PASTE);
     assert!(eventually(|| stage.status()["watcher"]["running"] == false));
     stage.tmux(&["set-hook", "-gu", "after-paste-buffer"]);

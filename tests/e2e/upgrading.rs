@@ -1,7 +1,9 @@
-//! The files that earlier versions wrote open whole. Only paths, addresses, the host and the boot id were replaced.
+//! The files that earlier versions wrote open whole. Only paths, addresses, the host and the boot
+//! id were replaced.
 //!
-//! 0.1.0 wrote `format-1`, whose settings are its own template with every key set. `panes.json` belongs with the
-//! records, and `panes-unkept.json` is that file as it was with two panes on the user's own server.
+//! 0.1.0 wrote `format-1`, whose settings are its own template with every key set. `panes.json`
+//! belongs with the records, and `panes-unkept.json` is that file as it was with two panes on the
+//! user's own server.
 
 use std::fs;
 use std::net::TcpListener;
@@ -18,9 +20,11 @@ use crate::support::{Ran, eventually};
 const FORMAT: u32 = 2;
 
 fn fixture(stage: &Stage, format: u32, file: &str) -> String {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}/{file}"));
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join(format!("tests/fixtures/format-{format}/{file}"));
     let text = fs::read_to_string(path).unwrap();
-    text.replace("@STATE@", "@ROOT@/home/pk/state").replace("@ROOT@/", stage.path("").to_str().unwrap())
+    text.replace("@STATE@", "@ROOT@/home/pk/state")
+        .replace("@ROOT@/", stage.path("").to_str().unwrap())
 }
 
 /// Puts a fixture in the state folder, and returns its text.
@@ -40,11 +44,19 @@ fn record(stage: &Stage, name: &str) -> Value {
 
 #[track_caller]
 fn assert_rewritten_whole(stage: &Stage, name: &str, old: &Value) {
-    assert!(eventually(|| record(stage, name)["version"] == FORMAT && record(stage, name) != *old), "{name}");
+    assert!(
+        eventually(|| record(stage, name)["version"] == FORMAT && record(stage, name) != *old),
+        "{name}"
+    );
     let new = record(stage, name);
     assert_eq!(new["conversation"], old["conversation"]);
     // The stand-in's screen has a mode of its own.
-    for (field, value) in old["recipe"].as_object().unwrap().iter().filter(|(field, _)| *field != "mode") {
+    for (field, value) in old["recipe"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(field, _)| *field != "mode")
+    {
         assert_eq!(&new["recipe"][field], value, "{name}: {field}");
     }
 }
@@ -53,14 +65,24 @@ fn assert_rewritten_whole(stage: &Stage, name: &str, old: &Value) {
 fn records_open_whole(format: u32, sessions: &[(&str, &str)]) {
     let stage = Stage::keeping("stagger = 0");
     install(&stage, format, "panes.json");
-    let before: Vec<Value> =
-        sessions.iter().map(|(name, _)| parse(&install(&stage, format, &format!("kept/{name}.json")))).collect();
-    before.iter().for_each(|old| stage.write_transcript(old["conversation"].as_str().unwrap()));
+    let before: Vec<Value> = sessions
+        .iter()
+        .map(|(name, _)| parse(&install(&stage, format, &format!("kept/{name}.json"))))
+        .collect();
+    before
+        .iter()
+        .for_each(|old| stage.write_transcript(old["conversation"].as_str().unwrap()));
 
     let _watcher = stage.watch("auto");
-    sessions.iter().for_each(|(name, reason)| stage.await_reason(name, reason));
+    sessions
+        .iter()
+        .for_each(|(name, reason)| stage.await_reason(name, reason));
     assert_eq!(stage.launch_count(), 1);
-    assert!(stage.read("home/launches").ends_with("--model opus -- say back\n"));
+    assert!(
+        stage
+            .read("home/launches")
+            .ends_with("--model opus -- say back\n")
+    );
     for ((name, reason), old) in sessions.iter().zip(before) {
         if ["stopped", "sandboxed"].contains(reason) {
             stage.succeeds(&["start", name]);
@@ -72,7 +94,12 @@ fn records_open_whole(format: u32, sessions: &[(&str, &str)]) {
 
 #[test]
 fn records_of_the_first_format_keep_every_field_and_come_back_as_they_may() {
-    let sessions = [("running", "connected"), ("stopped", "stopped"), ("paused", "paused"), ("unchecked", "sandboxed")];
+    let sessions = [
+        ("running", "connected"),
+        ("stopped", "stopped"),
+        ("paused", "paused"),
+        ("unchecked", "sandboxed"),
+    ];
     records_open_whole(1, &sessions);
 }
 
@@ -84,11 +111,17 @@ fn records_of_the_second_format_keep_every_field_and_come_back_as_they_may() {
 /// A stage with the settings of 0.1.0. Also returns where its alerts go, and the page's port.
 fn with_first_settings() -> (Stage, Endpoint, u16) {
     let (stage, webhook) = (Stage::new(), Endpoint::start(true));
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let settings = fixture(&stage, 1, "config.toml");
     stage.write(
         "home/pk/config.toml",
-        settings.replace("@WEBHOOK@", &webhook.url).replace("@PORT@", &port.to_string()),
+        settings
+            .replace("@WEBHOOK@", &webhook.url)
+            .replace("@PORT@", &port.to_string()),
     );
     (stage, webhook, port)
 }
@@ -97,10 +130,15 @@ fn with_first_settings() -> (Stage, Endpoint, u16) {
 fn every_setting_of_the_first_release_is_still_read() {
     let (stage, ..) = with_first_settings();
     let values = stage.panekeep(&["config", "--json"]).json();
-    let settings = stage.read("home/pk/config.toml").replace("~/", stage.path("home/").to_str().unwrap());
+    let settings = stage
+        .read("home/pk/config.toml")
+        .replace("~/", stage.path("home/").to_str().unwrap());
     for (key, value) in settings.parse::<toml::Table>().unwrap() {
         // One that can also be `auto` is shown as text.
-        assert!(values[&key] == json!(value) || values[&key].as_str() == Some(&value.to_string()), "{key}: {values}");
+        assert!(
+            values[&key] == json!(value) || values[&key].as_str() == Some(&value.to_string()),
+            "{key}: {values}"
+        );
     }
 }
 
@@ -116,9 +154,17 @@ fn a_queued_alert_is_delivered_once_and_its_incident_is_not_raised_again() {
         stage.await_reason("web", "taken_over");
         stage.play(later, "taken-over");
         let is_delivered = |entry: &Value| entry["event"] == "alerted" && entry["session"] == later;
-        assert!(eventually(|| stage.journal_entries().iter().any(is_delivered)), "{}", stage.log());
+        assert!(
+            eventually(|| stage.journal_entries().iter().any(is_delivered)),
+            "{}",
+            stage.log()
+        );
         watcher.end(Signal::TERM);
-        let told: Vec<Value> = webhook.bodies("/").iter().map(|body| parse(body)["session"].clone()).collect();
+        let told: Vec<Value> = webhook
+            .bodies("/")
+            .iter()
+            .map(|body| parse(body)["session"].clone())
+            .collect();
         assert_eq!(told, ["web", "second", "third"][..count]);
     }
     let delivered = parse(&webhook.bodies("/")[0]);
@@ -132,10 +178,18 @@ fn every_line_of_the_first_journal_is_shown() {
     let stage = Stage::new();
     let old = install(&stage, 1, "journal.jsonl");
     assert_eq!(stage.succeeds(&["logs", "--json"]), old);
-    assert_eq!(stage.succeeds(&["logs"]).lines().count(), old.lines().count());
+    assert_eq!(
+        stage.succeeds(&["logs"]).lines().count(),
+        old.lines().count()
+    );
     stage.watch("auto").end(Signal::TERM);
     let longer = stage.succeeds(&["logs", "--json"]);
-    assert!(longer.strip_prefix(&old).is_some_and(|new| new.contains("watcher_started")), "{longer}");
+    assert!(
+        longer
+            .strip_prefix(&old)
+            .is_some_and(|new| new.contains("watcher_started")),
+        "{longer}"
+    );
 }
 
 #[test]
@@ -145,7 +199,11 @@ fn the_first_releases_key_still_opens_the_page() {
     let _watcher = stage.watch("auto");
     let address = stage.panekeep(&["ui", "--json"]).json();
     assert_eq!(json!([address["port"], address["key"]]), json!([port, key]));
-    let page = Ran::of(stage.command("curl").args(["-fsS", &format!("http://127.0.0.1:{port}/{key}/")]));
+    let page = Ran::of(
+        stage
+            .command("curl")
+            .args(["-fsS", &format!("http://127.0.0.1:{port}/{key}/")]),
+    );
     assert_eq!(page.code, Some(0), "{}", page.stderr);
     assert_eq!(stage.read("home/pk/state/ui.key"), key);
 }
@@ -161,16 +219,24 @@ mod still_running {
     use crate::support::{eventually, kill, pause};
 
     /// What tmux prints for this is a pane's ids.
-    const IDS: &str =
-        r##"{"server": {"pid": #{pid}, "started": #{start_time}}, "pane": "#{pane_id}", "pid": #{pane_pid}}"##;
+    const IDS: &str = r##"{"server": {"pid": #{pid}, "started": #{start_time}}, "pane": "#{pane_id}", "pid": #{pane_pid}}"##;
 
     fn process(pid: &Value) -> Value {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        let start: u64 = stat.rsplit_once(") ").unwrap().1.split(' ').nth(19).unwrap().parse().unwrap();
+        let start: u64 = stat
+            .rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .nth(19)
+            .unwrap()
+            .parse()
+            .unwrap();
         json!({"pid": pid, "start": start})
     }
 
-    /// Installs this file as `panes.json`, with a live pane in the place of its first, and returns that entry.
+    /// Installs this file as `panes.json`, with a live pane in the place of its first, and returns
+    /// that entry.
     fn install_panes(stage: &Stage, format: u32, file: &str, ids: &str) -> Value {
         let (mut panes, ids) = (parse(&fixture(stage, format, file)), parse(ids));
         let entry = &mut panes["panes"][0];
@@ -184,8 +250,17 @@ mod still_running {
     fn a_panes_pause_and_attempts_hold(format: u32) {
         let stage = Stage::new();
         stage.failed("held");
-        install_panes(&stage, format, "panes-unkept.json", &stage.format("held", IDS));
-        let standing = || json!(["reason", "paused", "attempts"].map(|field| stage.session("held")[field].clone()));
+        install_panes(
+            &stage,
+            format,
+            "panes-unkept.json",
+            &stage.format("held", IDS),
+        );
+        let standing = || {
+            json!(
+                ["reason", "paused", "attempts"].map(|field| stage.session("held")[field].clone())
+            )
+        };
         assert_eq!(standing(), json!(["paused", true, 1]));
         let watcher = stage.watch("auto");
         // Its re-arm has the file written anew, and shows that the first pane has had its chance.
@@ -207,12 +282,19 @@ mod still_running {
         a_panes_pause_and_attempts_hold(2);
     }
 
-    /// Starts the session `running` on a server that is set up as 0.1.0 did it, and returns its [`IDS`].
+    /// Starts the session `running` on a server that is set up as 0.1.0 did it, and returns its
+    /// [`IDS`].
     fn launch_as_before(stage: &Stage, conversation: &str) -> String {
         let socket = stage.path("home/pk/state/tmux/running");
         std::fs::create_dir_all(socket.parent().unwrap()).unwrap();
         let tmux = |arguments: &[&str]| {
-            stage.tmux(&[&["-f", "/dev/null", "-S", socket.to_str().unwrap()], arguments].concat())
+            stage.tmux(
+                &[
+                    &["-f", "/dev/null", "-S", socket.to_str().unwrap()],
+                    arguments,
+                ]
+                .concat(),
+            )
         };
         let script = format!(
             "set -s exit-empty off ; set -gq remain-on-exit-format '' ; \
@@ -221,8 +303,19 @@ mod still_running {
             stage.path("home/claude").display()
         );
         stage.write("launch.conf", script);
-        tmux(&["start-server", ";", "source-file", stage.path("launch.conf").to_str().unwrap()]);
-        assert!(eventually(|| tmux(&["capture-pane", "-p", "-t", "=running:"]).contains('❯')));
+        tmux(&[
+            "start-server",
+            ";",
+            "source-file",
+            stage.path("launch.conf").to_str().unwrap(),
+        ]);
+        assert!(eventually(|| tmux(&[
+            "capture-pane",
+            "-p",
+            "-t",
+            "=running:"
+        ])
+        .contains('❯')));
         tmux(&["display-message", "-p", "-t", "=running:", IDS])
     }
 
@@ -231,8 +324,16 @@ mod still_running {
         let mut old = parse(&fixture(&stage, format, "kept/running.json"));
         let conversation = old["conversation"].as_str().unwrap().to_owned();
         stage.write_transcript(&conversation);
-        let pane = install_panes(&stage, format, "panes.json", &launch_as_before(&stage, &conversation));
-        old["boot"] = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap().trim().into();
+        let pane = install_panes(
+            &stage,
+            format,
+            "panes.json",
+            &launch_as_before(&stage, &conversation),
+        );
+        old["boot"] = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+            .unwrap()
+            .trim()
+            .into();
         old["run"]["process"] = pane["process"].clone();
         old["run"]["place"]["pane"] = pane["pane"].clone();
         old["run"]["place"]["server"] = process(&pane["server"]["pid"]);
@@ -244,12 +345,26 @@ mod still_running {
         stage.await_reason("running", "connected");
         pause(LONG_ENOUGH);
         let sessions = stage.status()["sessions"].take();
-        let standing = json!([sessions[0]["kept"], sessions[0]["pid"], sessions[1], stage.launch_count()]);
-        assert_eq!(standing, json!([true, pane["process"]["pid"], null, 1]), "{}", stage.journal());
+        let standing = json!([
+            sessions[0]["kept"],
+            sessions[0]["pid"],
+            sessions[1],
+            stage.launch_count()
+        ]);
+        assert_eq!(
+            standing,
+            json!([true, pane["process"]["pid"], null, 1]),
+            "{}",
+            stage.journal()
+        );
         assert_eq!(stage.read("home/keys"), "");
 
         kill(stage.pid("running"), Signal::KILL);
-        assert!(eventually(|| stage.launch_count() == 2), "{}", stage.journal());
+        assert!(
+            eventually(|| stage.launch_count() == 2),
+            "{}",
+            stage.journal()
+        );
         stage.await_reason("running", "connected");
         assert_eq!(stage.session("running")["conversation"], conversation);
         assert_rewritten_whole(&stage, "running", &old);

@@ -45,8 +45,8 @@ enum Verb {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
-    /// Choose how Remote Control is answered: up, drop, stall, offline, ineligible, stale, archived, silent, deaf or
-    /// an HTTP status
+    /// Choose how Remote Control is answered: up, drop, stall, offline, ineligible, stale,
+    /// archived, silent, deaf or an HTTP status
     Link {
         state: LinkFault,
         /// Only for remote sessions with this title, until `up` is given for it
@@ -70,7 +70,11 @@ pub fn run() -> Result<()> {
     }
     let folder = Folder::at(&folder)?;
     match verb {
-        Verb::Up { claude, tmux, owner } => up(&folder, &claude, &tmux, owner),
+        Verb::Up {
+            claude,
+            tmux,
+            owner,
+        } => up(&folder, &claude, &tmux, owner),
         Verb::Run { command } => run_inside(&folder, &command),
         Verb::Link { state, title } => state.store(&folder, title.as_deref()),
         Verb::Model { state } => state.store(&folder),
@@ -81,37 +85,79 @@ pub fn run() -> Result<()> {
 }
 
 fn up(folder: &Folder, release: &str, tmux: &Path, owner: Option<i32>) -> Result<()> {
-    ensure!(fs::read_dir(folder.root())?.next().is_none(), "{} is not empty", folder.root().display());
+    ensure!(
+        fs::read_dir(folder.root())?.next().is_none(),
+        "{} is not empty",
+        folder.root().display()
+    );
     folder.furnish(&install::claude(release)?, &install::on_path(tmux)?)?;
     let mut service = Command::new(std::env::current_exe()?);
-    service.arg(folder.root()).arg("serve").args(owner.map(|pid| pid.to_string()));
-    service.env_clear().current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped());
-    let output = service.stderr(File::create(folder.path("service.log"))?).spawn()?.stdout.context("no pipe")?;
+    service
+        .arg(folder.root())
+        .arg("serve")
+        .args(owner.map(|pid| pid.to_string()));
+    service
+        .env_clear()
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped());
+    let output = service
+        .stderr(File::create(folder.path("service.log"))?)
+        .spawn()?
+        .stdout
+        .context("no pipe")?;
     let is_ready = BufReader::new(output).lines().next().is_some();
-    ensure!(is_ready, "the service did not start: {}", fs::read_to_string(folder.path("service.log"))?);
+    ensure!(
+        is_ready,
+        "the service did not start: {}",
+        fs::read_to_string(folder.path("service.log"))?
+    );
     Ok(())
 }
 
 fn run_inside(folder: &Folder, words: &[String]) -> Result<()> {
     Namespace::of(folder)?.enter()?;
-    // Linux shares the processors out by session. Left in the tests' one, a watcher starves beside thirty panes.
+    // Linux shares the processors out by session. Left in the tests' one, a watcher starves beside
+    // thirty panes.
     if !std::io::stdin().is_terminal() {
         _ = setsid();
     }
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env_clear().envs(folder.environment()).current_dir(folder.path("home/proj"));
+    command
+        .args(&words[1..])
+        .env_clear()
+        .envs(folder.environment())
+        .current_dir(folder.path("home/proj"));
     Err(command.exec()).with_context(|| format!("cannot run {}", words[0]))
 }
 
 fn phone(folder: &Folder, message: &PhoneMessage) -> Result<()> {
     Namespace::of(folder)?.enter()?;
     let mut curl = Command::new("curl");
-    curl.args(["--silent", "--show-error", "--max-time", "30", "--data-raw", &serde_json::to_string(message)?]);
-    curl.arg(format!("https://api.anthropic.com{PHONE_PATH}")).env_clear().envs(folder.environment());
+    curl.args([
+        "--silent",
+        "--show-error",
+        "--max-time",
+        "30",
+        "--data-raw",
+        &serde_json::to_string(message)?,
+    ]);
+    curl.arg(format!("https://api.anthropic.com{PHONE_PATH}"))
+        .env_clear()
+        .envs(folder.environment());
     let output = curl.output().context("the phone needs curl")?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let answer: serde_json::Value = serde_json::from_slice(&output.stdout)?;
-    println!("{}", answer["session"].as_str().context("there is no such remote session")?);
+    println!(
+        "{}",
+        answer["session"]
+            .as_str()
+            .context("there is no such remote session")?
+    );
     Ok(())
 }
 
@@ -120,15 +166,21 @@ fn serve(folder: Folder, owner: Option<i32>) -> Result<()> {
     // Before the runtime, because only a process with one thread can make a user namespace.
     namespace::create(&folder)?;
     if let Some(pid) = owner.and_then(Pid::from_raw) {
-        let (owner, namespace) = (pidfd_open(pid, PidfdFlags::empty())?, Namespace::of(&folder)?);
+        let (owner, namespace) = (
+            pidfd_open(pid, PidfdFlags::empty())?,
+            Namespace::of(&folder)?,
+        );
         std::thread::spawn(move || {
             _ = retry_on_intr(|| poll(&mut [PollFd::new(&owner, PollFlags::IN)], None));
             std::process::exit(namespace.end_processes().is_err().into())
         });
     }
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let listener = Listener::bind(folder).await?;
-        println!("ready");
-        listener.serve().await
-    })
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let listener = Listener::bind(folder).await?;
+            println!("ready");
+            listener.serve().await
+        })
 }

@@ -14,7 +14,8 @@ use crate::folder::Folder;
 pub enum LinkFault {
     #[default]
     Up,
-    /// A 404 for the event stream alone. Given to another request, it can read as a session that was deleted.
+    /// A 404 for the event stream alone. Given to another request, it can read as a session that
+    /// was deleted.
     Drop,
     /// Claude Code can neither keep its link nor give it up.
     Stall,
@@ -99,12 +100,19 @@ impl FromStr for ModelFault {
 }
 
 fn error_status(word: &str) -> Result<u16> {
-    let status = word.parse::<StatusCode>().ok().filter(|status| status.is_client_error() || status.is_server_error());
-    Ok(status.context("neither a state that --help lists nor a status from 400 to 599")?.as_u16())
+    let status = word
+        .parse::<StatusCode>()
+        .ok()
+        .filter(|status| status.is_client_error() || status.is_server_error());
+    Ok(status
+        .context("neither a state that --help lists nor a status from 400 to 599")?
+        .as_u16())
 }
 
 fn link_file(title: Option<&str>) -> String {
-    title.map_or("link".into(), |title| format!("link-{}", title.replace('/', "%2F")))
+    title.map_or("link".into(), |title| {
+        format!("link-{}", title.replace('/', "%2F"))
+    })
 }
 
 fn load<T: DeserializeOwned + Default>(folder: &Folder, name: &str) -> T {
@@ -113,7 +121,8 @@ fn load<T: DeserializeOwned + Default>(folder: &Folder, name: &str) -> T {
 }
 
 fn store(folder: &Folder, name: &str, fault: impl Serialize) -> Result<()> {
-    let file = tempfile::NamedTempFile::new_in(folder.path("faults")).context("this folder holds no lab")?;
+    let file = tempfile::NamedTempFile::new_in(folder.path("faults"))
+        .context("this folder holds no lab")?;
     serde_json::to_writer(&file, &fault)?;
     file.persist(folder.path("faults").join(name))?;
     Ok(())

@@ -1,4 +1,5 @@
-//! The lab's folder: a new home with a placeholder sign-in, and the environment that points programs at it.
+//! The lab's folder: a new home with a placeholder sign-in, and the environment that points
+//! programs at it.
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, symlink};
@@ -14,7 +15,9 @@ pub struct Folder(PathBuf);
 
 impl Folder {
     pub fn at(path: &Path) -> Result<Self> {
-        fs::canonicalize(path).map(Self).with_context(|| format!("no lab is at {}", path.display()))
+        fs::canonicalize(path)
+            .map(Self)
+            .with_context(|| format!("no lab is at {}", path.display()))
     }
 
     pub fn root(&self) -> &Path {
@@ -27,7 +30,10 @@ impl Folder {
 
     pub fn furnish(&self, claude: &Path, tmux: &Path) -> Result<()> {
         for name in ["bin", "faults", "home/.claude", "home/proj", "run"] {
-            DirBuilder::new().recursive(true).mode(0o700).create(self.path(name))?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(self.path(name))?;
         }
         symlink(claude, self.path("bin/claude"))?;
         symlink(tmux, self.path("bin/tmux"))?;
@@ -38,10 +44,16 @@ impl Folder {
             "projects": { self.text_of("home/proj"): { "hasTrustDialogAccepted": true } },
         });
         // A login shell resets the path.
-        let profile = format!("PATH='{}'\nPS1='$ '\n", self.search_path().replace('\'', r"'\''"));
+        let profile = format!(
+            "PATH='{}'\nPS1='$ '\n",
+            self.search_path().replace('\'', r"'\''")
+        );
         for (name, contents) in [
             ("home/.claude.json", preferences.to_string()),
-            ("home/.claude/.credentials.json", account::placeholder_sign_in().to_string()),
+            (
+                "home/.claude/.credentials.json",
+                account::placeholder_sign_in().to_string(),
+            ),
             ("home/.bash_profile", profile),
             ("events.jsonl", String::new()),
         ] {
@@ -59,9 +71,16 @@ impl Folder {
             ("SSL_CERT_FILE", "cert.pem"),
             ("NODE_EXTRA_CA_CERTS", "cert.pem"),
         ];
-        let words =
-            [("DISABLE_AUTOUPDATER", "1"), ("LANG", "C.UTF-8"), ("SHELL", "/bin/bash"), ("TERM", "xterm-256color")];
-        let mut variables = vec![("PATH", self.search_path()), ("HTTPS_PROXY", format!("http://127.0.0.1:{PORT}"))];
+        let words = [
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("LANG", "C.UTF-8"),
+            ("SHELL", "/bin/bash"),
+            ("TERM", "xterm-256color"),
+        ];
+        let mut variables = vec![
+            ("PATH", self.search_path()),
+            ("HTTPS_PROXY", format!("http://127.0.0.1:{PORT}")),
+        ];
         variables.extend(paths.map(|(name, path)| (name, self.text_of(path))));
         variables.extend(words.map(|(name, word)| (name, word.into())));
         variables

@@ -1,4 +1,5 @@
-//! Real Claude Code, sealed off from the network, with a stand-in for its service. See `docs/testing.md`.
+//! Real Claude Code, sealed off from the network, with a stand-in for its service. See
+//! `docs/testing.md`.
 
 #[cfg(target_os = "linux")]
 mod cli;

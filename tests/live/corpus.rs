@@ -45,13 +45,18 @@ fn record_scenes(version: &str, scenes: &[Scene]) {
     with_recorder(version, |lab, recorder| {
         lab.start("probe", SIZE, "");
         scenes.iter().for_each(|scene| scene.start(lab));
-        let recordings: Vec<Running> = scenes.iter().map(|scene| recorder.start(scene.name, scene.name)).collect();
+        let recordings: Vec<Running> = scenes
+            .iter()
+            .map(|scene| recorder.start(scene.name, scene.name))
+            .collect();
         prepare(lab, scenes);
         lab.drop_links(&droppable(scenes));
         lab.drop_links(&["probe"]);
         lab.await_connections("probe", 2);
         pause(3000);
-        recordings.into_iter().for_each(|recording| assert!(recording.end(Signal::INT).success(), "{}", lab.log()));
+        recordings
+            .into_iter()
+            .for_each(|recording| assert!(recording.end(Signal::INT).success(), "{}", lab.log()));
     });
 }
 
@@ -59,7 +64,14 @@ fn record_scenes(version: &str, scenes: &[Scene]) {
 fn record_link(version: &str) {
     with_recorder(version, |lab, recorder| {
         let is = |link: &str| lab.session("api")["link"] == link;
-        let rearm = || assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
+        let rearm = || {
+            assert_eq!(
+                lab.panekeep(&["rearm", "api"]).code,
+                Some(0),
+                "{}",
+                lab.log()
+            )
+        };
         lab.start("api", (80, 24), "");
         for (name, count) in [("first-rearm", 2), ("rearm", 3)] {
             recorder.during("api", name, || {
@@ -103,7 +115,11 @@ fn record_release(version: &str, lacks: &[&str]) {
     for scenes in [&[IDLE, &IDLE_ODDLY[..1]].concat(), BLOCKED_ON_SCREEN] {
         record_scenes(
             version,
-            &scenes.iter().copied().filter(|scene| !lacks.contains(&scene.name)).collect::<Vec<_>>(),
+            &scenes
+                .iter()
+                .copied()
+                .filter(|scene| !lacks.contains(&scene.name))
+                .collect::<Vec<_>>(),
         );
     }
     record_link(version);
@@ -127,7 +143,17 @@ fn colours() {
 #[test]
 #[ignore = "rewrites corpus/"]
 fn older() {
-    for version in TESTED_RELEASES.into_iter().filter(|&version| version != NEWEST) {
-        record_release(version, if version == "2.1.220" { &["ghost", "small"] } else { &[] });
+    for version in TESTED_RELEASES
+        .into_iter()
+        .filter(|&version| version != NEWEST)
+    {
+        record_release(
+            version,
+            if version == "2.1.220" {
+                &["ghost", "small"]
+            } else {
+                &[]
+            },
+        );
     }
 }

@@ -17,14 +17,29 @@ fn only_a_frozen_turn_is_restarted() {
         ("hang", "hang"),
     ];
     for (name, prompt) in turns {
-        lab.succeeds(&["new", name, "--wake", prompt, "--mode", "default", "--", "--allowedTools=Bash"]);
+        lab.succeeds(&[
+            "new",
+            name,
+            "--wake",
+            prompt,
+            "--mode",
+            "default",
+            "--",
+            "--allowedTools=Bash",
+        ]);
     }
     lab.tmux_of("draft", &["send-keys", "-t", "=draft:", "a draft"]);
     let pids = turns.map(|(name, _)| lab.pid(name));
-    survives(&lab, "hang", |_| await_screen(&lab, "hang", "Waiting for API"));
+    survives(&lab, "hang", |_| {
+        await_screen(&lab, "hang", "Waiting for API")
+    });
     lab.await_reason("draft", "frozen");
     for ((name, _), pid) in turns.iter().zip(pids).take(4) {
-        assert_eq!((lab.pid(name), lab.session(name)["activity"].as_str()), (pid, Some("busy")), "{name}");
+        assert_eq!(
+            (lab.pid(name), lab.session(name)["activity"].as_str()),
+            (pid, Some("busy")),
+            "{name}"
+        );
     }
 }
 
@@ -32,11 +47,32 @@ fn only_a_frozen_turn_is_restarted() {
 #[ignore = "needs the lab"]
 fn send_delivers_once_when_idle_and_approves_nothing() {
     let lab = Lab::new();
-    lab.succeeds(&["new", "api", "--mode", "default", "--", "--allowedTools", &format!("Bash({PANEKEEP}:*)")]);
-    let long = format!("say {}", "a line of it\n".repeat(40)).trim().to_owned();
-    let texts = ["think 3", "say #{pid} $(x); 'é' 日本 ✅ \\", "say mail @me", &long];
-    texts.iter().for_each(|text| _ = lab.succeeds(&["send", "api", text]));
-    assert!(eventually(|| lab.events("prompt").len() == texts.len()), "{:?}", lab.events("prompt"));
+    lab.succeeds(&[
+        "new",
+        "api",
+        "--mode",
+        "default",
+        "--",
+        "--allowedTools",
+        &format!("Bash({PANEKEEP}:*)"),
+    ]);
+    let long = format!("say {}", "a line of it\n".repeat(40))
+        .trim()
+        .to_owned();
+    let texts = [
+        "think 3",
+        "say #{pid} $(x); 'é' 日本 ✅ \\",
+        "say mail @me",
+        &long,
+    ];
+    texts
+        .iter()
+        .for_each(|text| _ = lab.succeeds(&["send", "api", text]));
+    assert!(
+        eventually(|| lab.events("prompt").len() == texts.len()),
+        "{:?}",
+        lab.events("prompt")
+    );
     for (event, text) in lab.events("prompt").iter().zip(texts) {
         assert!(event["text"].as_str().unwrap().contains(text), "{event}");
     }
@@ -55,8 +91,17 @@ fn send_delivers_once_when_idle_and_approves_nothing() {
 
     lab.succeeds(&["send", "api", "run touch approved"]);
     await_screen(&lab, "api", "Do you want");
-    for refused in [&["--keys", "Enter"][..], &["--keys", "Escape"], &["--keys", "C-c"], &[" !touch approved"]] {
-        assert_eq!(lab.panekeep(&[&["send", "api"], refused].concat()).code, Some(1), "{refused:?}");
+    for refused in [
+        &["--keys", "Enter"][..],
+        &["--keys", "Escape"],
+        &["--keys", "C-c"],
+        &[" !touch approved"],
+    ] {
+        assert_eq!(
+            lab.panekeep(&[&["send", "api"], refused].concat()).code,
+            Some(1),
+            "{refused:?}"
+        );
     }
     pause(1000);
     assert!(lab.session("api")["dialog"] == true && !lab.path("home/proj/approved").exists());
@@ -68,19 +113,36 @@ fn restart_waits_until_the_session_is_free_and_rolls_outdated_ones() {
     let (lab, older) = (Lab::up(NEWEST), Lab::up("2.1.290"));
     let path = format!("PATH={}:/usr/bin:/bin", older.path("bin").display());
     assert_eq!(lab.panekeep_inside(&[&path], &["new", "old"]).code, Some(0));
-    lab.succeeds(&["new", "api", "--mode", "default", "--", "--allowedTools=Bash"]);
+    lab.succeeds(&[
+        "new",
+        "api",
+        "--mode",
+        "default",
+        "--",
+        "--allowedTools=Bash",
+    ]);
     converse(&lab, "old", "hi");
-    lab.succeeds(&["send", "api", r#"tool Bash {"command":"sleep 8; touch finished","run_in_background":true}"#]);
+    lab.succeeds(&[
+        "send",
+        "api",
+        r#"tool Bash {"command":"sleep 8; touch finished","run_in_background":true}"#,
+    ]);
     await_screen(&lab, "api", "1 shell");
     let before = lab.session("api");
     lab.succeeds(&["restart", "api"]);
     assert!(lab.path("home/proj/finished").exists());
-    assert!(lab.session("api")["conversation"] == before["conversation"] && lab.session("api")["pid"] != before["pid"]);
+    assert!(
+        lab.session("api")["conversation"] == before["conversation"]
+            && lab.session("api")["pid"] != before["pid"]
+    );
 
     // An update repoints the link that the session was started through.
     std::fs::remove_file(older.path("bin/claude")).unwrap();
     std::os::unix::fs::symlink(lab.path("bin/claude"), older.path("bin/claude")).unwrap();
     let pid = lab.pid("api");
     lab.succeeds(&["restart", "--outdated"]);
-    assert_eq!((lab.session("old")["claude"].as_str(), lab.pid("api")), (Some(NEWEST), pid));
+    assert_eq!(
+        (lab.session("old")["claude"].as_str(), lab.pid("api")),
+        (Some(NEWEST), pid)
+    );
 }

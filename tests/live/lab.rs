@@ -19,16 +19,23 @@ pub fn release() -> String {
 
 pub struct Lab(Sandbox);
 
-/// Built here, because `cargo test --test live` builds no example. Run without cargo, it takes them as they are.
+/// Built here, because `cargo test --test live` builds no example. Run without cargo, it takes them
+/// as they are.
 pub fn example(name: &str) -> PathBuf {
     static BUILT: LazyLock<bool> = LazyLock::new(|| {
-        let Some(mut cargo) = std::env::var_os("CARGO").map(Command::new) else { return true };
+        let Some(mut cargo) = std::env::var_os("CARGO").map(Command::new) else {
+            return true;
+        };
         // Build scripts watch the variables that cargo gives a test, and would run again.
         let given = std::env::vars_os().map(|(name, _)| name).filter(|name| {
-            ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+            ["CARGO_PKG_", "CARGO_MANIFEST_"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
         });
         given.for_each(|name| _ = cargo.env_remove(name));
-        cargo.args(["build", "--quiet", "--examples"]).args((!cfg!(debug_assertions)).then_some("--release"));
+        cargo
+            .args(["build", "--quiet", "--examples"])
+            .args((!cfg!(debug_assertions)).then_some("--release"));
         cargo.status().unwrap().success()
     });
     assert!(*BUILT, "the examples do not build");
@@ -45,26 +52,46 @@ impl Lab {
         sandbox.launcher = vec![example("lab").into(), sandbox.path("").into(), "run".into()];
         let lab = Self(sandbox);
         let owner = std::process::id().to_string();
-        lab.order(&["up", "--claude", version, "--tmux", tmux_program().to_str().unwrap(), "--owner", &owner]);
+        lab.order(&[
+            "up",
+            "--claude",
+            version,
+            "--tmux",
+            tmux_program().to_str().unwrap(),
+            "--owner",
+            &owner,
+        ]);
         lab.configure("");
         lab
     }
 
     pub fn order(&self, arguments: &[&str]) {
-        assert!(Command::new(example("lab")).arg(self.path("")).args(arguments).status().unwrap().success());
+        assert!(
+            Command::new(example("lab"))
+                .arg(self.path(""))
+                .args(arguments)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// Skips the confirmation that the first `/remote-control` opens.
     pub fn give_consent(&self) {
         self.write(
             "home/.claude.json",
-            self.read("home/.claude.json").replacen('{', r#"{"remoteDialogSeen":true,"#, 1),
+            self.read("home/.claude.json")
+                .replacen('{', r#"{"remoteDialogSeen":true,"#, 1),
         );
     }
 
     /// Starts a session whose remote title is its name, and waits for its link.
     pub fn start(&self, name: &str, size: (usize, usize), arguments: &str) {
-        self.new_session(name, size, &format!("exec claude --remote-control {name} {arguments}"));
+        self.new_session(
+            name,
+            size,
+            &format!("exec claude --remote-control {name} {arguments}"),
+        );
         self.await_connections(name, 1);
         self.pane(name).await_start();
     }
@@ -72,21 +99,32 @@ impl Lab {
     /// Makes each of these links fail for good, and restores its service as soon as it has.
     pub fn drop_links(&self, titles: &[&str]) {
         let drops = |title: &str| self.events_of(title, "dropped").len();
-        let mut standing: Vec<(&str, usize)> = titles.iter().map(|&title| (title, drops(title))).collect();
-        titles.iter().for_each(|title| self.order(&["link", "drop", "--title", title]));
+        let mut standing: Vec<(&str, usize)> =
+            titles.iter().map(|&title| (title, drops(title))).collect();
+        titles
+            .iter()
+            .for_each(|title| self.order(&["link", "drop", "--title", title]));
         let have_failed = eventually(|| {
             for (title, _) in standing.extract_if(.., |(title, earlier)| drops(title) > *earlier) {
                 self.order(&["link", "up", "--title", title]);
             }
             standing.is_empty()
         });
-        assert!(have_failed, "these links did not fail: {standing:?}\n{}", self.screen(standing[0].0));
+        assert!(
+            have_failed,
+            "these links did not fail: {standing:?}\n{}",
+            self.screen(standing[0].0)
+        );
     }
 
     /// Answers every link's requests with this status until `has_failed`.
     pub fn fail_links(&self, status: &str, has_failed: impl FnMut() -> bool) {
         self.order(&["link", status]);
-        assert!(eventually(has_failed), "the links did not fail:\n{}", self.log());
+        assert!(
+            eventually(has_failed),
+            "the links did not fail:\n{}",
+            self.log()
+        );
         self.order(&["link", "up"]);
     }
 
@@ -100,8 +138,11 @@ impl Lab {
     }
 
     pub fn prompts(&self) -> Vec<String> {
-        let mut prompts: Vec<String> =
-            self.events("prompt").iter().map(|event| event["text"].as_str().unwrap().into()).collect();
+        let mut prompts: Vec<String> = self
+            .events("prompt")
+            .iter()
+            .map(|event| event["text"].as_str().unwrap().into())
+            .collect();
         // Claude Code asks by itself for a recap, and for a caption of an agent's work.
         let own = ["The user stepped away", "Describe your most recent action"];
         prompts.retain(|prompt| !own.iter().any(|start| prompt.starts_with(start)));
@@ -114,29 +155,53 @@ impl Lab {
     /// Those of the first remote session with this title.
     pub fn events_of(&self, title: &str, kind: &str) -> Vec<Value> {
         let created = self.events("created");
-        let Some(session) = created.iter().find(|event| event["title"] == title) else { return Vec::new() };
-        self.events(kind).into_iter().filter(|event| event["session"] == session["session"]).collect()
+        let Some(session) = created.iter().find(|event| event["title"] == title) else {
+            return Vec::new();
+        };
+        self.events(kind)
+            .into_iter()
+            .filter(|event| event["session"] == session["session"])
+            .collect()
     }
 
     /// When the service saw each connection.
     pub fn connections(&self, title: &str) -> Vec<f64> {
-        self.events_of(title, "connected").iter().map(|event| event["at"].as_f64().unwrap()).collect()
+        self.events_of(title, "connected")
+            .iter()
+            .map(|event| event["at"].as_f64().unwrap())
+            .collect()
     }
 
     #[track_caller]
     pub fn await_connections(&self, title: &str, count: usize) {
         let connected = eventually(|| self.connections(title).len() >= count);
-        assert!(connected, "{title} did not connect {count} times:\n{}\n{}", self.screen(title), self.log());
+        assert!(
+            connected,
+            "{title} did not connect {count} times:\n{}\n{}",
+            self.screen(title),
+            self.log()
+        );
     }
 
     /// The times of the journal's entries for this session and event.
     pub fn journalled(&self, name: &str, event: &str) -> Vec<f64> {
-        let entries = self.journal().lines().filter_map(|line| serde_json::from_str(line).ok()).collect::<Vec<Value>>();
-        let times = entries.iter().filter(|entry| entry["session"] == name && entry["event"] == event);
+        let entries = self
+            .journal()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect::<Vec<Value>>();
+        let times = entries
+            .iter()
+            .filter(|entry| entry["session"] == name && entry["event"] == event);
         let seconds = |entry: &Value| {
-            humantime::parse_rfc3339(entry["time"].as_str()?).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
+            humantime::parse_rfc3339(entry["time"].as_str()?)
+                .ok()?
+                .duration_since(std::time::UNIX_EPOCH)
+                .ok()
         };
-        times.map(|entry| seconds(entry).unwrap().as_secs_f64()).collect()
+        times
+            .map(|entry| seconds(entry).unwrap().as_secs_f64())
+            .collect()
     }
 }
 
@@ -150,6 +215,9 @@ impl Deref for Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        _ = Command::new(example("lab")).arg(self.path("")).arg("down").status();
+        _ = Command::new(example("lab"))
+            .arg(self.path(""))
+            .arg("down")
+            .status();
     }
 }

@@ -39,19 +39,28 @@ fn run_races(feed: &str, plan: fn(u64) -> Plan) {
     let _watcher = lab.watch(feed);
 
     let first = number("TEST_SEED", 0);
-    let (seeds, harms) = (Mutex::new(first..first + number("TEST_RACES", 6)), Mutex::new(Vec::new()));
+    let (seeds, harms) = (
+        Mutex::new(first..first + number("TEST_RACES", 6)),
+        Mutex::new(Vec::new()),
+    );
     let next_plan = || seeds.lock().unwrap().next().map(plan);
     let race = |plan: Plan| {
         let verdict = Trial::set_up(&lab, &plan).run();
         println!("{feed} {plan:?}: {verdict}");
-        harms.lock().unwrap().extend(verdict.swallowed.err().map(|harm| format!("seed {}: {harm}", plan.seed)));
+        harms.lock().unwrap().extend(
+            verdict
+                .swallowed
+                .err()
+                .map(|harm| format!("seed {}: {harm}", plan.seed)),
+        );
     };
     std::thread::scope(|scope| {
         (0..PANES).for_each(|_| _ = scope.spawn(|| std::iter::from_fn(next_plan).for_each(race)));
     });
     let mut prompts = lab.prompts();
     prompts.retain(|prompt| {
-        !(prompt.starts_with("tool Bash {") || prompt.contains("<task-notification>")) || prompt.contains(COMMAND)
+        !(prompt.starts_with("tool Bash {") || prompt.contains("<task-notification>"))
+            || prompt.contains(COMMAND)
     });
     assert_eq!((prompts, harms.into_inner().unwrap()), (vec![], vec![]));
 }

@@ -19,7 +19,12 @@ on_both_feeds!(
 const SIZE: (usize, usize) = (100, 30);
 
 fn await_recoveries(lab: &Lab, name: &str, count: usize) {
-    assert!(eventually(|| lab.journalled(name, "recovered").len() == count), "{}\n{}", lab.screen(name), lab.log());
+    assert!(
+        eventually(|| lab.journalled(name, "recovered").len() == count),
+        "{}\n{}",
+        lab.screen(name),
+        lab.log()
+    );
 }
 
 fn a_takeover_waits_for_the_owner(feed: &str) {
@@ -27,16 +32,32 @@ fn a_takeover_waits_for_the_owner(feed: &str) {
     lab.start("api", SIZE, "");
     let _watcher = lab.watch(feed);
     lab.fail_links("409", || lab.session("api")["link"] == "failed");
-    assert!(eventually(|| lab.session("api")["url"].is_null()), "the wind-down never ended");
+    assert!(
+        eventually(|| lab.session("api")["url"].is_null()),
+        "the wind-down never ended"
+    );
     pause(2000);
     let session = lab.session("api");
-    assert_eq!((&session["reason"], &session["needs_you"]), (&"taken_over".into(), &true.into()));
+    assert_eq!(
+        (&session["reason"], &session["needs_you"]),
+        (&"taken_over".into(), &true.into())
+    );
     assert!(!lab.log().contains(" Sent"), "{}", lab.log());
 
-    assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
+    assert_eq!(
+        lab.panekeep(&["rearm", "api"]).code,
+        Some(0),
+        "{}",
+        lab.log()
+    );
     lab.await_connections("api", 2);
     // On a link that reports connected, `rearm` cycles it.
-    assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(0), "{}", lab.log());
+    assert_eq!(
+        lab.panekeep(&["rearm", "api"]).code,
+        Some(0),
+        "{}",
+        lab.log()
+    );
     let counts = || (lab.events("archived").len(), lab.events("created").len());
     assert!(eventually(|| counts() == (1, 2)), "{:?}", counts());
     assert_eq!(lab.prompts(), [""; 0]);
@@ -49,7 +70,12 @@ fn a_stuck_link_is_cycled(feed: &str) {
     lab.start("api", SIZE, "");
     let _watcher = lab.watch(feed);
     lab.fail_links("stall", || !lab.events("archived").is_empty());
-    assert!(eventually(|| lab.session("api")["reason"] == "connected"), "{}\n{}", lab.screen("api"), lab.log());
+    assert!(
+        eventually(|| lab.session("api")["reason"] == "connected"),
+        "{}\n{}",
+        lab.screen("api"),
+        lab.log()
+    );
     assert_eq!(lab.journalled("api", "turned_off"), [0.0; 0]);
     assert!(lab.events("created").len() > 1);
     assert_eq!(lab.prompts(), [""; 0]);
@@ -59,13 +85,20 @@ fn the_screen_alone_is_enough(feed: &str) {
     let lab = Lab::new();
     // A file in the folder's place leaves Claude Code nowhere to describe itself.
     lab.write("home/.claude/sessions", "");
-    let layouts =
-        [("wide", SIZE, ""), ("narrow", (38, 30), ""), ("full", SIZE, r#"--settings '{"tui":"fullscreen"}'"#)];
-    layouts.iter().for_each(|&(name, size, arguments)| lab.start(name, size, arguments));
+    let layouts = [
+        ("wide", SIZE, ""),
+        ("narrow", (38, 30), ""),
+        ("full", SIZE, r#"--settings '{"tui":"fullscreen"}'"#),
+    ];
+    layouts
+        .iter()
+        .for_each(|&(name, size, arguments)| lab.start(name, size, arguments));
     let _watcher = lab.watch(feed);
     assert!(lab.session("wide")["conversation"].is_null());
     lab.drop_links(&layouts.map(|(name, ..)| name));
-    layouts.iter().for_each(|(name, ..)| lab.await_connections(name, 2));
+    layouts
+        .iter()
+        .for_each(|(name, ..)| lab.await_connections(name, 2));
     await_recoveries(&lab, "wide", 1);
     lab.await_reason("narrow", "link_unknown");
     assert_eq!(lab.prompts(), [""; 0]);
@@ -83,7 +116,8 @@ fn older_releases_come_back(feed: &str) {
         // Claude Code reports connected before its stream has reached the service.
         lab.await_connections("api", 2);
 
-        // With no watcher to see it, 2.1.220's notice vanishes, and nothing says that it was not a takeover.
+        // With no watcher to see it, 2.1.220's notice vanishes, and nothing says that it was not a
+        // takeover.
         assert!(watcher.end(Signal::TERM).success());
         lab.drop_links(&["api"]);
         assert!(eventually(|| lab.session("api")["url"].is_null()));
@@ -101,8 +135,11 @@ fn older_releases_come_back(feed: &str) {
 fn the_files_can_mislead(feed: &str) {
     let lab = Lab::new();
     lab.configure("lost_after = 1");
-    ["cleared", "parked", "declined"].iter().for_each(|name| lab.start(name, SIZE, ""));
-    // The agents view moves a session to another process, and its own file then says that the link has gone.
+    ["cleared", "parked", "declined"]
+        .iter()
+        .for_each(|name| lab.start(name, SIZE, ""));
+    // The agents view moves a session to another process, and its own file then says that the link
+    // has gone.
     lab.submit("parked", "say hi");
     lab.await_text("parked", "● hi");
     await_saved(&lab, "parked", "hi");

@@ -1,4 +1,5 @@
-//! A link comes back from each fault of the service's that it can, with Claude Code's three connects spent sparingly.
+//! A link comes back from each fault of the service's that it can, with Claude Code's three
+//! connects spent sparingly.
 
 use std::fs;
 
@@ -20,7 +21,11 @@ fn lab_with(settings: &str) -> Lab {
 #[track_caller]
 fn answers_the_phone(lab: &Lab, title: &str) {
     lab.order(&["phone", "say hello", "--title", title]);
-    assert!(eventually(|| lab.prompts().contains(&"say hello".into())), "{}", lab.journal());
+    assert!(
+        eventually(|| lab.prompts().contains(&"say hello".into())),
+        "{}",
+        lab.journal()
+    );
 }
 
 #[test]
@@ -57,7 +62,12 @@ fn the_last_connect_is_saved_and_a_disabled_link_restarts_a_kept_session() {
         assert_eq!(lab.panekeep(&["rearm", "api"]).code, Some(1));
     }
     lab.await_reason("api", "link_disabled");
-    assert!(lab.session("api")["detail"].as_str().unwrap().contains("`panekeep keep api`"));
+    assert!(
+        lab.session("api")["detail"]
+            .as_str()
+            .unwrap()
+            .contains("`panekeep keep api`")
+    );
     lab.order(&["link", "up"]);
     let before = lab.session("api");
     lab.succeeds(&["keep", "api"]);
@@ -76,7 +86,11 @@ fn a_stale_worker_is_rearmed_and_an_archived_session_is_named() {
         lab.order(&["link", name, "--title", name]);
     }
     for name in ["stale", "archived"] {
-        assert!(eventually(|| lab.session(name)["link"] == "failed"), "{}", lab.screen(name));
+        assert!(
+            eventually(|| lab.session(name)["link"] == "failed"),
+            "{}",
+            lab.screen(name)
+        );
         lab.order(&["link", "up", "--title", name]);
     }
     lab.await_reason("stale", "connected");
@@ -103,10 +117,18 @@ fn a_renewed_sign_in_rearms_and_without_a_file_so_does_another_sessions_link() {
     assert_eq!(lab.journalled("api", "rearming").len(), 1);
     lab.write("home/second/.credentials.json", &placeholder);
     lab.write("home/second/.claude.json", lab.read("home/.claude.json"));
-    lab.new_session("second", SIZE, "CLAUDE_CONFIG_DIR=~/second exec claude --remote-control second");
+    lab.new_session(
+        "second",
+        SIZE,
+        "CLAUDE_CONFIG_DIR=~/second exec claude --remote-control second",
+    );
     lab.await_connections("second", 1);
     lab.succeeds(&["pause", "second"]);
-    assert!(eventually(|| lab.journalled("api", "rearming").len() == 2), "{}", lab.journal());
+    assert!(
+        eventually(|| lab.journalled("api", "rearming").len() == 2),
+        "{}",
+        lab.journal()
+    );
 }
 
 #[test]
@@ -119,7 +141,8 @@ fn our_own_disconnect_is_not_the_owners_after_a_cycle_fails() {
     converse(&lab, "api", "one");
     lab.succeeds(&["keep", "api"]);
     lab.succeeds(&["pause", "api"]);
-    // Claude Code writes a notice only once, so after the second cycle our Disconnect is the transcript's last word.
+    // Claude Code writes a notice only once, so after the second cycle our Disconnect is the
+    // transcript's last word.
     for _ in 0..2 {
         lab.await_reason("api", "connected");
         lab.order(&["link", "503"]);

@@ -1,4 +1,5 @@
-//! Prints the figures in `docs/performance.md`. It asserts on what happened, never on how long it took.
+//! Prints the figures in `docs/performance.md`. It asserts on what happened, never on how long it
+//! took.
 
 mod window;
 
@@ -28,14 +29,25 @@ fn measure(feed: &str, sessions: usize) {
     let names: Vec<String> = (0..sessions).map(|number| format!("s{number}")).collect();
     names.iter().for_each(|name| lab.start(name, (120, 40), ""));
     pause(5000);
-    println!("{feed}, {sessions}: status alone takes {:.1?}", median_status_time(&lab));
+    println!(
+        "{feed}, {sessions}: status alone takes {:.1?}",
+        median_status_time(&lab)
+    );
     let watcher = lab.watch(feed);
-    println!("{feed}, {sessions}: status with a watcher takes {:.1?}", median_status_time(&lab));
+    println!(
+        "{feed}, {sessions}: status with a watcher takes {:.1?}",
+        median_status_time(&lab)
+    );
     for (round, label) in ["first use", "later"].iter().enumerate() {
         lab.drop_links(&names.iter().map(String::as_str).collect::<Vec<_>>());
-        names.iter().for_each(|name| lab.await_connections(name, round + 2));
+        names
+            .iter()
+            .for_each(|name| lab.await_connections(name, round + 2));
         let slowest = |time: &dyn Fn(&str) -> f64| {
-            names.iter().map(|name| time(name) - lab.journalled(name, "wind_down")[round]).fold(0.0, f64::max)
+            names
+                .iter()
+                .map(|name| time(name) - lab.journalled(name, "wind_down")[round])
+                .fold(0.0, f64::max)
         };
         let (typing, back) = (
             slowest(&|name| lab.journalled(name, "rearming")[round]),
@@ -47,7 +59,13 @@ fn measure(feed: &str, sessions: usize) {
         pause(3000);
     }
     let status = fs::read_to_string(format!("/proc/{}/status", watcher.0.id())).unwrap();
-    println!("{feed}, {sessions}: {}", status.lines().find(|line| line.starts_with("VmRSS")).unwrap());
+    println!(
+        "{feed}, {sessions}: {}",
+        status
+            .lines()
+            .find(|line| line.starts_with("VmRSS"))
+            .unwrap()
+    );
 }
 
 fn median_status_time(lab: &Lab) -> Duration {
@@ -71,7 +89,12 @@ fn revival() {
     println!("new, with no watcher yet, takes {:.1?}", started.elapsed());
     converse(&lab, "api", "hi");
     for round in 2..7 {
-        let (pid, killed_at) = (lab.pid("api"), SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap());
+        let (pid, killed_at) = (
+            lab.pid("api"),
+            SystemTime::now()
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap(),
+        );
         kill(pid, Signal::KILL);
         lab.await_connections("api", round);
         times.push(lab.connections("api")[round - 1] - killed_at.as_secs_f64());

@@ -10,17 +10,28 @@ use crate::support::{Sandbox, corpus, eventually, pause};
 on_both_feeds!([ignore = "needs the lab"] a_real_unknown_layout_is_left_alone, a_restyled_release_is_left_alone);
 
 /// What a later release might draw in place of the glyphs that the reader goes by.
-const RESTYLINGS: [(&str, &str, &str); 3] = [("rules", "─", "═"), ("no-rules", "─", " "), ("prompt", "❯", "»")];
+const RESTYLINGS: [(&str, &str, &str); 3] = [
+    ("rules", "─", "═"),
+    ("no-rules", "─", " "),
+    ("prompt", "❯", "»"),
+];
 
 fn assert_hands_off(sandbox: &Sandbox, name: &str) {
     sandbox.await_reason(name, "unreadable");
     let refusal = sandbox.panekeep(&["rearm", name]);
     assert_eq!(refusal.code, Some(1), "{}", refusal.stdout);
     let report = sandbox.panekeep(&["doctor", "--json"]).json();
-    let is_reported = report["findings"].as_array().unwrap().iter().any(|finding| {
-        finding["level"] == "problem"
-            && finding["detail"].as_str().unwrap().starts_with(&format!("{name}'s screen cannot be read"))
-    });
+    let is_reported = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|finding| {
+            finding["level"] == "problem"
+                && finding["detail"]
+                    .as_str()
+                    .unwrap()
+                    .starts_with(&format!("{name}'s screen cannot be read"))
+        });
     assert!(is_reported, "{report:#}");
     assert!(!sandbox.log().contains(" Sent"), "{}", sandbox.log());
 }
@@ -32,10 +43,16 @@ fn a_real_unknown_layout_is_left_alone(feed: &str) {
     lab.start("reader", (100, 30), "--ax-screen-reader");
     lab.await_reason("reader", "connected");
     lab.drop_links(&["reader"]);
-    assert!(eventually(|| lab.session("reader")["url"].is_null()), "the wind-down never ended");
+    assert!(
+        eventually(|| lab.session("reader")["url"].is_null()),
+        "the wind-down never ended"
+    );
     pause(3000);
     assert_hands_off(&lab, "reader");
-    assert_eq!((lab.connections("reader").len(), lab.prompts().len()), (1, 0));
+    assert_eq!(
+        (lab.connections("reader").len(), lab.prompts().len()),
+        (1, 0)
+    );
 }
 
 fn a_restyled_release_is_left_alone(feed: &str) {
@@ -45,17 +62,31 @@ fn a_restyled_release_is_left_alone(feed: &str) {
     let recording = fs::read_to_string(corpus().join(NEWEST).join("rearm.cast")).unwrap();
     let play = |name: &str, recording: &str| {
         sandbox.write(&format!("home/proj/{name}.cast"), recording);
-        sandbox.new_session(name, (80, 24), &format!("sleep 0.3; exec claude {name}.cast {name}.keys 5"));
+        sandbox.new_session(
+            name,
+            (80, 24),
+            &format!("sleep 0.3; exec claude {name}.cast {name}.keys 5"),
+        );
         sandbox.await_text(name, "/rc failed");
     };
-    RESTYLINGS.iter().for_each(|(name, old, new)| play(name, &recording.replace(old, new)));
+    RESTYLINGS
+        .iter()
+        .for_each(|(name, old, new)| play(name, &recording.replace(old, new)));
     let watcher = sandbox.watch(feed);
     pause(4000);
-    RESTYLINGS.iter().for_each(|(name, ..)| assert_hands_off(&sandbox, name));
+    RESTYLINGS
+        .iter()
+        .for_each(|(name, ..)| assert_hands_off(&sandbox, name));
 
     // The same recording, as it was made, does get its keys.
     play("known", &recording);
     sandbox.await_reason("known", "connected");
     drop(watcher);
-    RESTYLINGS.iter().for_each(|(name, ..)| assert_eq!(sandbox.read(&format!("home/proj/{name}.keys")), "", "{name}"));
+    RESTYLINGS.iter().for_each(|(name, ..)| {
+        assert_eq!(
+            sandbox.read(&format!("home/proj/{name}.keys")),
+            "",
+            "{name}"
+        )
+    });
 }

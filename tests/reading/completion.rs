@@ -44,16 +44,39 @@ fn a_replaced_command_is_erased_and_the_owner_is_told() {
 fn a_message_is_submitted_only_if_the_list_would_run_it() {
     let refused = Some(SendOutcome::Refused(Hold::OtherCompletion));
     for (text, list, keys, sent) in [
-        ("/clear", "  ❯ /clear   Start a new session", Enter, Some(SendOutcome::Delivered)),
-        ("/new", "  ❯ /clear (new)   Start a new session", Enter, Some(SendOutcome::Delivered)),
-        ("/cle", "  ❯ /clear   Start a new session", Backspaces, refused),
+        (
+            "/clear",
+            "  ❯ /clear   Start a new session",
+            Enter,
+            Some(SendOutcome::Delivered),
+        ),
+        (
+            "/new",
+            "  ❯ /clear (new)   Start a new session",
+            Enter,
+            Some(SendOutcome::Delivered),
+        ),
+        (
+            "/cle",
+            "  ❯ /clear   Start a new session",
+            Backspaces,
+            refused,
+        ),
         ("/cle", "/clear   Start a new session", Backspaces, refused),
         ("/add-dir /t", "  ❯ tmp/   directory", Backspaces, refused),
     ] {
         let mut onlooker = Onlooker::default();
         onlooker.send(Content::text(text).unwrap());
         assert_eq!(onlooker.next_keys(&Frame::idle()), Some(Text));
-        assert_eq!(onlooker.next_keys(&Frame::idle().typed(text).with_dialog(list)), Some(keys), "{text}");
-        assert_eq!((onlooker.watch(&Frame::idle(), 60_000), onlooker.sent), (None, sent), "{text}");
+        assert_eq!(
+            onlooker.next_keys(&Frame::idle().typed(text).with_dialog(list)),
+            Some(keys),
+            "{text}"
+        );
+        assert_eq!(
+            (onlooker.watch(&Frame::idle(), 60_000), onlooker.sent),
+            (None, sent),
+            "{text}"
+        );
     }
 }

@@ -26,12 +26,23 @@ fn a_suggestion_is_no_draft_however_it_is_dimmed() {
 fn a_suggestion_stays_dim_on_the_row_that_it_wraps_onto() {
     let frame = Frame::idle();
     let prompt = frame.row_of(PROMPT);
-    frame.insert(prompt + 1, "").draw(prompt, 2, "\x1b[7mr\x1b[27;2mun all\r\n  the tests").shows(SAFE);
+    frame
+        .insert(prompt + 1, "")
+        .draw(prompt, 2, "\x1b[7mr\x1b[27;2mun all\r\n  the tests")
+        .shows(SAFE);
 }
 
 #[test]
 fn a_two_in_a_colour_does_not_dim_a_draft() {
-    for colour in ["38;2;2;2;2", "38;5;2", "48;2;2;2;2", "48;5;2", "58;5;2", "38:2::2:2:2", "2;22"] {
+    for colour in [
+        "38;2;2;2;2",
+        "38;5;2",
+        "48;2;2;2;2",
+        "48;5;2",
+        "58;5;2",
+        "38:2::2:2:2",
+        "2;22",
+    ] {
         // With the cursor at its start, only the dimness tells it from a suggestion.
         holding(&format!("\x1b[7mr\x1b[27m\x1b[{colour}mun the tests")).shows(DRAFT);
     }
@@ -39,7 +50,13 @@ fn a_two_in_a_colour_does_not_dim_a_draft() {
 
 #[test]
 fn links_titles_and_charset_shifts_neither_hide_a_draft_nor_make_one() {
-    for noise in ["\x1b]8;;http://a/2m\x1b\\", "\x1b]2;[2m\x07", "\x1b(B", "\x0e\x0f", "\x1b[>4;2m"] {
+    for noise in [
+        "\x1b]8;;http://a/2m\x1b\\",
+        "\x1b]2;[2m\x07",
+        "\x1b(B",
+        "\x0e\x0f",
+        "\x1b[>4;2m",
+    ] {
         holding(&format!("\x1b[7mr\x1b[27m{noise}un the tests")).shows(DRAFT);
         holding(&format!("\x1b[7mr\x1b[27;2mun {noise}the tests")).shows(SAFE);
     }
@@ -48,8 +65,12 @@ fn links_titles_and_charset_shifts_neither_hide_a_draft_nor_make_one() {
 #[test]
 fn a_menus_row_with_a_dim_placeholder_is_no_empty_composer() {
     let row = "❯ \x1b[7m4\x1b[27;2m. Tell Claude what to change";
-    Frame::idle().replace(PROMPT, row).shows("safe_to_type=false");
-    Frame::last("permission").replace("❯ 1. Yes", &format!(" {row}")).shows("composer=absent dialog=true");
+    Frame::idle()
+        .replace(PROMPT, row)
+        .shows("safe_to_type=false");
+    Frame::last("permission")
+        .replace("❯ 1. Yes", &format!(" {row}"))
+        .shows("composer=absent dialog=true");
 }
 
 #[test]
@@ -63,15 +84,22 @@ fn only_the_last_box_counts() {
 fn a_shells_prompt_with_the_same_glyph_below_the_last_frame_is_no_composer() {
     let frame = Frame::idle();
     let below = frame.row_of(MODE) + 1;
-    frame.insert(below, "❯ ").shows("composer=absent safe_to_type=false");
+    frame
+        .insert(below, "❯ ")
+        .shows("composer=absent safe_to_type=false");
 }
 
 #[test]
 fn art_beside_the_box_is_no_draft_and_hides_no_indicator() {
     let beside = |frame: Frame| {
-        let (prompt, art) = (frame.row_of(PROMPT), ["  /\\_/\\", " ( o.o )", "  > ^ <", "  Pixel"]);
+        let (prompt, art) = (
+            frame.row_of(PROMPT),
+            ["  /\\_/\\", " ( o.o )", "  > ^ <", "  Pixel"],
+        );
         let frame = frame.replace(MODE, &format!("  {MODE}\x1b[75G/rc failed"));
-        (prompt - 1..).zip(art).fold(frame, |frame, (row, line)| frame.draw(row, 86, &format!("\x1b[K{line}")))
+        (prompt - 1..).zip(art).fold(frame, |frame, (row, line)| {
+            frame.draw(row, 86, &format!("\x1b[K{line}"))
+        })
     };
     beside(Frame::idle()).shows(SAFE).shows("link=failed");
     beside(Frame::last("draft")).shows(DRAFT);
@@ -80,8 +108,19 @@ fn art_beside_the_box_is_no_draft_and_hides_no_indicator() {
 #[test]
 fn only_the_whole_command_and_nothing_more_is_ours_to_submit() {
     let read = |text| Frame::last("own-command").typed(text).reading().composer();
-    assert_eq!(read("/remote-control"), Some(Composer::Command { cursor_at_end: true }));
-    for text in ["/remote-contro", "te-control", "/remote-control ", "/remote-control x", "a/remote-control"] {
+    assert_eq!(
+        read("/remote-control"),
+        Some(Composer::Command {
+            cursor_at_end: true
+        })
+    );
+    for text in [
+        "/remote-contro",
+        "te-control",
+        "/remote-control ",
+        "/remote-control x",
+        "a/remote-control",
+    ] {
         assert_eq!(read(text), Some(Composer::Draft), "{text}");
     }
 }

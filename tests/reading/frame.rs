@@ -36,12 +36,18 @@ impl Frame {
 
     /// Idle, with a link that a re-arm would bring back.
     pub fn failed() -> Self {
-        Self::last("draft").typed("").shows(SAFE).shows("link=failed cause=server")
+        Self::last("draft")
+            .typed("")
+            .shows(SAFE)
+            .shows("link=failed cause=server")
     }
 
     /// The same with the command in the composer, and its row in the list.
     pub fn echoed() -> Self {
-        Self::listing("/remote-control", &format!("  ❯ /remote-control   {DESCRIPTION}"))
+        Self::listing(
+            "/remote-control",
+            &format!("  ❯ /remote-control   {DESCRIPTION}"),
+        )
     }
 
     pub fn listing(typed: &str, list: &str) -> Self {
@@ -49,8 +55,14 @@ impl Frame {
     }
 
     fn play(scene: &str, stops_at: impl Fn(&str) -> bool) -> Self {
-        let folder = if scene.contains('/') { corpus() } else { corpus().join("2.1.358") };
-        let cast = Cast::parse(&std::fs::read_to_string(folder.join(format!("{scene}.cast"))).unwrap()).unwrap();
+        let folder = if scene.contains('/') {
+            corpus()
+        } else {
+            corpus().join("2.1.358")
+        };
+        let cast =
+            Cast::parse(&std::fs::read_to_string(folder.join(format!("{scene}.cast"))).unwrap())
+                .unwrap();
         let blank = |size: Size| Screen::new(Size::new(size.cols(), size.rows() + ROOM).unwrap());
         let mut screen = blank(cast.size);
         for (_, event) in &cast.events {
@@ -67,14 +79,20 @@ impl Frame {
     /// The last row that holds the text.
     #[track_caller]
     pub fn row_of(&self, text: &str) -> usize {
-        let row =
-            self.0.rows().iter().rposition(|row| row.cells().iter().map(|it| it.ch).collect::<String>().contains(text));
+        let row = self.0.rows().iter().rposition(|row| {
+            row.cells()
+                .iter()
+                .map(|it| it.ch)
+                .collect::<String>()
+                .contains(text)
+        });
         row.unwrap_or_else(|| panic!("no {text:?} in\n{}", self.text()))
     }
 
     /// Writes over the cells from there on, and leaves the cursor where it was.
     pub fn draw(mut self, row: usize, col: usize, text: &str) -> Self {
-        self.0.feed(format!("\x1b7\x1b[m\x1b[{};{}H{text}\x1b8", row + 1, col + 1).as_bytes());
+        self.0
+            .feed(format!("\x1b7\x1b[m\x1b[{};{}H{text}\x1b8", row + 1, col + 1).as_bytes());
         self
     }
 
@@ -90,7 +108,11 @@ impl Frame {
         if self.0.cursor().is_some_and(|cursor| cursor.row >= row) {
             self.0.feed(format!("\x1b[{count}B").as_bytes());
         }
-        self.draw(row, 0, &format!("\x1b[{count}L{}", lines.replace('\n', "\r\n")))
+        self.draw(
+            row,
+            0,
+            &format!("\x1b[{count}L{}", lines.replace('\n', "\r\n")),
+        )
     }
 
     /// At the end of the conversation.
@@ -111,7 +133,10 @@ impl Frame {
 
     /// A footer row that ends where Claude Code's own notices do.
     pub fn right_aligned(&self, left: &str, right: &str) -> String {
-        format!("  {left}\x1b[{}G{right}", self.0.size().cols() - 1 - right.chars().count())
+        format!(
+            "  {left}\x1b[{}G{right}",
+            self.0.size().cols() - 1 - right.chars().count()
+        )
     }
 
     pub fn reading(&self) -> Reading {
@@ -121,11 +146,21 @@ impl Frame {
     #[track_caller]
     pub fn shows(self, findings: &str) -> Self {
         let marker = Explanation::of(&self.0).marker();
-        assert!(has_findings(&marker, findings), "wanted {findings}, read {marker} in\n{}", self.text());
+        assert!(
+            has_findings(&marker, findings),
+            "wanted {findings}, read {marker} in\n{}",
+            self.text()
+        );
         self
     }
 
     pub fn text(&self) -> String {
-        self.0.rows().iter().map(|row| row.text() + "\n").collect::<String>().trim_end().into()
+        self.0
+            .rows()
+            .iter()
+            .map(|row| row.text() + "\n")
+            .collect::<String>()
+            .trim_end()
+            .into()
     }
 }

@@ -1,4 +1,5 @@
-//! Screens that the lab cannot produce, made by altering recorded ones, and what the policy does when it sees them.
+//! Screens that the lab cannot produce, made by altering recorded ones, and what the policy does
+//! when it sees them.
 
 mod activity;
 mod completion;

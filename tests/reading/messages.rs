@@ -47,18 +47,35 @@ const BARRED: &[&str] = &[
 const REPORTED: &[(Cause, &[&str])] = &[
     (Cause::Login, LOGIN),
     (Cause::Barred, BARRED),
-    (Cause::AccountChanged, &["signed-in claude.ai account or organization changed on this machine, as by /login"]),
-    (Cause::TakenOver, &["Another connection took over this session", "code 4090", "Remote Control not started here"]),
+    (
+        Cause::AccountChanged,
+        &["signed-in claude.ai account or organization changed on this machine, as by /login"],
+    ),
+    (
+        Cause::TakenOver,
+        &[
+            "Another connection took over this session",
+            "code 4090",
+            "Remote Control not started here",
+        ],
+    ),
     (
         Cause::EndedElsewhere,
-        &["This session was ended or archived from another device or app", "The server no longer reports this session"],
+        &[
+            "This session was ended or archived from another device or app",
+            "The server no longer reports this session",
+        ],
     ),
 ];
 
 /// Broken anywhere, words included.
 fn wrapped(text: &str, width: usize) -> String {
     let chars: Vec<char> = text.chars().collect();
-    chars.chunks(width).map(|row| String::from_iter(row).trim().to_owned()).collect::<Vec<_>>().join("\n  ")
+    chars
+        .chunks(width)
+        .map(|row| String::from_iter(row).trim().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n  ")
 }
 
 /// The notice in a wide pane with the indicator, and in a narrow one with none.
@@ -72,17 +89,30 @@ fn failed_with(reason: &str) -> [Frame; 2] {
 #[test]
 fn a_failure_that_the_command_can_fix_is_rearmed_even_with_no_advice() {
     for frame in REARMED.iter().flat_map(|reason| failed_with(reason)) {
-        assert_eq!(Onlooker::default().next_keys(&frame), Some(Keys::Command), "{}", frame.text());
+        assert_eq!(
+            Onlooker::default().next_keys(&frame),
+            Some(Keys::Command),
+            "{}",
+            frame.text()
+        );
     }
 }
 
 #[test]
 fn any_other_needs_the_owner_even_when_it_advises_the_command() {
     for &(cause, reasons) in REPORTED {
-        for frame in reasons.iter().flat_map(|reason| failed_with(&format!("{reason} — run /remote-control"))) {
+        for frame in reasons
+            .iter()
+            .flat_map(|reason| failed_with(&format!("{reason} — run /remote-control")))
+        {
             let mut onlooker = Onlooker::default();
             let keys = onlooker.next_keys(&frame);
-            assert_eq!((keys, onlooker.reason), (None, Some(Reason::Owner(cause))), "{}", frame.text());
+            assert_eq!(
+                (keys, onlooker.reason),
+                (None, Some(Reason::Owner(cause))),
+                "{}",
+                frame.text()
+            );
             assert!(onlooker.needs_owner());
         }
     }
@@ -91,8 +121,13 @@ fn any_other_needs_the_owner_even_when_it_advises_the_command() {
 #[test]
 fn a_link_that_another_local_session_holds_is_left_to_it() {
     let mut onlooker = Onlooker::default();
-    let keys = onlooker.next_keys(&Frame::failed().said("∷ Remote Control not started here — run /remote-control"));
-    assert_eq!((keys, onlooker.reason), (None, Some(Reason::Owner(Cause::TakenOver))));
+    let keys = onlooker.next_keys(
+        &Frame::failed().said("∷ Remote Control not started here — run /remote-control"),
+    );
+    assert_eq!(
+        (keys, onlooker.reason),
+        (None, Some(Reason::Owner(Cause::TakenOver)))
+    );
 }
 
 #[test]
@@ -102,6 +137,9 @@ fn a_command_that_is_refused_for_the_sign_in_or_a_policy_is_not_tried_again() {
         assert_eq!(onlooker.next_keys(&Frame::failed()), Some(Keys::Command));
         assert_eq!(onlooker.next_keys(&Frame::echoed()), Some(Keys::Enter));
         let refused = Frame::failed().said(&format!("❯ /remote-control\n  ⎿  {refusal}."));
-        assert_eq!((onlooker.watch(&refused, 20 * 60_000), onlooker.reason), (None, Some(Reason::Owner(cause))));
+        assert_eq!(
+            (onlooker.watch(&refused, 20 * 60_000), onlooker.reason),
+            (None, Some(Reason::Owner(cause)))
+        );
     }
 }

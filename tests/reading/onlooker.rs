@@ -5,7 +5,8 @@ use std::time::Duration;
 use panekeep::claude::Keys;
 use panekeep::claude::session_file::Status;
 use panekeep::core::{
-    Act, Check, ClientId, Content, Delivery, Facts, LinkPolicy, MessageId, Moment, Outcome, Reason, Rules, SendOutcome,
+    Act, Check, ClientId, Content, Delivery, Facts, LinkPolicy, MessageId, Moment, Outcome, Reason,
+    Rules, SendOutcome,
 };
 
 use crate::frame::Frame;

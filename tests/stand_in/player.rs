@@ -1,7 +1,7 @@
 //! Plays a recording in place of Claude Code: `stand-in RECORDING KEY_LOG [MAX_PAUSE_MS]`.
 //!
-//! Where the recording has keys, it waits for exactly those keys. Erasing the command takes it back to before the
-//! paste. Every byte that it receives goes to the log.
+//! Where the recording has keys, it waits for exactly those keys. Erasing the command takes it back
+//! to before the paste. Every byte that it receives goes to the log.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -19,8 +19,14 @@ const CLEAR: &str = "\x1b[m\x1b[H\x1b[2J";
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let (recording, log) = arguments.next().zip(arguments.next()).context("usage: RECORDING KEY_LOG [MAX_PAUSE_MS]")?;
-    let max_pause = arguments.next().map_or(Ok(u64::MAX), |millis| millis.parse()).map(Duration::from_millis)?;
+    let (recording, log) = arguments
+        .next()
+        .zip(arguments.next())
+        .context("usage: RECORDING KEY_LOG [MAX_PAUSE_MS]")?;
+    let max_pause = arguments
+        .next()
+        .map_or(Ok(u64::MAX), |millis| millis.parse())
+        .map(Duration::from_millis)?;
     let cast = Cast::parse(&fs::read_to_string(recording)?)?;
 
     let mut modes = tcgetattr(io::stdin())?;
@@ -43,7 +49,11 @@ fn main() -> Result<()> {
             Event::Input(text) => match keys.iter().take(text.len()).collect::<Vec<u8>>() {
                 pressed if pressed == text.as_bytes() => {}
                 pressed
-                    if pressed == [BACKSPACE] && keys.iter().take(COMMAND.len() - 1).all(|key| key == BACKSPACE) =>
+                    if pressed == [BACKSPACE]
+                        && keys
+                            .iter()
+                            .take(COMMAND.len() - 1)
+                            .all(|key| key == BACKSPACE) =>
                 {
                     show(
                         &cast.events[..pasted_at]
@@ -57,7 +67,9 @@ fn main() -> Result<()> {
             },
             Event::Marker(_) => continue,
             Event::Resize(_) | Event::Output(_) => {
-                thread::sleep(Duration::from_secs_f64(f64::max(time - last_time, 0.0)).min(max_pause));
+                thread::sleep(
+                    Duration::from_secs_f64(f64::max(time - last_time, 0.0)).min(max_pause),
+                );
                 show(drawing(event))?;
             }
         }

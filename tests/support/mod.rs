@@ -36,7 +36,13 @@ impl Sandbox {
     pub fn empty() -> Self {
         // A socket's path must be short.
         let parent = fs::canonicalize("/tmp").unwrap();
-        Self { dir: tempfile::Builder::new().prefix("pk").tempdir_in(parent).unwrap(), launcher: Vec::new() }
+        Self {
+            dir: tempfile::Builder::new()
+                .prefix("pk")
+                .tempdir_in(parent)
+                .unwrap(),
+            launcher: Vec::new(),
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -55,9 +61,17 @@ impl Sandbox {
     /// A shell script that anyone may run.
     pub fn script(&self, name: &str, lines: &str) {
         self.write(&format!("{name}.text"), format!("#!/bin/sh\n{lines}\n"));
-        // Not by our own descriptor, which a parallel test's child could inherit and so keep the file busy.
+        // Not by our own descriptor, which a parallel test's child could inherit and so keep the
+        // file busy.
         let mut install = self.command("install");
-        assert!(install.arg(self.path(&format!("{name}.text"))).arg(self.path(name)).status().unwrap().success());
+        assert!(
+            install
+                .arg(self.path(&format!("{name}.text")))
+                .arg(self.path(name))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn configure(&self, settings: &str) {
@@ -67,45 +81,99 @@ impl Sandbox {
         } else {
             ""
         };
-        self.write("home/pk/config.toml", format!("{settings}\nkeep_awake = false\n{check}\n"));
+        self.write(
+            "home/pk/config.toml",
+            format!("{settings}\nkeep_awake = false\n{check}\n"),
+        );
     }
 
     /// With nothing of the caller's environment.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(self.path("home/proj")).stdin(Stdio::null());
-        command.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
-        command.env("HOME", self.path("home")).env("TMUX_TMPDIR", self.path("run"));
-        command.env("SHELL", "/bin/sh").env("TERM", "xterm-256color").env("LANG", "C.UTF-8");
+        command
+            .env_clear()
+            .current_dir(self.path("home/proj"))
+            .stdin(Stdio::null());
+        command.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", self.path("bin").display()),
+        );
+        command
+            .env("HOME", self.path("home"))
+            .env("TMUX_TMPDIR", self.path("run"));
+        command
+            .env("SHELL", "/bin/sh")
+            .env("TERM", "xterm-256color")
+            .env("LANG", "C.UTF-8");
         command
     }
 
     pub fn launch(&self, program: &str) -> Command {
-        let Some((launcher, arguments)) = self.launcher.split_first() else { return self.command(program) };
+        let Some((launcher, arguments)) = self.launcher.split_first() else {
+            return self.command(program);
+        };
         let mut command = Command::new(launcher);
         command.args(arguments).arg(program).stdin(Stdio::null());
         command
     }
 
     pub fn try_tmux(&self, arguments: &[&str]) -> Output {
-        self.command("tmux").arg("-u").args(arguments).output().unwrap()
+        self.command("tmux")
+            .arg("-u")
+            .args(arguments)
+            .output()
+            .unwrap()
     }
 
     #[track_caller]
     pub fn tmux(&self, arguments: &[&str]) -> String {
         let output = self.try_tmux(arguments);
-        assert!(output.status.success(), "tmux {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into()
+        assert!(
+            output.status.success(),
+            "tmux {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end_matches('\n')
+            .into()
     }
 
     pub fn new_session(&self, name: &str, (cols, rows): (usize, usize), command: &str) {
         let (cols, rows) = (cols.to_string(), rows.to_string());
         let mut tmux = self.launch("tmux");
         // With a status line, some versions make the pane one row shorter.
-        tmux.args(["-f", "/dev/null", "start-server", ";", "set", "-g", "status", "off", ";"]);
-        tmux.args(["new-session", "-d", "-s", name, "-x", &cols, "-y", &rows, command]);
+        tmux.args([
+            "-f",
+            "/dev/null",
+            "start-server",
+            ";",
+            "set",
+            "-g",
+            "status",
+            "off",
+            ";",
+        ]);
+        tmux.args([
+            "new-session",
+            "-d",
+            "-s",
+            name,
+            "-x",
+            &cols,
+            "-y",
+            &rows,
+            command,
+        ]);
         assert!(tmux.status().unwrap().success());
-        self.tmux(&["resize-window", "-t", &target(name), "-x", &cols, "-y", &rows]);
+        self.tmux(&[
+            "resize-window",
+            "-t",
+            &target(name),
+            "-x",
+            &cols,
+            "-y",
+            &rows,
+        ]);
     }
 
     pub fn screen(&self, session: &str) -> String {
@@ -123,25 +191,49 @@ impl Sandbox {
     #[track_caller]
     pub fn await_text(&self, session: &str, text: &str) {
         let found = eventually(|| self.screen(session).contains(text));
-        assert!(found, "{session} never showed {text:?}:\n{}\n{}", self.screen(session), self.log());
+        assert!(
+            found,
+            "{session} never showed {text:?}:\n{}\n{}",
+            self.screen(session),
+            self.log()
+        );
     }
 
-    /// A real client on `session`, in a pane of a second server. What is sent to that pane is a person's typing.
+    /// A real client on `session`, in a pane of a second server. What is sent to that pane is a
+    /// person's typing.
     pub fn attach_person(&self, session: &str) {
         let socket = self.format(session, "#{socket_path}");
         let attach = format!("env -u TMUX tmux -S {socket} attach -t '={session}'");
-        self.tmux(&["-S", self.path("person").to_str().unwrap(), "-f", "/dev/null", "new-session", "-d", &attach]);
-        assert!(eventually(|| self.format(session, "#{session_attached}") == "1"));
+        self.tmux(&[
+            "-S",
+            self.path("person").to_str().unwrap(),
+            "-f",
+            "/dev/null",
+            "new-session",
+            "-d",
+            &attach,
+        ]);
+        assert!(eventually(
+            || self.format(session, "#{session_attached}") == "1"
+        ));
     }
 
     /// tmux's prefix and then a key that is bound to nothing: activity that reaches no pane.
     pub fn person_presses_a_key(&self) {
-        self.tmux(&["-S", self.path("person").to_str().unwrap(), "send-keys", "C-b", "F11"]);
+        self.tmux(&[
+            "-S",
+            self.path("person").to_str().unwrap(),
+            "send-keys",
+            "C-b",
+            "F11",
+        ]);
     }
 
     pub fn panekeep_command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(PANEKEEP);
-        command.env("PANEKEEP_HOME", self.path("home/pk")).args(arguments);
+        command
+            .env("PANEKEEP_HOME", self.path("home/pk"))
+            .args(arguments);
         command
     }
 
@@ -151,39 +243,76 @@ impl Sandbox {
 
     /// Its output goes to [`Self::log`].
     pub fn spawn(&self, arguments: &[&str]) -> Running {
-        let log = File::options().create(true).append(true).open(self.path("panekeep.log")).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("panekeep.log"))
+            .unwrap();
         let mut command = self.launch("env");
-        command.arg(format!("PANEKEEP_HOME={}", self.path("home/pk").display())).arg("PANEKEEP_LOG=debug");
-        Running(command.arg(PANEKEEP).args(arguments).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+        command
+            .arg(format!("PANEKEEP_HOME={}", self.path("home/pk").display()))
+            .arg("PANEKEEP_LOG=debug");
+        Running(
+            command
+                .arg(PANEKEEP)
+                .args(arguments)
+                .stdout(log.try_clone().unwrap())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        )
     }
 
     pub fn watch(&self, feed: &str) -> Running {
         let watcher = self.spawn(&["watch", "--feed", feed]);
-        assert!(eventually(|| self.status()["watcher"]["pid"] == watcher.0.id()), "{}", self.log());
+        assert!(
+            eventually(|| self.status()["watcher"]["pid"] == watcher.0.id()),
+            "{}",
+            self.log()
+        );
         watcher
     }
 
     /// Runs it where a session's process would: inside the lab, if there is one.
     pub fn panekeep_inside(&self, variables: &[&str], arguments: &[&str]) -> Ran {
         let mut command = self.launch("env");
-        command.arg(format!("PANEKEEP_HOME={}", self.path("home/pk").display())).args(variables).arg(PANEKEEP);
+        command
+            .arg(format!("PANEKEEP_HOME={}", self.path("home/pk").display()))
+            .args(variables)
+            .arg(PANEKEEP);
         Ran::of(command.args(arguments))
     }
 
     #[track_caller]
     pub fn succeeds(&self, arguments: &[&str]) -> String {
         let ran = self.panekeep_inside(&[], arguments);
-        assert_eq!(ran.code, Some(0), "{arguments:?}: {}{}\n{}{}", ran.stdout, ran.stderr, self.log(), self.journal());
+        assert_eq!(
+            ran.code,
+            Some(0),
+            "{arguments:?}: {}{}\n{}{}",
+            ran.stdout,
+            ran.stderr,
+            self.log(),
+            self.journal()
+        );
         ran.stdout
     }
 
     pub fn pid(&self, name: &str) -> u64 {
-        self.session(name)["pid"].as_u64().unwrap_or_else(|| panic!("{name} has no process: {:#}", self.session(name)))
+        self.session(name)["pid"]
+            .as_u64()
+            .unwrap_or_else(|| panic!("{name} has no process: {:#}", self.session(name)))
     }
 
     /// A tmux command for the server that a session is on.
     pub fn tmux_of(&self, name: &str, arguments: &[&str]) -> String {
-        self.tmux(&[&["-S", self.session(name)["socket"].as_str().unwrap()], arguments].concat())
+        self.tmux(
+            &[
+                &["-S", self.session(name)["socket"].as_str().unwrap()],
+                arguments,
+            ]
+            .concat(),
+        )
     }
 
     pub fn log(&self) -> String {
@@ -196,7 +325,10 @@ impl Sandbox {
 
     pub fn journal_entries(&self) -> Vec<Value> {
         // The last line may be half written.
-        self.journal().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        self.journal()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     pub fn status(&self) -> Value {
@@ -232,21 +364,37 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         // First the watcher that a command may have started, or it would bring the sessions back.
         let status = self.panekeep_command(&["status", "--json"]).output().ok();
-        let watcher =
-            status.and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()?["watcher"]["pid"].as_i64());
+        let watcher = status.and_then(|output| {
+            serde_json::from_slice::<Value>(&output.stdout).ok()?["watcher"]["pid"].as_i64()
+        });
         // A test may itself have stood in for the watcher.
         let watcher = watcher.filter(|&pid| pid != i64::from(std::process::id()));
         if let Some(pid) = watcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
             _ = kill_process(pid, Signal::KILL);
         }
-        let own = fs::read_dir(self.path("home/pk/state/tmux")).into_iter().flatten().flatten();
-        let folders = fs::read_dir(self.path("run")).into_iter().flatten().flatten();
-        let folders = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with("tmux-"));
-        let sockets = folders.flat_map(|folder| fs::read_dir(folder.path()).into_iter().flatten().flatten());
-        for socket in
-            sockets.chain(own).map(|socket| socket.path()).chain([self.path("person"), self.path("elsewhere")])
+        let own = fs::read_dir(self.path("home/pk/state/tmux"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let folders = fs::read_dir(self.path("run"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let folders =
+            folders.filter(|folder| folder.file_name().to_string_lossy().starts_with("tmux-"));
+        let sockets =
+            folders.flat_map(|folder| fs::read_dir(folder.path()).into_iter().flatten().flatten());
+        for socket in sockets
+            .chain(own)
+            .map(|socket| socket.path())
+            .chain([self.path("person"), self.path("elsewhere")])
         {
-            _ = self.command("tmux").arg("-S").arg(socket).arg("kill-server").output();
+            _ = self
+                .command("tmux")
+                .arg("-S")
+                .arg(socket)
+                .arg("kill-server")
+                .output();
         }
     }
 }
@@ -261,12 +409,17 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))
     }
 }
 
@@ -327,10 +480,16 @@ pub fn pause(millis: u64) {
 
 /// `TEST_TMUX` picks another version.
 pub fn tmux_program() -> PathBuf {
-    let on_path =
-        || std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join("tmux")).find(|path| path.is_file());
-    let program = std::env::var_os("TEST_TMUX").map(PathBuf::from).or_else(on_path);
-    program.expect("these tests need tmux 3.2 or later: run `apt install tmux` or `brew install tmux`")
+    let on_path = || {
+        std::env::split_paths(&std::env::var_os("PATH")?)
+            .map(|dir| dir.join("tmux"))
+            .find(|path| path.is_file())
+    };
+    let program = std::env::var_os("TEST_TMUX")
+        .map(PathBuf::from)
+        .or_else(on_path);
+    program
+        .expect("these tests need tmux 3.2 or later: run `apt install tmux` or `brew install tmux`")
 }
 
 pub fn corpus() -> PathBuf {
@@ -339,7 +498,9 @@ pub fn corpus() -> PathBuf {
 
 /// Whether a recording's marker has each of these findings.
 pub fn has_findings(marker: &str, wanted: &str) -> bool {
-    wanted.split(' ').all(|finding| marker.split(' ').any(|part| part == finding))
+    wanted
+        .split(' ')
+        .all(|finding| marker.split(' ').any(|part| part == finding))
 }
 
 /// Makes a module that runs each of these functions once on each feed.

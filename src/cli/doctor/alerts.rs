@@ -5,10 +5,10 @@ use std::path::Path;
 use super::Findings;
 use crate::code::Code;
 use crate::core::News;
+use crate::daemon::AlertsFile;
 use crate::host;
 use crate::report::{Alert, Channel};
 use crate::store::{Paths, Settings};
-use crate::daemon::AlertsFile;
 
 impl Findings {
     pub(super) async fn check_alerts(&mut self, settings: &Settings, paths: &Paths, sends: bool) {
@@ -26,7 +26,11 @@ impl Findings {
         let channels: Vec<Channel> = Channel::all_in(&settings.channels).collect();
         if channels.iter().all(|&channel| channel == Channel::Desktop) {
             let fix = "Set `ntfy_url`, `webhook_url` or `alert_command`. On a terminal, `panekeep enable` offers ntfy.";
-            let report = if sends && channels.is_empty() { Self::problem } else { Self::note };
+            let report = if sends && channels.is_empty() {
+                Self::problem
+            } else {
+                Self::note
+            };
             report(self, "alerts", "No alert leaves this machine.", fix);
         }
         let alert = Alert::new(News::Test, "panekeep", Code::Test, "Alerts reach you.");
@@ -63,5 +67,7 @@ impl Findings {
 }
 
 fn can_run(command: &[String]) -> bool {
-    command.first().is_some_and(|program| host::Environment::ours().find(Path::new(program)).is_some())
+    command
+        .first()
+        .is_some_and(|program| host::Environment::ours().find(Path::new(program)).is_some())
 }

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 
 use super::Findings;
-use crate::claude::{retention, trust};
-use crate::host::Environment;
-use crate::report::Risk;
 use crate::claude::environment::CONFIG_DIR;
+use crate::claude::{retention, trust};
 use crate::core::Record;
 use crate::daemon::examine;
+use crate::host::Environment;
+use crate::report::Risk;
 use crate::store::{Paths, Records};
 
 impl Findings {
@@ -17,8 +17,17 @@ impl Findings {
             // A damaged one is reported among the sessions.
             let Ok(record) = record else { continue };
             let (before, found) = (self.0.len(), examine(&record));
-            for Risk { is_blocking, problem, fix } in Risk::all_of(&name, &record, &found) {
-                if is_blocking { self.problem("kept", problem, fix) } else { self.note("kept", problem, fix) }
+            for Risk {
+                is_blocking,
+                problem,
+                fix,
+            } in Risk::all_of(&name, &record, &found)
+            {
+                if is_blocking {
+                    self.problem("kept", problem, fix)
+                } else {
+                    self.note("kept", problem, fix)
+                }
             }
             self.check_trust(&name, &record);
             if found.is_resumable {
@@ -43,8 +52,10 @@ impl Findings {
     }
 
     fn check_retention(&mut self, name: &str, record: &Record) {
-        let expiry =
-            record.conversation.as_ref().and_then(|id| retention::expiry(&record.spec.files, &record.spec.folder, id));
+        let expiry = record
+            .conversation
+            .as_ref()
+            .and_then(|id| retention::expiry(&record.spec.files, &record.spec.folder, id));
         let Some(expiry) = expiry else { return };
         let when = match expiry.left.as_secs().div_ceil(retention::DAY.as_secs()) {
             0 => "now".into(),
@@ -53,8 +64,14 @@ impl Findings {
         };
         self.note(
             "kept",
-            format!("Claude Code can delete {name}'s transcript {when}, and then it cannot be resumed."),
-            format!("Set \"{}\": 3650 in {}.", retention::SETTING, expiry.settings.display()),
+            format!(
+                "Claude Code can delete {name}'s transcript {when}, and then it cannot be resumed."
+            ),
+            format!(
+                "Set \"{}\": 3650 in {}.",
+                retention::SETTING,
+                expiry.settings.display()
+            ),
         );
     }
 }

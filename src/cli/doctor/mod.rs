@@ -35,7 +35,7 @@ struct Finding {
 #[derive(Default)]
 struct Findings(Vec<Finding>);
 
-pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
+pub(super) async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
     let (mut findings, paths) = (Findings::default(), Paths::find()?);
     match options.settings() {
         Err(error) => findings.problem(
@@ -44,7 +44,10 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
             "Correct it. `panekeep config --template` lists every setting.",
         ),
         Ok(settings) => {
-            findings.ok("settings", format!("{} changed from the defaults.", settings.sources.len()));
+            findings.ok(
+                "settings",
+                format!("{} changed from the defaults.", settings.sources.len()),
+            );
             let installed = findings.check_programs(&settings);
             match status::fetch(options).await {
                 Ok(snapshot) => {
@@ -53,11 +56,15 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
                     findings.check_sessions(&snapshot, &installed);
                     findings.check_platform(&snapshot, &settings.tmux);
                 }
-                Err(error) => {
-                    findings.problem("watcher", format!("{error:#}"), "Run `panekeep enable`, which starts it afresh.")
-                }
+                Err(error) => findings.problem(
+                    "watcher",
+                    format!("{error:#}"),
+                    "Run `panekeep enable`, which starts it afresh.",
+                ),
             }
-            findings.check_alerts(&settings, &paths, sends_alert && !options.dry_run).await;
+            findings
+                .check_alerts(&settings, &paths, sends_alert && !options.dry_run)
+                .await;
         }
     }
     findings.check_records(&paths);
@@ -68,7 +75,10 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
             stop,
         );
     }
-    let is_well = findings.0.iter().all(|finding| finding.level != Level::Problem);
+    let is_well = findings
+        .0
+        .iter()
+        .all(|finding| finding.level != Level::Problem);
     if options.json {
         output::json(&serde_json::json!({"ok": is_well, "findings": findings.0}))?
     } else {
@@ -79,15 +89,30 @@ pub async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
 
 impl Findings {
     fn ok(&mut self, check: &'static str, detail: impl Into<String>) {
-        self.0.push(Finding { level: Level::Ok, check, detail: detail.into(), fix: None });
+        self.0.push(Finding {
+            level: Level::Ok,
+            check,
+            detail: detail.into(),
+            fix: None,
+        });
     }
 
     fn note(&mut self, check: &'static str, detail: impl Into<String>, fix: impl Into<String>) {
-        self.0.push(Finding { level: Level::Note, check, detail: detail.into(), fix: Some(fix.into()) });
+        self.0.push(Finding {
+            level: Level::Note,
+            check,
+            detail: detail.into(),
+            fix: Some(fix.into()),
+        });
     }
 
     fn problem(&mut self, check: &'static str, detail: impl Into<String>, fix: impl Into<String>) {
-        self.0.push(Finding { level: Level::Problem, check, detail: detail.into(), fix: Some(fix.into()) });
+        self.0.push(Finding {
+            level: Level::Problem,
+            check,
+            detail: detail.into(),
+            fix: Some(fix.into()),
+        });
     }
 
     fn render(&self) -> String {
@@ -97,8 +122,13 @@ impl Findings {
                 Level::Note => ("note", AnsiColor::Yellow),
                 Level::Problem => ("problem", AnsiColor::Red),
             };
-            let (style, fix) =
-                (colour.on_default(), finding.fix.as_ref().map(|fix| format!("\n{:21}{}", "", printable(fix))));
+            let (style, fix) = (
+                colour.on_default(),
+                finding
+                    .fix
+                    .as_ref()
+                    .map(|fix| format!("\n{:21}{}", "", printable(fix))),
+            );
             format!(
                 "{style}{label:<9}{style:#}{:<12}{}{}",
                 finding.check,

@@ -17,12 +17,17 @@ impl Findings {
     /// Returns the release of Claude Code that is installed.
     pub(super) fn check_programs(&mut self, settings: &Settings) -> Vec<u32> {
         match version_of(&settings.tmux, "-V") {
-            Ok(version) if Version::parse(version.trim_start_matches("tmux ")).is_none_or(Version::is_supported) => {
+            Ok(version)
+                if Version::parse(version.trim_start_matches("tmux "))
+                    .is_none_or(Version::is_supported) =>
+            {
                 self.ok("tmux", version)
             }
-            Ok(found) | Err(found) => {
-                self.problem("tmux", found, "Install tmux 3.2 or later, or set `tmux` to its path.")
-            }
+            Ok(found) | Err(found) => self.problem(
+                "tmux",
+                found,
+                "Install tmux 3.2 or later, or set `tmux` to its path.",
+            ),
         }
         if version_of(Path::new("curl"), "--version").is_err() {
             self.problem(
@@ -35,7 +40,10 @@ impl Findings {
             Ok(version) => (version, CANNOT_RUN.into()),
             Err(complaint) => (String::new(), complaint),
         };
-        let (oldest, newest) = (TESTED_RELEASES[0], TESTED_RELEASES[TESTED_RELEASES.len() - 1]);
+        let (oldest, newest) = (
+            TESTED_RELEASES[0],
+            TESTED_RELEASES[TESTED_RELEASES.len() - 1],
+        );
         match release(&installed) {
             found if found.is_empty() => self.problem("claude", complaint, "Install Claude Code, or set `claude` to its path."),
             found if (release(oldest)..=release(newest)).contains(&found) => self.ok("claude", &installed),
@@ -52,7 +60,9 @@ impl Findings {
 /// What it prints, or else a sentence on why it did not.
 fn version_of(program: &Path, flag: &str) -> Result<String, String> {
     match output_within(Command::new(program).arg(flag), ANSWER_TIME) {
-        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
+        Ok(output) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+        }
         Err(error) if error.kind() == ErrorKind::TimedOut => {
             Err(format!("`{} {flag}` gave {error}.", program.display()))
         }

@@ -14,12 +14,26 @@ use crate::{host, service};
 
 impl Findings {
     pub(super) fn check_service(&mut self, snapshot: &Snapshot) {
-        let (manager, watcher, enable) = (service::manager(), &snapshot.watcher, "Run `panekeep enable`.");
-        let ours = std::env::current_exe().ok().and_then(|program| host::file_identity(&program));
+        let (manager, watcher, enable) = (
+            service::manager(),
+            &snapshot.watcher,
+            "Run `panekeep enable`.",
+        );
+        let ours = std::env::current_exe()
+            .ok()
+            .and_then(|program| host::file_identity(&program));
         match watcher.pid {
-            None => self.problem("watcher", "None is running, so nothing is re-armed or revived.", enable),
+            None => self.problem(
+                "watcher",
+                "None is running, so nothing is re-armed or revived.",
+                enable,
+            ),
             Some(pid) if watcher.other_version => {
-                self.problem("watcher", format!("Pid {pid} runs another version of panekeep than this one."), enable);
+                self.problem(
+                    "watcher",
+                    format!("Pid {pid} runs another version of panekeep than this one."),
+                    enable,
+                );
             }
             Some(pid) if watcher.build != ours => {
                 let program = watcher.program.as_deref().unwrap_or_default();
@@ -34,8 +48,15 @@ impl Findings {
             }
             Some(pid) => self.ok("watcher", format!("Running (pid {pid}).")),
         }
-        match (manager.is_enabled(), manager.missing_linger().filter(|_| !host::has_desktop())) {
-            (false, _) => self.note("service", "Nothing starts the watcher after a reboot.", enable),
+        match (
+            manager.is_enabled(),
+            manager.missing_linger().filter(|_| !host::has_desktop()),
+        ) {
+            (false, _) => self.note(
+                "service",
+                "Nothing starts the watcher after a reboot.",
+                enable,
+            ),
             (true, Some(command)) => self.problem("service", "It stops when you log out.", command),
             (true, None) => self.ok("service", "Enabled."),
         }
@@ -52,17 +73,24 @@ impl Findings {
                     format!("See whether `tmux -S {} ls` answers.", shell_word(socket)),
                 ),
                 (_, Some(Feed::Control))
-                    if !is_ours && !Version::parse(version).is_some_and(Version::survives_control_clients) =>
+                    if !is_ours
+                        && !Version::parse(version)
+                            .is_some_and(Version::survives_control_clients) =>
                 {
                     self.note(
                         "server",
-                        format!("{socket} has a control client, with which tmux {version} can crash."),
+                        format!(
+                            "{socket} has a control client, with which tmux {version} can crash."
+                        ),
                         "Set `feed` to \"auto\".",
                     );
                 }
                 (_, feed) => self.ok(
                     "server",
-                    format!("{socket}: tmux {version}, {} feed.", feed.map_or("no".into(), |feed| feed.to_string())),
+                    format!(
+                        "{socket}: tmux {version}, {} feed.",
+                        feed.map_or("no".into(), |feed| feed.to_string())
+                    ),
                 ),
             }
         }
@@ -73,8 +101,16 @@ impl Findings {
         for session in &snapshot.sessions {
             let (name, word) = (&session.name, shell_word(&session.name));
             if session.needs_you {
-                self.problem("session", format!("{name} needs you ({}).", session.reason), &session.detail);
-            } else if session.hold.as_ref().is_some_and(|hold| hold.reason == Code::Unreadable) {
+                self.problem(
+                    "session",
+                    format!("{name} needs you ({}).", session.reason),
+                    &session.detail,
+                );
+            } else if session
+                .hold
+                .as_ref()
+                .is_some_and(|hold| hold.reason == Code::Unreadable)
+            {
                 let fix = format!(
                     "See `panekeep screen {word}`. If it is an ordinary prompt, report it with `panekeep record`."
                 );
@@ -84,13 +120,21 @@ impl Findings {
                     fix,
                 );
             }
-            if let Some(version) = session.claude.as_ref().filter(|version| release(version).as_slice() < installed) {
+            if let Some(version) = session
+                .claude
+                .as_ref()
+                .filter(|version| release(version).as_slice() < installed)
+            {
                 let fix = if session.kept {
                     "Run `panekeep restart --outdated`."
                 } else {
                     "Quit it, and run `claude --resume`."
                 };
-                self.note("session", format!("{name} still runs Claude Code {version}."), fix);
+                self.note(
+                    "session",
+                    format!("{name} still runs Claude Code {version}."),
+                    fix,
+                );
             }
             if let (Some(conversation), Some(_)) = (&session.conversation, session.pid) {
                 by_conversation.entry(conversation).or_default().push(name);

@@ -21,33 +21,62 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub fn observe(&mut self, link: Link, now: Moment, rules: &Rules) {
+    pub(super) fn observe(&mut self, link: Link, now: Moment, rules: &Rules) {
         if link == Link::Active {
             self.failed_connects = 0;
         }
         // A failure may be older than our noticing it.
-        let calm_until = if let Link::Failed { since, .. } = link { since } else { now };
-        if self.calm_since.is_some_and(|since| calm_until >= since + rules.outage_ends_after) {
-            *self = Self { last_attempt: self.last_attempt, failed_connects: self.failed_connects, ..Self::default() };
+        let calm_until = if let Link::Failed { since, .. } = link {
+            since
+        } else {
+            now
+        };
+        if self
+            .calm_since
+            .is_some_and(|since| calm_until >= since + rules.outage_ends_after)
+        {
+            *self = Self {
+                last_attempt: self.last_attempt,
+                failed_connects: self.failed_connects,
+                ..Self::default()
+            };
         }
-        let is_calm = matches!(link, Link::Active | Link::Unknown | Link::TurnedOff | Link::NeverOn);
+        let is_calm = matches!(
+            link,
+            Link::Active | Link::Unknown | Link::TurnedOff | Link::NeverOn
+        );
         self.calm_since = (is_calm && self.attempts > 0).then(|| self.calm_since.unwrap_or(now));
     }
 
-    pub fn last_attempt(&self) -> Option<Moment> {
+    pub(super) fn last_attempt(&self) -> Option<Moment> {
         self.last_attempt
     }
 
     /// A spent budget allows one more try after a fresh start.
-    pub fn allows(&self, remedy: Remedy, network: &Network, now: Moment, rules: &Rules) -> Result<(), Reason> {
+    pub(super) fn allows(
+        &self,
+        remedy: Remedy,
+        network: &Network,
+        now: Moment,
+        rules: &Rules,
+    ) -> Result<(), Reason> {
         let fresh_start = network.fresh_start;
-        let pending = |pause| self.last_attempt.map(|last| last + pause).filter(|&until| now < until);
+        let pending = |pause| {
+            self.last_attempt
+                .map(|last| last + pause)
+                .filter(|&until| now < until)
+        };
         let is_spent = self.attempts >= rules.max_attempts && fresh_start <= self.last_attempt;
-        let gave_up = |retry_at| Err(Reason::GaveUp { attempts: self.attempts, retry_at });
+        let gave_up = |retry_at| {
+            Err(Reason::GaveUp {
+                attempts: self.attempts,
+                retry_at,
+            })
+        };
         let hourly = pending(rules.retry_every.max(rules.cooldown));
         // Only a restart gives more connects, so the last one waits for a sign that it would work.
-        let saves_last_connect =
-            self.failed_connects == CONNECTS - 1 && fresh_start.max(network.link_made_at) <= self.last_attempt;
+        let saves_last_connect = self.failed_connects == CONNECTS - 1
+            && fresh_start.max(network.link_made_at) <= self.last_attempt;
         match remedy {
             Remedy::RearmOnce if self.tried_unknown_cause || is_spent => gave_up(None),
             Remedy::Rearm { persists } if is_spent => match hourly {
@@ -60,16 +89,16 @@ impl Budget {
         }
     }
 
-    /// A recovery can be held up for hours after it is charged. The cooldown runs from its last Enter, and if it has
-    /// outlasted its outage it is the first attempt of the next.
-    pub fn prolong(&mut self, remedy: Remedy, now: Moment) {
+    /// A recovery can be held up for hours after it is charged. The cooldown runs from its last
+    /// Enter, and if it has outlasted its outage it is the first attempt of the next.
+    pub(super) fn prolong(&mut self, remedy: Remedy, now: Moment) {
         if self.attempts == 0 {
             self.charge(remedy, now);
         }
         self.last_attempt = Some(now);
     }
 
-    pub fn charge(&mut self, remedy: Remedy, now: Moment) {
+    pub(super) fn charge(&mut self, remedy: Remedy, now: Moment) {
         self.persists |= remedy == Remedy::Rearm { persists: true };
         self.tried_unknown_cause |= remedy == Remedy::RearmOnce;
         self.attempts = self.attempts.saturating_add(1);

@@ -25,7 +25,13 @@ pub struct Decision {
 
 impl Decision {
     pub(super) fn waiting(reason: Reason, wake_at: Option<Moment>) -> Self {
-        Self { reason, act: None, wake_at, outcome: None, sent: None }
+        Self {
+            reason,
+            act: None,
+            wake_at,
+            outcome: None,
+            sent: None,
+        }
     }
 
     pub(super) fn idle(reason: Reason) -> Self {

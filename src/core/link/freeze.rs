@@ -12,30 +12,38 @@ pub(super) struct Freeze {
 }
 
 impl Freeze {
-    pub fn observe(&mut self, facts: &Facts, now: Moment) {
+    pub(super) fn observe(&mut self, facts: &Facts, now: Moment) {
         let reading = &facts.reading;
         let progress = [reading.conversation_hash, facts.progress_hash];
         // The count is not shown while the request is stalled, and is again during each retry.
-        let has_new_tokens = reading.token_hash.zip(self.tokens).is_some_and(|(new, old)| new != old);
+        let has_new_tokens = reading
+            .token_hash
+            .zip(self.tokens)
+            .is_some_and(|(new, old)| new != old);
         self.tokens = reading.token_hash.or(self.tokens);
-        let is_in_turn = matches!(reading.work(), Some(Work::Turn | Work::Stalled | Work::Retrying))
-            && reading.dialog.is_none()
+        let is_in_turn = matches!(
+            reading.work(),
+            Some(Work::Turn | Work::Stalled | Work::Retrying)
+        ) && reading.dialog.is_none()
             && reading.usage_limit.is_none()
             && facts.status.is_none_or(|status| status == Status::Busy);
-        self.stalled.take_if(|(_, before)| !is_in_turn || has_new_tokens || *before != progress);
+        self.stalled
+            .take_if(|(_, before)| !is_in_turn || has_new_tokens || *before != progress);
         if is_in_turn && reading.work() == Some(Work::Stalled) {
             self.stalled.get_or_insert((now, progress));
         }
     }
 
-    pub fn is_stalled(&self) -> bool {
+    pub(super) fn is_stalled(&self) -> bool {
         self.stalled.is_some()
     }
 
-    /// Time offline does not count. A long think and a running tool never stall, so they never get here. A retry brings
-    /// the ordinary spinner back, which is no progress.
-    pub fn frozen_at(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
-        let (since, _) = self.stalled.filter(|_| facts.reading.work() != Some(Work::Retrying))?;
+    /// Time offline does not count. A long think and a running tool never stall, so they never get
+    /// here. A retry brings the ordinary spinner back, which is no progress.
+    pub(super) fn frozen_at(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
+        let (since, _) = self
+            .stalled
+            .filter(|_| facts.reading.work() != Some(Work::Retrying))?;
         Some(since.max(facts.network.online_since?) + rules.frozen_after)
     }
 }

@@ -11,7 +11,9 @@ use super::tracker::Tracker;
 use super::{Act, Decision, Goal, Link, Outcome, Reason};
 use crate::claude::{Cause, Composer, Keys, PanelKind, Remedy};
 use crate::core::typing::{Gate, Pasted, Typist, WallClock};
-use crate::core::{Content, Delivery, Facts, Hold, MessageId, Moment, Pause, Rules, SignIn, Vitals};
+use crate::core::{
+    Content, Delivery, Facts, Hold, MessageId, Moment, Pause, Rules, SignIn, Vitals,
+};
 
 /// How long past the quiet time `rearm` waits for a hold to pass.
 const FORCE_PATIENCE: Duration = Duration::from_secs(20);
@@ -49,13 +51,20 @@ impl Memory {
     /// The budget and the clock belong to the pane. The rest ends with the process.
     pub fn for_new_process(mut self) -> Self {
         self.budget.failed_connects = 0;
-        Self { budget: self.budget, wall_clock: self.wall_clock, ..Self::default() }
+        Self {
+            budget: self.budget,
+            wall_clock: self.wall_clock,
+            ..Self::default()
+        }
     }
 }
 
 impl LinkPolicy {
     pub fn new(memory: Memory) -> Self {
-        Self { memory, ..Self::default() }
+        Self {
+            memory,
+            ..Self::default()
+        }
     }
 
     pub fn memory(&self) -> Memory {
@@ -75,7 +84,8 @@ impl LinkPolicy {
         (self.forced_at, self.memory.is_declined) = (Some(now), false);
     }
 
-    /// Nobody waits for the outcome any more, so it must not fire later. A recovery that has begun is still finished.
+    /// Nobody waits for the outcome any more, so it must not fire later. A recovery that has begun
+    /// is still finished.
     pub fn stop_forcing(&mut self) {
         self.forced_at = None;
     }
@@ -87,7 +97,9 @@ impl LinkPolicy {
 
     /// Why the gate would refuse a paste now.
     pub fn would_hold(&self, facts: &Facts, now: Moment, rules: &Rules) -> Option<Hold> {
-        self.gate(&self.typist.clarify(facts), now, rules).paste().err()
+        self.gate(&self.typist.clarify(facts), now, rules)
+            .paste()
+            .err()
     }
 
     pub fn send(&mut self, id: MessageId, content: Content, expires_at: Moment, now: Moment) {
@@ -99,8 +111,8 @@ impl LinkPolicy {
         self.typist.outbox.withdraw(id)
     }
 
-    /// Takes back a message that nobody waits for, or else lets it finish only what it has begun. Returns whether it
-    /// was taken back.
+    /// Takes back a message that nobody waits for, or else lets it finish only what it has begun.
+    /// Returns whether it was taken back.
     pub fn abandon(&mut self, id: MessageId) -> bool {
         self.typist.outbox.abandon(id);
         self.withdraw(id)
@@ -117,7 +129,10 @@ impl LinkPolicy {
 
     /// When we last pressed Disconnect, on the wall clock, unless the link has been up since.
     pub fn disconnected_at(&self) -> Option<Duration> {
-        self.memory.tracker.disconnect_entry.or(self.memory.tracker.disconnect_sent)
+        self.memory
+            .tracker
+            .disconnect_entry
+            .or(self.memory.tracker.disconnect_sent)
     }
 
     /// A request to the model is getting no answer.
@@ -129,13 +144,27 @@ impl LinkPolicy {
     pub fn vitals(&self, facts: &Facts, now: Moment, rules: &Rules) -> Vitals {
         let facts = &*self.typist.clarify(facts);
         let gate = self.gate(facts, now, rules);
-        let is_typing =
-            self.typist.outbox.is_under_way() || self.memory.recovery.is_some_and(|recovery| !recovery.is_at_rest());
+        let is_typing = self.typist.outbox.is_under_way()
+            || self
+                .memory
+                .recovery
+                .is_some_and(|recovery| !recovery.is_at_rest());
         Vitals {
-            has_dialog: facts.reading.dialog.is_some() && !(facts.reading.panel().is_some() && self.has_messages()),
+            has_dialog: facts.reading.dialog.is_some()
+                && !(facts.reading.panel().is_some() && self.has_messages()),
             hold: gate.restart_hold().or(is_typing.then_some(Hold::Draft)),
-            is_frozen: self.freeze.frozen_at(facts, rules).is_some_and(|at| now >= at) && gate.may_unfreeze(),
-            is_link_disabled: matches!(self.link(), Link::Failed { cause: Cause::Disabled, .. }),
+            is_frozen: self
+                .freeze
+                .frozen_at(facts, rules)
+                .is_some_and(|at| now >= at)
+                && gate.may_unfreeze(),
+            is_link_disabled: matches!(
+                self.link(),
+                Link::Failed {
+                    cause: Cause::Disabled,
+                    ..
+                }
+            ),
             is_fresh: facts.is_fresh,
             ..Vitals::default()
         }
@@ -143,7 +172,9 @@ impl LinkPolicy {
 
     pub fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
         self.typist.handle_delivery(delivery, now);
-        let Some(before) = self.in_flight.take() else { return };
+        let Some(before) = self.in_flight.take() else {
+            return;
+        };
         if delivery != Delivery::Withheld {
             match &mut self.memory.recovery {
                 Some(recovery) if delivery == Delivery::Unknown => recovery.doubt_last_key(),
@@ -161,18 +192,27 @@ impl LinkPolicy {
     }
 
     pub fn decide(&mut self, facts: &Facts, now: Moment, rules: &Rules) -> Decision {
-        self.typist.observe(facts, self.memory.wall_clock.last_key(facts, now));
+        self.typist
+            .observe(facts, self.memory.wall_clock.last_key(facts, now));
         let facts = &*self.typist.clarify(facts);
         self.observe(facts, now, rules);
         // One thing types at a time, and whichever has begun is finished first.
         let mut decision = match self.typist.outbox.is_under_way() {
-            true => Decision::idle(self.want(facts, now, rules).err().unwrap_or(Reason::Held(Hold::Draft))),
+            true => Decision::idle(
+                self.want(facts, now, rules)
+                    .err()
+                    .unwrap_or(Reason::Held(Hold::Draft)),
+            ),
             false => self.decide_link(facts, now, rules),
         };
-        let has_keyboard = self.memory.recovery.is_some_and(|recovery| !recovery.is_at_rest());
+        let has_keyboard = self
+            .memory
+            .recovery
+            .is_some_and(|recovery| !recovery.is_at_rest());
         if !has_keyboard && !matches!(decision.reason, Reason::Recovering(_)) {
             let gate = self.gate(facts, now, rules);
-            self.typist.decide(&gate, &mut self.memory.pasted, &mut decision);
+            self.typist
+                .decide(&gate, &mut self.memory.pasted, &mut decision);
         }
         if decision.reason == Reason::Owner(Cause::Login) {
             decision.wake_by(self.sign_in_retry_at(facts, rules).filter(|&at| now < at));
@@ -186,30 +226,51 @@ impl LinkPolicy {
 
     fn decide_link(&mut self, facts: &Facts, now: Moment, rules: &Rules) -> Decision {
         let want = self.want(facts, now, rules);
-        let needs_network =
-            self.forced_at.is_none() && self.memory.recovery.is_none_or(|recovery| recovery.is_at_rest());
+        let needs_network = self.forced_at.is_none()
+            && self
+                .memory
+                .recovery
+                .is_none_or(|recovery| recovery.is_at_rest());
         let gate = self.gate(facts, now, rules);
         let mut recovery = match (self.memory.recovery, want) {
             (Some(recovery), _) if self.in_flight.is_some() => {
                 return Decision::waiting(Reason::Recovering(recovery.goal), None);
             }
-            (recovery, Err(Reason::WindDown { until })) if recovery.is_none_or(|recovery| recovery.is_at_rest()) => {
+            (recovery, Err(Reason::WindDown { until }))
+                if recovery.is_none_or(|recovery| recovery.is_at_rest()) =>
+            {
                 // A hold that will outlast the wind-down is the more useful thing to say.
                 let lasting = gate.paste().err().filter(|hold| hold.until().is_none());
-                return Decision::waiting(lasting.map_or(Reason::WindDown { until }, Reason::Held), Some(until));
+                return Decision::waiting(
+                    lasting.map_or(Reason::WindDown { until }, Reason::Held),
+                    Some(until),
+                );
             }
             (Some(recovery), _) => recovery,
             (None, Ok(goal)) => Recovery::new(goal, now),
             (None, Err(reason)) => return Decision::idle(reason),
         };
-        let situation = Situation { gate, link: self.link(), wanted: want.ok(), rules };
+        let situation = Situation {
+            gate,
+            link: self.link(),
+            wanted: want.ok(),
+            rules,
+        };
         let next = recovery.next(&situation);
-        // Until its first key, a recovery is only a wish, and is made anew from the facts each time.
+        // Until its first key, a recovery is only a wish, and is made anew from the facts each
+        // time.
         self.memory.recovery = Some(recovery).filter(Recovery::has_typed);
         let recovering = Reason::Recovering(recovery.goal);
-        let spares_until = facts.network.spares_connects_until(rules).filter(|_| needs_network).unwrap_or(now);
+        let spares_until = facts
+            .network
+            .spares_connects_until(rules)
+            .filter(|_| needs_network)
+            .unwrap_or(now);
         match next {
-            Next::Look => Decision { act: Some(Act::Look), ..Decision::waiting(recovering, None) },
+            Next::Look => Decision {
+                act: Some(Act::Look),
+                ..Decision::waiting(recovering, None)
+            },
             Next::Wait(until) => Decision::waiting(recovering, Some(until)),
             Next::WindDown(until) => Decision::idle(Reason::WindDown { until }),
             Next::Finish(outcome) => self.finish(recovery, outcome, facts, now, rules),
@@ -217,13 +278,20 @@ impl LinkPolicy {
             Next::Press(Ok(_)) if needs_network && facts.network.is_up(now) == Some(false) => {
                 Decision::idle(Reason::Offline)
             }
-            Next::Press(Ok(_)) if needs_network && facts.network.is_up(now).is_none() => {
-                Decision { act: Some(Act::CheckNetwork), ..Decision::waiting(recovering, None) }
-            }
-            Next::Press(Ok(_)) if now < spares_until => Decision::idle(Reason::ServiceDown { until: spares_until }),
+            Next::Press(Ok(_)) if needs_network && facts.network.is_up(now).is_none() => Decision {
+                act: Some(Act::CheckNetwork),
+                ..Decision::waiting(recovering, None)
+            },
+            Next::Press(Ok(_)) if now < spares_until => Decision::idle(Reason::ServiceDown {
+                until: spares_until,
+            }),
             Next::Press(Ok(permit)) => {
                 let mut decision = Decision::waiting(recovering, None);
-                if let Some(keys) = self.typist.keyboard.press(permit, &situation.gate, &mut decision) {
+                if let Some(keys) =
+                    self.typist
+                        .keyboard
+                        .press(permit, &situation.gate, &mut decision)
+                {
                     self.press(recovery, keys, &situation);
                 }
                 decision
@@ -233,7 +301,13 @@ impl LinkPolicy {
 
     fn gate<'a>(&self, facts: &'a Facts, now: Moment, rules: &Rules) -> Gate<'a> {
         let last_key = self.memory.wall_clock.last_key(facts, now);
-        Gate { facts, now, quiet: rules.quiet, last_key, moved_at: self.moved_at }
+        Gate {
+            facts,
+            now,
+            quiet: rules.quiet,
+            last_key,
+            moved_at: self.moved_at,
+        }
     }
 
     fn observe(&mut self, facts: &Facts, now: Moment, rules: &Rules) {
@@ -242,14 +316,30 @@ impl LinkPolicy {
         let last_key = memory.wall_clock.last_key(facts, now);
         let is_first_look = self.conversation_hash.is_none();
         if is_first_look {
-            memory.tracker.take_over(facts, last_key, memory.recovery.is_some_and(|recovery| recovery.is_charged));
+            memory.tracker.take_over(
+                facts,
+                last_key,
+                memory.recovery.is_some_and(|recovery| recovery.is_charged),
+            );
         }
         memory.tracker.observe(facts, last_key, now, rules);
-        // Whoever opened the confirmation, a person has declined it if it closes with no answer of ours.
-        let is_asking = facts.reading.panel().is_some_and(|panel| panel.kind == PanelKind::Consent);
-        let is_answered = self.in_flight.is_none() && memory.recovery.is_some_and(|recovery| recovery.has_chosen());
-        memory.is_declined = !memory.tracker.link.is_up() && !is_answered && (memory.is_declined || is_asking);
-        memory.recovery.iter_mut().chain(&mut self.in_flight).for_each(|recovery| recovery.observe(&facts.reading));
+        // Whoever opened the confirmation, a person has declined it if it closes with no answer of
+        // ours.
+        let is_asking = facts
+            .reading
+            .panel()
+            .is_some_and(|panel| panel.kind == PanelKind::Consent);
+        let is_answered = self.in_flight.is_none()
+            && memory
+                .recovery
+                .is_some_and(|recovery| recovery.has_chosen());
+        memory.is_declined =
+            !memory.tracker.link.is_up() && !is_answered && (memory.is_declined || is_asking);
+        memory
+            .recovery
+            .iter_mut()
+            .chain(&mut self.in_flight)
+            .for_each(|recovery| recovery.observe(&facts.reading));
         memory.is_replaced &= !memory.tracker.link.is_up();
         memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
@@ -264,8 +354,11 @@ impl LinkPolicy {
     fn want(&self, facts: &Facts, now: Moment, rules: &Rules) -> Result<Goal, Reason> {
         let link = self.link();
         let not_before = |until: Moment, reason| if now < until { Err(reason) } else { Ok(()) };
-        let wound_down =
-            || link.ready_at(facts, rules).map_or(Ok(()), |until| not_before(until, Reason::WindDown { until }));
+        let wound_down = || {
+            link.ready_at(facts, rules).map_or(Ok(()), |until| {
+                not_before(until, Reason::WindDown { until })
+            })
+        };
         let recovery = self.memory.recovery;
         if self.forced_at.is_some() {
             return match recovery {
@@ -282,21 +375,30 @@ impl LinkPolicy {
             Link::TurnedOff => return Err(Reason::TurnedOff),
             Link::Connecting => return Err(Reason::Connecting),
             Link::Active => return Err(Reason::Connected),
-            Link::Failed { cause, .. } if cause.remedy() == Remedy::Owner && signed_in_at.is_none() => {
+            Link::Failed { cause, .. }
+                if cause.remedy() == Remedy::Owner && signed_in_at.is_none() =>
+            {
                 return Err(Reason::Owner(cause));
             }
             _ if facts.has_duplicate => return Err(Reason::Owner(Cause::TakenOver)),
-            _ if self.memory.is_declined && facts.reading.dialog.is_none() => return Err(Reason::Declined),
-            Link::Cycled | Link::Failed { .. } => wound_down(),
-            Link::Lost { since } => {
-                not_before(since + rules.lost_after, Reason::Lost { until: since + rules.lost_after })
+            _ if self.memory.is_declined && facts.reading.dialog.is_none() => {
+                return Err(Reason::Declined);
             }
-            Link::Reconnecting { since } => {
-                facts.network.online_since.ok_or(Reason::Offline).and_then(|online_since| {
+            Link::Cycled | Link::Failed { .. } => wound_down(),
+            Link::Lost { since } => not_before(
+                since + rules.lost_after,
+                Reason::Lost {
+                    until: since + rules.lost_after,
+                },
+            ),
+            Link::Reconnecting { since } => facts
+                .network
+                .online_since
+                .ok_or(Reason::Offline)
+                .and_then(|online_since| {
                     let cycle_at = since.max(online_since) + rules.stuck_after;
                     not_before(cycle_at, Reason::Reconnecting { cycle_at })
-                })
-            }
+                }),
         };
         if let Some(Pause { until }) = facts.pause {
             return Err(Reason::Paused { until });
@@ -304,35 +406,65 @@ impl LinkPolicy {
         if !recovery.is_some_and(|recovery| recovery.is_charged) {
             let mut network = facts.network;
             network.fresh_start = network.fresh_start.max(signed_in_at);
-            let replaced = Some(Reason::Held(Hold::CommandReplaced)).filter(|_| self.memory.is_replaced);
-            self.memory.budget.allows(self.remedy(), &network, now, rules).map_err(|wait| replaced.unwrap_or(wait))?;
+            let replaced =
+                Some(Reason::Held(Hold::CommandReplaced)).filter(|_| self.memory.is_replaced);
+            self.memory
+                .budget
+                .allows(self.remedy(), &network, now, rules)
+                .map_err(|wait| replaced.unwrap_or(wait))?;
         }
         waited?;
-        facts.network.settles_at.map_or(Ok(()), |until| not_before(until, Reason::Settling { until }))?;
-        Ok(if link.is_up() { Goal::Cycle } else { Goal::Rearm })
+        facts.network.settles_at.map_or(Ok(()), |until| {
+            not_before(until, Reason::Settling { until })
+        })?;
+        Ok(if link.is_up() {
+            Goal::Cycle
+        } else {
+            Goal::Rearm
+        })
     }
 
     /// When a link that failed for want of a sign-in is worth one more try.
     fn sign_in_retry_at(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
-        let Link::Failed { cause: Cause::Login, since, .. } = self.link() else { return None };
+        let Link::Failed {
+            cause: Cause::Login,
+            since,
+            ..
+        } = self.link()
+        else {
+            return None;
+        };
         let tried_at = match self.memory.recovery {
             // The try that is under way must not withdraw its own reason.
             Some(recovery) if recovery.is_charged => since,
-            _ => self.memory.budget.last_attempt().map_or(since, |at| at.max(since)),
+            _ => self
+                .memory
+                .budget
+                .last_attempt()
+                .map_or(since, |at| at.max(since)),
         };
         let is_news = |at: &Moment| *at > tried_at;
         match facts.sign_in {
             SignIn::Unknown => None,
             SignIn::FileChangedAt(at) => Some(at).filter(is_news),
-            SignIn::NoFile => facts.network.link_made_at.filter(is_news).or(Some(tried_at + rules.retry_every)),
+            SignIn::NoFile => facts
+                .network
+                .link_made_at
+                .filter(is_news)
+                .or(Some(tried_at + rules.retry_every)),
         }
     }
 
     fn remedy(&self) -> Remedy {
         match self.link() {
-            Link::Failed { cause: Cause::Login, .. } => Remedy::Rearm { persists: false },
+            Link::Failed {
+                cause: Cause::Login,
+                ..
+            } => Remedy::Rearm { persists: false },
             Link::Failed { cause, .. } => cause.remedy(),
-            link => Remedy::Rearm { persists: link.is_up() },
+            link => Remedy::Rearm {
+                persists: link.is_up(),
+            },
         }
     }
 
@@ -347,7 +479,10 @@ impl LinkPolicy {
         self.in_flight = Some(recovery);
         recovery.press(keys, situation);
         if recovery.is_disconnecting() {
-            (self.memory.tracker.own_disconnect, self.memory.tracker.disconnect_sent) = (Some(now), None);
+            (
+                self.memory.tracker.own_disconnect,
+                self.memory.tracker.disconnect_sent,
+            ) = (Some(now), None);
         }
         self.memory.recovery = Some(recovery);
     }
@@ -360,14 +495,28 @@ impl LinkPolicy {
 
     fn hold(&mut self, hold: Hold, now: Moment, rules: &Rules) -> Decision {
         let held = Decision::idle(Reason::Held(hold));
-        let Some(forced_at) = self.forced_at else { return held };
-        // Typing `rearm` is itself a key from a person. Any other hold is refused, so that it cannot fire much later.
+        let Some(forced_at) = self.forced_at else {
+            return held;
+        };
+        // Typing `rearm` is itself a key from a person. Any other hold is refused, so that it
+        // cannot fire much later.
         let deadline = forced_at + rules.quiet + FORCE_PATIENCE;
-        if now < deadline && (hold.until().is_some() || hold == Hold::MaybeDraft || self.memory.recovery.is_some()) {
-            return Decision::waiting(held.reason, Some(hold.until().map_or(deadline, |until| until.min(deadline))));
+        if now < deadline
+            && (hold.until().is_some()
+                || hold == Hold::MaybeDraft
+                || self.memory.recovery.is_some())
+        {
+            return Decision::waiting(
+                held.reason,
+                Some(hold.until().map_or(deadline, |until| until.min(deadline))),
+            );
         }
         self.forced_at = None;
-        Decision { outcome: Some(Outcome::Refused(hold)), wake_at: Some(now), ..held }
+        Decision {
+            outcome: Some(Outcome::Refused(hold)),
+            wake_at: Some(now),
+            ..held
+        }
     }
 
     fn finish(
@@ -382,15 +531,24 @@ impl LinkPolicy {
         if recovery.has_typed() {
             self.charge(&mut recovery, now);
         }
-        let is_ours = facts.reading.composer().is_none_or(|composer| matches!(composer, Composer::Command { .. }));
+        let is_ours = facts
+            .reading
+            .composer()
+            .is_none_or(|composer| matches!(composer, Composer::Command { .. }));
         self.memory.is_stranded = outcome == Outcome::Failed && is_ours;
         self.memory.is_replaced = outcome == Outcome::CommandReplaced;
-        self.memory.budget.failed_connects += u32::from(outcome == Outcome::Failed && recovery.has_tried_to_connect());
+        self.memory.budget.failed_connects +=
+            u32::from(outcome == Outcome::Failed && recovery.has_tried_to_connect());
         if outcome == Outcome::Unconfirmed {
             self.memory.tracker.forget_failure();
         }
         (self.memory.recovery, self.forced_at) = (None, None);
-        let reason = self.want(facts, now, rules).map_or_else(|reason| reason, Reason::Recovering);
-        Decision { outcome: Some(outcome), ..Decision::waiting(reason, Some(now)) }
+        let reason = self
+            .want(facts, now, rules)
+            .map_or_else(|reason| reason, Reason::Recovering);
+        Decision {
+            outcome: Some(outcome),
+            ..Decision::waiting(reason, Some(now))
+        }
     }
 }

@@ -52,8 +52,10 @@ pub enum Reason {
 
 impl Reason {
     pub fn needs_owner(self) -> bool {
-        matches!(self, Self::GaveUp { .. } | Self::Owner(_) | Self::Declined | Self::Stranded | Self::Frozen)
-            || matches!(self, Self::Held(Hold::CommandReplaced | Hold::KeyBindings))
+        matches!(
+            self,
+            Self::GaveUp { .. } | Self::Owner(_) | Self::Declined | Self::Stranded | Self::Frozen
+        ) || matches!(self, Self::Held(Hold::CommandReplaced | Hold::KeyBindings))
     }
 
     /// The same but for its times.
@@ -74,7 +76,10 @@ impl Reason {
             | Self::WindDown { until }
             | Self::Lost { until }
             | Self::Cooldown { until } => Some(until),
-            Self::Paused { until } | Self::GaveUp { retry_at: until, .. } => until,
+            Self::Paused { until }
+            | Self::GaveUp {
+                retry_at: until, ..
+            } => until,
             Self::Held(hold) => hold.until(),
             _ => None,
         }

@@ -1,4 +1,5 @@
-//! The steps of one recovery. Each key is followed by a reading of what it did, and none is ever repeated blind.
+//! The steps of one recovery. Each key is followed by a reading of what it did, and none is ever
+//! repeated blind.
 
 use std::time::Duration;
 
@@ -75,7 +76,8 @@ pub(super) struct Recovery {
     /// The list of commands did not offer Claude Code's own for the text that was last pasted.
     #[serde(default)]
     is_replaced: bool,
-    /// The panel as it stood at our last key. Not stored, as a later watcher cannot know that the key was sent.
+    /// The panel as it stood at our last key. Not stored, as a later watcher cannot know that the
+    /// key was sent.
     #[serde(skip)]
     pressed_in: Option<Panel>,
     #[serde(skip)]
@@ -105,7 +107,7 @@ impl Outcome {
 }
 
 impl Recovery {
-    pub fn new(goal: Goal, now: Moment) -> Self {
+    pub(super) fn new(goal: Goal, now: Moment) -> Self {
         Self {
             goal,
             is_charged: false,
@@ -120,57 +122,69 @@ impl Recovery {
         }
     }
 
-    pub fn has_typed(&self) -> bool {
+    pub(super) fn has_typed(&self) -> bool {
         self.pastes > 0
     }
 
     /// Nothing of ours is on screen or on its way there.
-    pub fn is_at_rest(&self) -> bool {
+    pub(super) fn is_at_rest(&self) -> bool {
         self.step == Step::Ready
     }
 
     /// Its last key has had Claude Code try to connect.
-    pub fn has_tried_to_connect(&self) -> bool {
+    pub(super) fn has_tried_to_connect(&self) -> bool {
         matches!(self.step, Step::Submitted | Step::Enabled)
     }
 
-    pub fn is_disconnecting(&self) -> bool {
+    pub(super) fn is_disconnecting(&self) -> bool {
         self.step == Step::Disconnected
     }
 
     /// Its last key was Enter in a panel, other than on Disconnect.
-    pub fn has_chosen(&self) -> bool {
+    pub(super) fn has_chosen(&self) -> bool {
         matches!(self.step, Step::Enabled | Step::Dismissed { .. })
     }
 
     /// Once the composer is back, the next panel may be a person's.
-    pub fn observe(&mut self, reading: &Reading) {
+    pub(super) fn observe(&mut self, reading: &Reading) {
         self.panel_seen_at.take_if(|_| reading.composer.is_some());
     }
 
-    pub fn next(&mut self, at: &Situation) -> Next {
+    pub(super) fn next(&mut self, at: &Situation) -> Next {
         let reading = &at.gate.facts.reading;
         if let Some(wait) = self.wait(KEY_GAP, at) {
             return wait;
         }
-        match (self.step, reading.panel().filter(|panel| panel.kind != PanelKind::Resume)) {
+        match (
+            self.step,
+            reading
+                .panel()
+                .filter(|panel| panel.kind != PanelKind::Resume),
+        ) {
             (Step::Ready, _) => self.when_ready(at),
             (Step::Pasted { echoed }, _) => self.read_back(echoed, at),
             // Our text or our panel may still be there, out of sight. The gate says why.
-            (_, None) if !reading.is_readable() => {
-                self.wait(REACTION, at).unwrap_or_else(|| Next::Press(at.gate.erase()))
-            }
+            (_, None) if !reading.is_readable() => self
+                .wait(REACTION, at)
+                .unwrap_or_else(|| Next::Press(at.gate.erase())),
             (Step::Submitted | Step::Erasing { .. }, None)
                 if reading.composer() == Some(Composer::Unfocused { empty: false }) =>
             {
-                self.wait(SETTLE, at).unwrap_or_else(|| Next::Press(at.gate.erase()))
+                self.wait(SETTLE, at)
+                    .unwrap_or_else(|| Next::Press(at.gate.erase()))
             }
-            (Step::Erasing { forwards }, _) => self.follow(self.entry(at).check_erased(forwards), at),
+            (Step::Erasing { forwards }, _) => {
+                self.follow(self.entry(at).check_erased(forwards), at)
+            }
             (_, Some(panel)) => self.in_panel(panel, at),
             // Between two frames, or under a dialog that is not ours.
-            (_, None) if reading.composer.is_none() && at.link != Link::Active => self.wait_or_fail(at),
+            (_, None) if reading.composer.is_none() && at.link != Link::Active => {
+                self.wait_or_fail(at)
+            }
             (Step::Submitted | Step::Enabled, None) => self.confirm(at),
-            (Step::Navigating, None) => self.wait(SETTLE, at).unwrap_or(Next::Finish(Outcome::Abandoned)),
+            (Step::Navigating, None) => self
+                .wait(SETTLE, at)
+                .unwrap_or(Next::Finish(Outcome::Abandoned)),
             (Step::Disconnected, None) if at.link == Link::Cycled => {
                 (self.goal, self.pastes) = (Goal::Rearm, 1);
                 self.restart(at)
@@ -189,7 +203,7 @@ impl Recovery {
     }
 
     /// Moves on as if the keys have been sent, so that the step can be stored before they are.
-    pub fn press(&mut self, keys: Keys, at: &Situation) {
+    pub(super) fn press(&mut self, keys: Keys, at: &Situation) {
         let facts = at.gate.facts;
         self.last_key_at = at.gate.now;
         self.pressed_in = facts.reading.panel();
@@ -201,7 +215,9 @@ impl Recovery {
             }
             (Keys::Backspaces | Keys::Deletes, _) => {
                 self.erasures += 1;
-                Step::Erasing { forwards: keys == Keys::Deletes }
+                Step::Erasing {
+                    forwards: keys == Keys::Deletes,
+                }
             }
             (Keys::Enter, None) => {
                 self.goal = at.wanted.unwrap_or(self.goal);
@@ -209,13 +225,16 @@ impl Recovery {
             }
             (Keys::Enter, Some(Choice::Enable)) => Step::Enabled,
             (Keys::Enter, Some(Choice::Disconnect)) => Step::Disconnected,
-            (Keys::Enter, Some(_)) => Step::Dismissed { had_bridge: matches!(facts.bridge, Some(Bridge::Set(_))) },
+            (Keys::Enter, Some(_)) => Step::Dismissed {
+                had_bridge: matches!(facts.bridge, Some(Bridge::Set(_))),
+            },
             _ => Step::Navigating,
         };
     }
 
-    /// tmux has not said whether the last key was sent, which leaves us where a later watcher would be.
-    pub fn doubt_last_key(&mut self) {
+    /// tmux has not said whether the last key was sent, which leaves us where a later watcher would
+    /// be.
+    pub(super) fn doubt_last_key(&mut self) {
         self.pressed_in = None;
     }
 
@@ -229,15 +248,26 @@ impl Recovery {
     }
 
     fn entry<'a>(&self, at: &'a Situation) -> Entry<'a> {
-        Entry { gate: &at.gate, text: Text::Command, last_key_at: self.last_key_at, erasures: self.erasures }
+        Entry {
+            gate: &at.gate,
+            text: Text::Command,
+            last_key_at: self.last_key_at,
+            erasures: self.erasures,
+        }
     }
 
     fn read_back(&mut self, echoed: bool, at: &Situation) -> Next {
         let entry = self.entry(at);
-        self.step = Step::Pasted { echoed: echoed || entry.is_shown() };
-        // Our text covers the footer. Once a wind-down could have passed unseen, uncover it before going on.
+        self.step = Step::Pasted {
+            echoed: echoed || entry.is_shown(),
+        };
+        // Our text covers the footer. Once a wind-down could have passed unseen, uncover it before
+        // going on.
         let is_blind = !at.gate.facts.records_failures && at.gate.now > self.last_key_at + BLIND;
-        self.follow(entry.read_back(echoed, at.wanted.is_some() && !is_blind), at)
+        self.follow(
+            entry.read_back(echoed, at.wanted.is_some() && !is_blind),
+            at,
+        )
     }
 
     fn follow(&mut self, progress: Progress, at: &Situation) -> Next {
@@ -257,10 +287,13 @@ impl Recovery {
 
     fn in_panel(&mut self, panel: Panel, at: &Situation) -> Next {
         if self.panel_seen_at.is_none() {
-            // A panel is ours if nothing but our Enter can have opened it. It then stays ours while we see it open.
+            // A panel is ours if nothing but our Enter can have opened it. It then stays ours while
+            // we see it open.
             let (facts, age) = (at.gate.facts, at.gate.now.since(self.last_key_at));
-            let is_too_soon_for_a_person =
-                self.step == Step::Submitted && at.wanted.is_some() && panel.kind == PanelKind::Consent && age < LANDED;
+            let is_too_soon_for_a_person = self.step == Step::Submitted
+                && at.wanted.is_some()
+                && panel.kind == PanelKind::Consent
+                && age < LANDED;
             let person_has_typed = at.gate.last_key.is_some_and(|key| key > self.last_key_at);
             if age > FORGOTTEN || (person_has_typed && !is_too_soon_for_a_person) {
                 return Next::Finish(Outcome::Abandoned);
@@ -278,15 +311,19 @@ impl Recovery {
         let target = match (panel.kind, at.wanted) {
             (PanelKind::Consent, Some(_)) => Choice::Enable,
             (PanelKind::Consent, None) => Choice::NeverMind,
-            (PanelKind::Status, Some(Goal::Cycle)) if self.goal == Goal::Cycle => Choice::Disconnect,
+            (PanelKind::Status, Some(Goal::Cycle)) if self.goal == Goal::Cycle => {
+                Choice::Disconnect
+            }
             _ => Choice::Continue,
         };
         let warm_at = *self.panel_seen_at.get_or_insert(at.gate.now) + PANEL_WARM_UP;
         let press = |enter| Next::Press(at.gate.panel_key(enter));
         match self.pressed_in {
-            // Enter was ignored, or is still on its way. A second one could land in the composer and submit a
-            // suggestion, so first see the focus move.
-            _ if self.step != Step::Navigating => self.wait(LANDED, at).unwrap_or_else(|| press(false)),
+            // Enter was ignored, or is still on its way. A second one could land in the composer
+            // and submit a suggestion, so first see the focus move.
+            _ if self.step != Step::Navigating => {
+                self.wait(LANDED, at).unwrap_or_else(|| press(false))
+            }
             Some(before) if before == panel => self.wait_or_fail(at),
             None if self.panel_keys > 0 => self.wait(LANDED, at).unwrap_or_else(|| press(false)),
             _ if at.gate.now < warm_at => Next::Wait(warm_at),
@@ -296,12 +333,19 @@ impl Recovery {
 
     fn confirm(&mut self, at: &Situation) -> Next {
         let reading = &at.gate.facts.reading;
-        if matches!(reading.composer(), Some(Composer::Command { .. })) && self.step == Step::Submitted {
-            // Enter did not take. A second one could land anywhere, so start again from an empty composer.
-            return self.wait(REACTION, at).unwrap_or_else(|| Next::Press(at.gate.erase()));
+        if matches!(reading.composer(), Some(Composer::Command { .. }))
+            && self.step == Step::Submitted
+        {
+            // Enter did not take. A second one could land anywhere, so start again from an empty
+            // composer.
+            return self
+                .wait(REACTION, at)
+                .unwrap_or_else(|| Next::Press(at.gate.erase()));
         }
         let (patience, outcome) = match at.link {
-            Link::Active if self.goal == Goal::Rearm || self.step == Step::Enabled => (SETTLE, Outcome::Recovered),
+            Link::Active if self.goal == Goal::Rearm || self.step == Step::Enabled => {
+                (SETTLE, Outcome::Recovered)
+            }
             Link::Connecting => (CONNECTION, Outcome::Unconfirmed),
             _ if !is_witnessed_down(at.gate.facts) => (REACTION, Outcome::Unconfirmed),
             Link::Failed { .. } if reading.notice.is_some() => (LANDED, Outcome::Failed),
@@ -317,10 +361,13 @@ impl Recovery {
     }
 
     fn wait(&self, after_last_key: Duration, at: &Situation) -> Option<Next> {
-        Some(self.last_key_at + after_last_key).filter(|&until| at.gate.now < until).map(Next::Wait)
+        Some(self.last_key_at + after_last_key)
+            .filter(|&until| at.gate.now < until)
+            .map(Next::Wait)
     }
 
     fn wait_or_fail(&self, at: &Situation) -> Next {
-        self.wait(REACTION, at).unwrap_or(Next::Finish(Outcome::Failed))
+        self.wait(REACTION, at)
+            .unwrap_or(Next::Finish(Outcome::Failed))
     }
 }

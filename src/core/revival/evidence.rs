@@ -36,7 +36,8 @@ pub enum Home {
     #[default]
     Standing,
     PaneClosed,
-    /// `with_last_pane`: closing that pane, its window or its session would have ended the server too.
+    /// `with_last_pane`: closing that pane, its window or its session would have ended the server
+    /// too.
     ServerGone {
         with_last_pane: bool,
     },
@@ -65,7 +66,13 @@ impl Evidence {
             _ if self.left_its_file => ExitCause::Killed,
             (_, Some(ExitScreen::Quit), _) => ExitCause::Quit,
             (_, Some(ExitScreen::Signalled), _) => ExitCause::Signalled,
-            (_, _, Home::ServerGone { with_last_pane: false }) => ExitCause::ServerLost,
+            (
+                _,
+                _,
+                Home::ServerGone {
+                    with_last_pane: false,
+                },
+            ) => ExitCause::ServerLost,
             (_, _, Home::PaneClosed) => ExitCause::Closed,
             (_, _, Home::AppGone) => ExitCause::AppGone,
             _ => ExitCause::Unexplained,

@@ -16,7 +16,7 @@ use crate::core::{Answer, ExitFiles, Moment, Query, Scene, Socket, Ticket};
 const SCAN_DELAY: Duration = Duration::from_millis(300);
 const SHUTDOWN_POLL: Duration = Duration::from_secs(5);
 
-pub struct Exit {
+pub(super) struct Exit {
     pub at: Moment,
     /// This is what was known of the process, if this watcher followed it.
     running: Option<Box<Running>>,
@@ -36,7 +36,7 @@ struct Testimony {
 }
 
 impl Exit {
-    pub fn new(running: Option<Box<Running>>, now: Moment) -> Self {
+    pub(super) fn new(running: Option<Box<Running>>, now: Moment) -> Self {
         Self {
             at: now,
             running,
@@ -48,7 +48,7 @@ impl Exit {
         }
     }
 
-    pub fn handle_answer(&mut self, ticket: Ticket, answer: Answer) {
+    pub(super) fn handle_answer(&mut self, ticket: Ticket, answer: Answer) {
         match answer {
             Answer::ExitFiles(files) => self.files.accept(ticket, files),
             Answer::Scene(scene) => self.scene.accept(ticket, scene),
@@ -56,12 +56,12 @@ impl Exit {
         }
     }
 
-    pub fn running(&mut self) -> Option<&mut Running> {
+    pub(super) fn running(&mut self) -> Option<&mut Running> {
         self.running.as_deref_mut()
     }
 
     /// The cause once it is known, and until then when to ask again, unless an answer will say so.
-    pub fn classify(
+    pub(super) fn classify(
         &mut self,
         file: &mut RecordFile,
         phase: Phase,
@@ -69,7 +69,11 @@ impl Exit {
     ) -> Result<ExitCause, Option<Moment>> {
         self.read_files(file, phase, context);
         let was_ordered = phase != Phase::Running;
-        let settle = if was_ordered { Duration::ZERO } else { context.config.rules.settle };
+        let settle = if was_ordered {
+            Duration::ZERO
+        } else {
+            context.config.rules.settle
+        };
         let survey_at = self.not_before.max(self.at + settle);
         if context.now < survey_at {
             return Err(Some(survey_at));
@@ -79,7 +83,8 @@ impl Exit {
         let scene = self.scene.take().ok_or(None)?;
         let app_until = self.at + timing::APP_RESTART;
         if scene.is_shutting_down {
-            // Nothing is classified during a shutdown, so that the next boot finds the session marked as running.
+            // Nothing is classified during a shutdown, so that the next boot finds the session
+            // marked as running.
             self.not_before = context.now + SHUTDOWN_POLL;
         } else if scene.is_app_running && !was_ordered && context.now < app_until {
             self.not_before = app_until;
@@ -90,17 +95,32 @@ impl Exit {
     }
 
     fn was_seen(&self) -> bool {
-        self.running.as_ref().is_some_and(|running| running.was_seen)
+        self.running
+            .as_ref()
+            .is_some_and(|running| running.was_seen)
     }
 
     fn read_files(&mut self, file: &mut RecordFile, phase: Phase, context: &mut Context) {
         if let Some(files) = self.files.take() {
             self.testimony = Some(self.learn(*files, &mut file.record, phase));
         } else if self.files.is_unasked() && self.testimony.is_none() {
-            let claude = self.running.as_ref().and_then(|running| running.claude.clone());
-            let query = Query::ReadExitFiles { record: file.current(), claude, follows_clears: !self.was_seen() };
+            let claude = self
+                .running
+                .as_ref()
+                .and_then(|running| running.claude.clone());
+            let query = Query::ReadExitFiles {
+                record: file.current(),
+                claude,
+                follows_clears: !self.was_seen(),
+            };
             self.files = context.ask(file.id, query);
-            if !matches!(phase, Phase::Ending { comes_back: false, .. }) {
+            if !matches!(
+                phase,
+                Phase::Ending {
+                    comes_back: false,
+                    ..
+                }
+            ) {
                 // The answer is then ready when the launch needs it.
                 context.check_network();
             }
@@ -112,7 +132,11 @@ impl Exit {
         if !self.scene.is_unasked() {
             return;
         }
-        if let Some(socket) = file.record.place().map(|place| Socket::from(place.socket.as_path())) {
+        if let Some(socket) = file
+            .record
+            .place()
+            .map(|place| Socket::from(place.socket.as_path()))
+        {
             if !std::mem::replace(&mut self.is_scanning, true) {
                 context.scan(&socket);
             }
@@ -121,13 +145,28 @@ impl Exit {
             }
         }
         self.is_scanning = false;
-        self.scene = context.ask(file.id, Query::Survey { name: file.name.clone(), record: file.current() });
+        self.scene = context.ask(
+            file.id,
+            Query::Survey {
+                name: file.name.clone(),
+                record: file.current(),
+            },
+        );
     }
 
     /// Takes from the files what happened after a screen was last seen.
     fn learn(&self, files: ExitFiles, record: &mut Record, phase: Phase) -> Testimony {
-        if let Some(left) = files.left_file.as_ref().filter(|_| !record.spec.command_drops_arguments) {
-            record.follow(left, self.running.as_ref().and_then(|running| running.expected_conversation()));
+        if let Some(left) = files
+            .left_file
+            .as_ref()
+            .filter(|_| !record.spec.command_drops_arguments)
+        {
+            record.follow(
+                left,
+                self.running
+                    .as_ref()
+                    .and_then(|running| running.expected_conversation()),
+            );
         }
         let started = record.run.as_ref().and_then(|run| run.started);
         let mut was_quit_by_command = false;
@@ -135,57 +174,107 @@ impl Exit {
         for ending in files.transcripts {
             self.learn_link(&ending, started, record, phase);
             if let Some(recorded) = ending.mode {
-                record.spec.mode = recorded.or_later(record.spec.launch_mode(), record.mode_seen_at.max(started));
+                record.spec.mode =
+                    recorded.or_later(record.spec.launch_mode(), record.mode_seen_at.max(started));
             }
             // A question can follow the command, and the owner can stay after all.
-            was_quit_by_command = started.is_some() && ending.quit_at > started.max(ending.prompted_at);
+            was_quit_by_command =
+                started.is_some() && ending.quit_at > started.max(ending.prompted_at);
             record.had_message |= record.conversation.as_ref() != Some(&ending.conversation);
             record.conversation = Some(ending.conversation);
         }
         // Claude Code can write its first message after the last change that had us look.
         record.had_message |= files.is_resumable;
-        Testimony { left_its_file: files.left_file.is_some(), was_quit_by_command }
+        Testimony {
+            left_its_file: files.left_file.is_some(),
+            was_quit_by_command,
+        }
     }
 
-    fn learn_link(&self, ending: &Ending, started: Option<SystemTime>, record: &mut Record, phase: Phase) {
+    fn learn_link(
+        &self,
+        ending: &Ending,
+        started: Option<SystemTime>,
+        record: &mut Record,
+        phase: Phase,
+    ) {
         // What an earlier process wrote has been acted on.
-        let Some(entry) = ending.last_entry.filter(|entry| entry.at > started) else { return };
+        let Some(entry) = ending.last_entry.filter(|entry| entry.at > started) else {
+            return;
+        };
         match entry.event {
             LinkEvent::TurnedOff => {
-                let at = entry.at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default();
-                let is_ours = record.disconnected_at.is_some_and(|ours| ours.abs_diff(at) <= DISCONNECT_WINDOW);
+                let at = entry
+                    .at
+                    .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
+                    .unwrap_or_default();
+                let is_ours = record
+                    .disconnected_at
+                    .is_some_and(|ours| ours.abs_diff(at) <= DISCONNECT_WINDOW);
                 record.spec.wants_link &= is_ours;
             }
             // The process that ours gave way to writes its own notice to the same transcript.
-            LinkEvent::Failed(_) if matches!(phase, Phase::Ending { cause: ExitCause::Yielded, .. }) => {}
-            LinkEvent::Failed(cause) if cause.is_someones_choice() => record.link_taken = Some(cause),
-            // The transcript is written late, so it overrules the screen only if no watcher saw the end.
+            LinkEvent::Failed(_)
+                if matches!(
+                    phase,
+                    Phase::Ending {
+                        cause: ExitCause::Yielded,
+                        ..
+                    }
+                ) => {}
+            LinkEvent::Failed(cause) if cause.is_someones_choice() => {
+                record.link_taken = Some(cause)
+            }
+            // The transcript is written late, so it overrules the screen only if no watcher saw the
+            // end.
             LinkEvent::Connected if !self.was_seen() => record.link_taken = None,
             _ => {}
         }
     }
 
-    fn weigh(&self, testimony: Testimony, scene: Scene, file: &mut RecordFile, context: &Context) -> ExitCause {
+    fn weigh(
+        &self,
+        testimony: Testimony,
+        scene: Scene,
+        file: &mut RecordFile,
+        context: &Context,
+    ) -> ExitCause {
         let is_ours = file.runs_on_own_server();
         let record = &mut file.record;
-        let frame = scene.last_frame.or(self.running.as_ref().map(|running| running.last_frame).unwrap_or_default());
-        record.spec.mode = frame.mode.filter(|_| !record.spec.command_drops_arguments).or(record.spec.mode);
+        let frame = scene.last_frame.or(self
+            .running
+            .as_ref()
+            .map(|running| running.last_frame)
+            .unwrap_or_default());
+        record.spec.mode = frame
+            .mode
+            .filter(|_| !record.spec.command_drops_arguments)
+            .or(record.spec.mode);
         if is_ours && record.spec.confinement == Confinement::Unchecked {
             record.spec.confinement = Confinement::Free;
         }
-        let launch = self.running.as_ref().and_then(|running| running.launch.as_ref());
+        let launch = self
+            .running
+            .as_ref()
+            .and_then(|running| running.launch.as_ref());
         let was_at_question = launch.is_some_and(|launch| launch.has_asked_owner);
         let status = match scene.status {
-            Some(ExitCause::Status(ExitScreen::DECLINED_STATUS)) if was_at_question => Some(ExitCause::Status(0)),
+            Some(ExitCause::Status(ExitScreen::DECLINED_STATUS)) if was_at_question => {
+                Some(ExitCause::Status(0))
+            }
             status => status.filter(|_| scene.is_server_running),
         };
         let evidence = Evidence {
             has_rebooted: record.boot != context.config.boot,
-            has_recorded_quit: (testimony.was_quit_by_command && !testimony.left_its_file) || scene.has_quit_file,
+            has_recorded_quit: (testimony.was_quit_by_command && !testimony.left_its_file)
+                || scene.has_quit_file,
             status,
             left_its_file: testimony.left_its_file,
             exit_screen: frame.exit_screen,
-            home: record.run.as_ref().map_or(Home::Standing, |run| home(run, scene)),
+            home: record
+                .run
+                .as_ref()
+                .map_or(Home::Standing, |run| home(run, scene)),
         };
         evidence.cause()
     }
@@ -195,7 +284,9 @@ fn home(run: &Run, scene: Scene) -> Home {
     match &run.place {
         // The background service leaves by itself after its last session.
         None if run.job.is_none() && run.app.is_some() && !scene.is_app_running => Home::AppGone,
-        Some(place) if !scene.is_server_running => Home::ServerGone { with_last_pane: place.is_last_pane },
+        Some(place) if !scene.is_server_running => Home::ServerGone {
+            with_last_pane: place.is_last_pane,
+        },
         Some(_) if !scene.is_pane_open => Home::PaneClosed,
         _ => Home::Standing,
     }

@@ -7,26 +7,40 @@ use crate::core::pending::Pending;
 use crate::core::{Answer, LaunchError, Opening, Plan, Query, Started, Ticket};
 use crate::host::Environment;
 
-pub struct Launch {
+pub(super) struct Launch {
     pub cause: ExitCause,
     preparation: Pending<Result<Box<Plan>, LaunchError>>,
     plan: Option<Box<Plan>>,
     start: Pending<Result<Started, LaunchError>>,
 }
 
-pub enum LaunchResult {
+pub(super) enum LaunchResult {
     Started(Started, Box<Plan>),
     Failed(LaunchError),
     Cancelled,
 }
 
 impl Launch {
-    pub fn begin(cause: ExitCause, file: &RecordFile, environment: Option<Environment>, context: &mut Context) -> Self {
-        let query = Query::Prepare { record: file.current(), is_asked: cause == ExitCause::Asked, environment };
-        Self { cause, preparation: context.ask(file.id, query), plan: None, start: Pending::Unasked }
+    pub(super) fn begin(
+        cause: ExitCause,
+        file: &RecordFile,
+        environment: Option<Environment>,
+        context: &mut Context,
+    ) -> Self {
+        let query = Query::Prepare {
+            record: file.current(),
+            is_asked: cause == ExitCause::Asked,
+            environment,
+        };
+        Self {
+            cause,
+            preparation: context.ask(file.id, query),
+            plan: None,
+            start: Pending::Unasked,
+        }
     }
 
-    pub fn handle_answer(&mut self, ticket: Ticket, answer: Answer) {
+    pub(super) fn handle_answer(&mut self, ticket: Ticket, answer: Answer) {
         match answer {
             Answer::Prepared(result) => self.preparation.accept(ticket, result),
             Answer::Launched(result) => self.start.accept(ticket, result),
@@ -35,7 +49,7 @@ impl Launch {
     }
 
     /// `None` while it goes on. Once tmux has been asked, it can no longer be cancelled.
-    pub fn advance(
+    pub(super) fn advance(
         &mut self,
         file: &mut RecordFile,
         life: &Lifecycle,
@@ -64,7 +78,14 @@ impl Launch {
         // Without the conversation's id on disk, a crash of ours would lose it.
         let is_ready = file.has_stored(life) && context.servers.is_settled(&file.own_socket);
         let command = std::mem::take(&mut self.plan.as_mut().filter(|_| is_ready)?.command);
-        self.start = context.ask(file.id, Query::Launch { name: file.name.clone(), record: file.current(), command });
+        self.start = context.ask(
+            file.id,
+            Query::Launch {
+                name: file.name.clone(),
+                record: file.current(),
+                command,
+            },
+        );
         None
     }
 }

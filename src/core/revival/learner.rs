@@ -1,4 +1,5 @@
-//! Keeps the record up to date with the running process, so that a revival continues from where it was.
+//! Keeps the record up to date with the running process, so that a revival continues from where it
+//! was.
 
 use super::record_file::RecordFile;
 use super::{Confinement, Place, Record};
@@ -9,19 +10,19 @@ use crate::core::terminal::Terminal;
 use crate::core::{Findings, Inspection, Link, Query, Ticket};
 
 #[derive(Default)]
-pub struct Learner {
+pub(super) struct Learner {
     examination: Pending<Findings>,
     last_status: Option<Status>,
     has_seen_mode: bool,
 }
 
 impl Learner {
-    pub fn handle_findings(&mut self, ticket: Ticket, findings: Findings) {
+    pub(super) fn handle_findings(&mut self, ticket: Ticket, findings: Findings) {
         self.examination.accept(ticket, findings);
     }
 
     /// `expected` is the conversation that a launch has just resumed.
-    pub fn learn_from_file(
+    pub(super) fn learn_from_file(
         &mut self,
         seen: &SessionFile,
         expected: Option<&String>,
@@ -29,7 +30,10 @@ impl Learner {
         context: &mut Context,
     ) {
         let record = &mut file.record;
-        record.had_message |= self.examination.take().is_some_and(|findings| findings.is_resumable);
+        record.had_message |= self
+            .examination
+            .take()
+            .is_some_and(|findings| findings.is_resumable);
         record.spec.wants_link |= matches!(seen.bridge, Bridge::Set(_));
         if let Some(run) = &mut record.run {
             run.started = run.started.or(seen.started);
@@ -41,11 +45,21 @@ impl Learner {
         }
     }
 
-    /// `is_launch_over`: until then, an old notice on a resumed screen can say that the link was turned off.
-    pub fn learn_from_pane(&mut self, terminal: &Terminal, is_launch_over: bool, record: &mut Record, context: &Context) {
+    /// `is_launch_over`: until then, an old notice on a resumed screen can say that the link was
+    /// turned off.
+    pub(super) fn learn_from_pane(
+        &mut self,
+        terminal: &Terminal,
+        is_launch_over: bool,
+        record: &mut Record,
+        context: &Context,
+    ) {
         let facts = &terminal.seen.facts;
-        // Each watcher dates its first sight of the mode, since it may have changed and changed back unseen.
-        if facts.reading.mode.is_some() && (facts.reading.mode != record.spec.mode || !self.has_seen_mode) {
+        // Each watcher dates its first sight of the mode, since it may have changed and changed
+        // back unseen.
+        if facts.reading.mode.is_some()
+            && (facts.reading.mode != record.spec.mode || !self.has_seen_mode)
+        {
             record.spec.mode = facts.reading.mode;
             record.mode_seen_at = Some(facts.wall_time(context.now));
             self.has_seen_mode = true;
@@ -54,7 +68,9 @@ impl Learner {
         match terminal.policy.link() {
             Link::Failed { cause, .. } => {
                 record.spec.wants_link = true;
-                record.link_taken = Some(cause).filter(|cause| cause.is_someones_choice()).or(record.link_taken);
+                record.link_taken = Some(cause)
+                    .filter(|cause| cause.is_someones_choice())
+                    .or(record.link_taken);
             }
             Link::TurnedOff if is_launch_over && !has_bridge => record.spec.wants_link = false,
             link if link.is_up() => record.link_taken = None,
@@ -65,9 +81,10 @@ impl Learner {
 }
 
 /// Notes the pane and the server, so that their fate can explain an exit.
-pub fn learn_place(terminal: &Terminal, record: &mut Record, context: &Context) {
+pub(super) fn learn_place(terminal: &Terminal, record: &mut Record, context: &Context) {
     let address = &terminal.address;
-    if let (Some(listing), Some(run)) = (context.servers.listing(&address.socket), &mut record.run) {
+    if let (Some(listing), Some(run)) = (context.servers.listing(&address.socket), &mut record.run)
+    {
         run.place = Some(Place {
             socket: address.socket.to_path_buf(),
             pane: address.pane,
@@ -77,8 +94,9 @@ pub fn learn_place(terminal: &Terminal, record: &mut Record, context: &Context) 
     }
 }
 
-/// Notes how a process that we did not launch was started. Each watcher looks, as one may be in the same sandbox.
-pub fn learn_sandbox(inspection: &Inspection, record: &mut Record) {
+/// Notes how a process that we did not launch was started. Each watcher looks, as one may be in the
+/// same sandbox.
+pub(super) fn learn_sandbox(inspection: &Inspection, record: &mut Record) {
     let spec = &mut record.spec;
     spec.confinement = match (inspection.is_confined, spec.confinement) {
         (Some(true), _) => Confinement::Confined,

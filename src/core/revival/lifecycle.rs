@@ -85,7 +85,10 @@ pub enum RevivalState {
     Ending,
     /// It has exited, and the evidence is being weighed.
     Exited,
-    Waiting { cause: ExitCause, until: Moment },
+    Waiting {
+        cause: ExitCause,
+        until: Moment,
+    },
     Paused,
     Offline,
     Blocked(Obstacle),
@@ -127,6 +130,9 @@ impl RevivalState {
     }
 
     pub fn needs_owner(self) -> bool {
-        matches!(self, Self::StartupDialog | Self::Duplicate | Self::Stuck(_) | Self::Blocked(Obstacle::Rival))
+        matches!(
+            self,
+            Self::StartupDialog | Self::Duplicate | Self::Stuck(_) | Self::Blocked(Obstacle::Rival)
+        )
     }
 }

@@ -27,9 +27,12 @@ enum Ending {
     /// The signal follows as soon as the intent is stored.
     Certain,
     /// The signal also needs a fresh look after that, and a restart that is still wanted then.
-    Conditional { is_unfreezing: bool },
+    Conditional {
+        is_unfreezing: bool,
+    },
     Signalled(Moment),
-    /// An earlier watcher began this restart, and may have sent its signal. We have waited since this moment.
+    /// An earlier watcher began this restart, and may have sent its signal. We have waited since
+    /// this moment.
     Inherited(Option<Moment>),
 }
 
@@ -41,7 +44,8 @@ pub struct Vitals {
     /// It has a conversation, and its link is up, has failed or is not wanted.
     pub has_started: bool,
     pub has_dialog: bool,
-    /// It must not be ended now because of this: anything that would stop a key, or background work.
+    /// It must not be ended now because of this: anything that would stop a key, or background
+    /// work.
     pub hold: Option<Hold>,
     /// Its turn is frozen, and a restart would cost nothing else.
     pub is_frozen: bool,
@@ -51,7 +55,8 @@ pub struct Vitals {
     pub can_return: Option<bool>,
     /// Another process has its conversation open.
     pub has_duplicate: bool,
-    /// We launched it, it has done nothing since, and that other process could be kept in its place.
+    /// We launched it, it has done nothing since, and that other process could be kept in its
+    /// place.
     pub may_yield: bool,
     /// All of this was checked at its source just now.
     pub is_fresh: bool,
@@ -112,14 +117,24 @@ pub struct Ruling {
 
 impl RevivalPolicy {
     pub fn new(life: Lifecycle) -> Self {
-        let is_restarting = matches!(life.phase, Phase::Ending { comes_back: true, .. });
+        let is_restarting = matches!(
+            life.phase,
+            Phase::Ending {
+                comes_back: true,
+                ..
+            }
+        );
         Self {
             life,
             not_before: Moment::ZERO,
             is_launching: false,
             blocked_by: None,
             is_starting: false,
-            ending: if is_restarting { Ending::Inherited(None) } else { Ending::Certain },
+            ending: if is_restarting {
+                Ending::Inherited(None)
+            } else {
+                Ending::Certain
+            },
             wants_outage_restart: false,
         }
     }
@@ -133,7 +148,8 @@ impl RevivalPolicy {
         self.blocked_by = None;
     }
 
-    /// Whether its process will go on running, unless it ends by itself or a restart passes the gate.
+    /// Whether its process will go on running, unless it ends by itself or a restart passes the
+    /// gate.
     pub fn is_undisturbed(&self) -> bool {
         match (self.life.phase, self.ending) {
             (Phase::Ending { .. }, Ending::Conditional { .. } | Ending::Inherited(_)) => true,
@@ -141,13 +157,17 @@ impl RevivalPolicy {
         }
     }
 
-    /// With `has_exited`, the classification of that exit is still to come and must not overrule this.
+    /// With `has_exited`, the classification of that exit is still to come and must not overrule
+    /// this.
     pub fn start(&mut self, has_exited: bool) {
         if self.is_undisturbed() && !has_exited {
             return;
         }
         self.life.phase = match self.life.phase.has_process() {
-            true => Phase::Ending { cause: ExitCause::Asked, comes_back: true },
+            true => Phase::Ending {
+                cause: ExitCause::Asked,
+                comes_back: true,
+            },
             false => Phase::Due(ExitCause::Asked),
         };
         self.life.quick_deaths = 0;
@@ -164,7 +184,8 @@ impl RevivalPolicy {
         }
     }
 
-    /// Ends a process that came up without the session's arguments or account. The next launch then says why.
+    /// Ends a process that came up without the session's arguments or account. The next launch then
+    /// says why.
     pub fn reject_process(&mut self) {
         if self.is_undisturbed() {
             self.end(ExitCause::LaunchFailed, true);
@@ -176,10 +197,17 @@ impl RevivalPolicy {
         self.wants_outage_restart = self.life.phase == Phase::Running;
     }
 
-    /// It runs, though not by a launch of this watcher's. A `stop` that came during that launch still stands.
+    /// It runs, though not by a launch of this watcher's. A `stop` that came during that launch
+    /// still stands.
     pub fn adopt(&mut self) {
         self.blocked_by = None;
-        if !matches!(self.life.phase, Phase::Ending { comes_back: false, .. }) {
+        if !matches!(
+            self.life.phase,
+            Phase::Ending {
+                comes_back: false,
+                ..
+            }
+        ) {
             self.life.phase = Phase::Running;
         }
     }
@@ -190,20 +218,40 @@ impl RevivalPolicy {
     }
 
     /// `lived_until` is when it ended, which was at least the settling time ago.
-    pub fn handle_death(&mut self, cause: ExitCause, lived_until: Moment, now: Moment, rules: &Rules) {
-        let was_quick = self.life.launched_at.take().is_some_and(|at| lived_until < at + rules.quick_death);
+    pub fn handle_death(
+        &mut self,
+        cause: ExitCause,
+        lived_until: Moment,
+        now: Moment,
+        rules: &Rules,
+    ) {
+        let was_quick = self
+            .life
+            .launched_at
+            .take()
+            .is_some_and(|at| lived_until < at + rules.quick_death);
         self.is_starting = false;
         self.wants_outage_restart = false;
         self.ending = Ending::Certain;
         let life = &mut self.life;
-        life.quick_deaths = if was_quick || cause == ExitCause::LaunchFailed { life.quick_deaths + 1 } else { 0 };
+        life.quick_deaths = if was_quick || cause == ExitCause::LaunchFailed {
+            life.quick_deaths + 1
+        } else {
+            0
+        };
         life.phase = match life.phase {
             Phase::Ending { cause, comes_back } => {
                 life.quick_deaths = 0;
-                if comes_back { Phase::Due(cause) } else { Phase::Stopped(cause) }
+                if comes_back {
+                    Phase::Due(cause)
+                } else {
+                    Phase::Stopped(cause)
+                }
             }
             _ if cause.may_be_meant() && !life.restarts_always => Phase::Stopped(cause),
-            _ if life.quick_deaths >= rules.max_quick_deaths => Phase::Stuck(Trouble::CrashLoop(cause)),
+            _ if life.quick_deaths >= rules.max_quick_deaths => {
+                Phase::Stuck(Trouble::CrashLoop(cause))
+            }
             _ => Phase::Due(cause),
         };
         let backoff = Duration::from_secs(1 << life.quick_deaths.saturating_sub(1).min(8));
@@ -237,7 +285,11 @@ impl RevivalPolicy {
     pub fn cancel_launch(&mut self) {
         self.is_launching = false;
         if let Phase::Ending { cause, comes_back } = self.life.phase {
-            self.life.phase = if comes_back { Phase::Due(cause) } else { Phase::Stopped(cause) };
+            self.life.phase = if comes_back {
+                Phase::Due(cause)
+            } else {
+                Phase::Stopped(cause)
+            };
         }
     }
 
@@ -256,35 +308,54 @@ impl RevivalPolicy {
 
     fn end(&mut self, cause: ExitCause, comes_back: bool) {
         self.call_off_restart();
-        if !matches!((self.life.phase, self.ending), (Phase::Ending { .. }, Ending::Signalled(_))) {
+        if !matches!(
+            (self.life.phase, self.ending),
+            (Phase::Ending { .. }, Ending::Signalled(_))
+        ) {
             self.ending = Ending::Certain;
         }
         self.life.phase = Phase::Ending { cause, comes_back };
     }
 
     fn call_off_restart(&mut self) {
-        if let (Phase::Ending { .. }, Ending::Conditional { is_unfreezing }) = (self.life.phase, self.ending) {
+        if let (Phase::Ending { .. }, Ending::Conditional { is_unfreezing }) =
+            (self.life.phase, self.ending)
+        {
             self.life.frozen_restarts.pop_if(|_| is_unfreezing);
             self.life.phase = Phase::Running;
         }
     }
 
     fn blocked(&self) -> Option<RevivalState> {
-        let lasts = |by: &Obstacle| matches!(by, Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown);
+        let lasts = |by: &Obstacle| {
+            matches!(
+                by,
+                Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown
+            )
+        };
         self.blocked_by.filter(lasts).map(RevivalState::Blocked)
     }
 
     fn when_due(&mut self, cause: ExitCause, at: &Circumstances) -> Ruling {
         let is_asked = cause == ExitCause::Asked;
         let not_before = self.not_before.max(self.life.rests_until);
-        let until = if is_asked { not_before } else { not_before.max(at.turn_at) };
+        let until = if is_asked {
+            not_before
+        } else {
+            not_before.max(at.turn_at)
+        };
         let starting = Ruling::of(self.blocked().unwrap_or(RevivalState::Starting));
         match (at.clearance, at.network.is_up(at.now)) {
             _ if at.pause.is_some() && !is_asked => Ruling::of(RevivalState::Paused),
-            (Clearance::Never, _) => Ruling::of(RevivalState::Waiting { cause, until: at.now }),
-            _ if at.now < until => {
-                Ruling::of(self.blocked().unwrap_or(RevivalState::Waiting { cause, until })).until(Some(until))
-            }
+            (Clearance::Never, _) => Ruling::of(RevivalState::Waiting {
+                cause,
+                until: at.now,
+            }),
+            _ if at.now < until => Ruling::of(
+                self.blocked()
+                    .unwrap_or(RevivalState::Waiting { cause, until }),
+            )
+            .until(Some(until)),
             (Clearance::Later, _) => starting,
             (Clearance::Now, Some(false)) => Ruling::of(RevivalState::Offline),
             (Clearance::Now, None) => starting.with(RevivalAct::CheckNetwork),
@@ -296,40 +367,68 @@ impl RevivalPolicy {
     }
 
     fn when_running(&mut self, vitals: Vitals, at: &Circumstances) -> Ruling {
-        let gives_up_at = self.life.launched_at.map_or(at.now, |launched_at| launched_at + START);
+        let gives_up_at = self
+            .life
+            .launched_at
+            .map_or(at.now, |launched_at| launched_at + START);
         let is_at_question = self.is_at_question(vitals);
         self.is_starting &= is_at_question || (!vitals.has_started && at.now < gives_up_at);
-        self.life.frozen_restarts.retain(|&restarted_at| at.now < restarted_at + FROZEN_WINDOW);
-        let Some(cause) = self.reason_to_restart(vitals, at, self.life.frozen_restarts.len()) else {
+        self.life
+            .frozen_restarts
+            .retain(|&restarted_at| at.now < restarted_at + FROZEN_WINDOW);
+        let Some(cause) = self.reason_to_restart(vitals, at, self.life.frozen_restarts.len())
+        else {
             self.wants_outage_restart = false;
-            let is_hold_awaited = at.restart.is_some() || vitals.has_duplicate || vitals.is_link_disabled;
-            let hold_ends_at = vitals.hold.filter(|_| is_hold_awaited).and_then(Hold::until);
+            let is_hold_awaited =
+                at.restart.is_some() || vitals.has_duplicate || vitals.is_link_disabled;
+            let hold_ends_at = vitals
+                .hold
+                .filter(|_| is_hold_awaited)
+                .and_then(Hold::until);
             return match () {
                 () if is_at_question => Ruling::of(RevivalState::StartupDialog),
                 () if vitals.has_duplicate && !(self.is_starting && vitals.may_yield) => {
                     Ruling::of(RevivalState::Duplicate).until(hold_ends_at)
                 }
-                () if at.restart.is_some() => Ruling::of(RevivalState::RestartPending(vitals.hold)).until(hold_ends_at),
-                () if self.is_starting => Ruling::of(RevivalState::Starting).until(Some(gives_up_at)),
+                () if at.restart.is_some() => {
+                    Ruling::of(RevivalState::RestartPending(vitals.hold)).until(hold_ends_at)
+                }
+                () if self.is_starting => {
+                    Ruling::of(RevivalState::Starting).until(Some(gives_up_at))
+                }
                 () => Ruling::of(RevivalState::Running).until(hold_ends_at),
             };
         };
         if cause != ExitCause::Yielded && vitals.can_return.is_none() {
             // A restart of our own that may turn out to be impossible is not yet worth reporting.
-            let state = if at.restart.is_some() { RevivalState::RestartPending(None) } else { RevivalState::Running };
+            let state = if at.restart.is_some() {
+                RevivalState::RestartPending(None)
+            } else {
+                RevivalState::Running
+            };
             return Ruling::of(state).with(RevivalAct::Rehearse);
         }
         let is_unfreezing = vitals.is_frozen && at.restart != Some(Restart::AtOnce);
-        self.life.frozen_restarts.extend(is_unfreezing.then_some(at.now));
-        self.life.phase = Phase::Ending { cause, comes_back: true };
+        self.life
+            .frozen_restarts
+            .extend(is_unfreezing.then_some(at.now));
+        self.life.phase = Phase::Ending {
+            cause,
+            comes_back: true,
+        };
         self.ending = Ending::Conditional { is_unfreezing };
         Ruling::of(RevivalState::RestartPending(None))
     }
 
     fn when_ending(&mut self, cause: ExitCause, vitals: Vitals, at: &Circumstances) -> Ruling {
-        let (ending, pending) = (Ruling::of(RevivalState::Ending), Ruling::of(RevivalState::RestartPending(None)));
+        let (ending, pending) = (
+            Ruling::of(RevivalState::Ending),
+            Ruling::of(RevivalState::RestartPending(None)),
+        );
         match self.ending {
-            Ending::Signalled(since) if at.now < since + EXIT => return ending.until(Some(since + EXIT)),
+            Ending::Signalled(since) if at.now < since + EXIT => {
+                return ending.until(Some(since + EXIT));
+            }
             Ending::Signalled(_) => return ending.with(RevivalAct::Signal(Signal::Kill)),
             Ending::Inherited(since) => {
                 let since = since.unwrap_or(at.now);
@@ -337,12 +436,20 @@ impl RevivalPolicy {
                 if at.now < since + EXIT {
                     return ending.until(Some(since + EXIT));
                 }
-                // It has outlasted the time to exit, so it was never signalled and may be in use again.
+                // It has outlasted the time to exit, so it was never signalled and may be in use
+                // again.
                 self.life.phase = Phase::Running;
-                return Ruling { has_withdrawn_restart: cause == ExitCause::Asked, ..self.when_running(vitals, at) };
+                return Ruling {
+                    has_withdrawn_restart: cause == ExitCause::Asked,
+                    ..self.when_running(vitals, at)
+                };
             }
             Ending::Conditional { is_unfreezing } => {
-                let earlier_unfreezings = self.life.frozen_restarts.len().saturating_sub(is_unfreezing.into());
+                let earlier_unfreezings = self
+                    .life
+                    .frozen_restarts
+                    .len()
+                    .saturating_sub(is_unfreezing.into());
                 if self.reason_to_restart(vitals, at, earlier_unfreezings) != Some(cause) {
                     self.call_off_restart();
                     return self.when_running(vitals, at);
@@ -363,9 +470,16 @@ impl RevivalPolicy {
             Ending::Certain => {}
         }
         self.ending = Ending::Signalled(at.now);
-        // Given time to tidy up, a copy that yields would archive the remote session that the other process now uses.
-        let signal = if cause == ExitCause::Yielded { Signal::Kill } else { Signal::Terminate };
-        ending.with(RevivalAct::Signal(signal)).until(Some(at.now + EXIT))
+        // Given time to tidy up, a copy that yields would archive the remote session that the other
+        // process now uses.
+        let signal = if cause == ExitCause::Yielded {
+            Signal::Kill
+        } else {
+            Signal::Terminate
+        };
+        ending
+            .with(RevivalAct::Signal(signal))
+            .until(Some(at.now + EXIT))
     }
 
     fn is_at_question(&self, vitals: Vitals) -> bool {
@@ -373,7 +487,12 @@ impl RevivalPolicy {
     }
 
     /// Why the process should be ended and launched again now, if it should.
-    fn reason_to_restart(&self, vitals: Vitals, at: &Circumstances, unfreezings: usize) -> Option<ExitCause> {
+    fn reason_to_restart(
+        &self,
+        vitals: Vitals,
+        at: &Circumstances,
+        unfreezings: usize,
+    ) -> Option<ExitCause> {
         let is_free = vitals.hold.is_none() && !self.is_at_question(vitals);
         let may_unfreeze = vitals.is_frozen && vitals.is_ours && unfreezings < MAX_FROZEN_RESTARTS;
         match at.restart {
@@ -391,11 +510,19 @@ impl RevivalPolicy {
 
 impl Ruling {
     fn of(state: RevivalState) -> Self {
-        Self { state, act: None, wake_at: None, has_withdrawn_restart: false }
+        Self {
+            state,
+            act: None,
+            wake_at: None,
+            has_withdrawn_restart: false,
+        }
     }
 
     fn with(self, act: RevivalAct) -> Self {
-        Self { act: Some(act), ..self }
+        Self {
+            act: Some(act),
+            ..self
+        }
     }
 
     fn until(self, wake_at: Option<Moment>) -> Self {

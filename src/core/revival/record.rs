@@ -55,7 +55,12 @@ pub struct StoredLife {
 
 impl Record {
     /// A conversation that is known from the start must be there.
-    pub fn new(spec: Spec, conversation: Option<String>, phase: Phase, restarts_always: bool) -> Self {
+    pub fn new(
+        spec: Spec,
+        conversation: Option<String>,
+        phase: Phase,
+        restarts_always: bool,
+    ) -> Self {
         Self {
             id: None,
             spec,
@@ -77,23 +82,32 @@ impl Record {
         self.run.as_ref()?.place.as_ref()
     }
 
-    /// What the record alone has against a launch. The owner's own `start` overrules a doubt and a takeover.
+    /// What the record alone has against a launch. The owner's own `start` overrules a doubt and a
+    /// takeover.
     pub fn trouble(&self, is_asked: bool) -> Option<Trouble> {
         let (spec, is_bare) = (&self.spec, self.spec.command.is_none());
         match spec.confinement {
             Confinement::Confined if is_bare => Some(Trouble::Confined),
             _ if is_asked => None,
-            Confinement::Unchecked if is_bare && spec.skips_permissions() => Some(Trouble::MaybeConfined),
+            Confinement::Unchecked if is_bare && spec.skips_permissions() => {
+                Some(Trouble::MaybeConfined)
+            }
             _ if spec.command_drops_arguments => Some(Trouble::BadCommand),
-            _ => self.link_taken.filter(|_| spec.wants_link).map(Trouble::LinkTaken),
+            _ => self
+                .link_taken
+                .filter(|_| spec.wants_link)
+                .map(Trouble::LinkTaken),
         }
     }
 
-    /// Follows the session file to its conversation and folder. Returns whether the conversation is another.
+    /// Follows the session file to its conversation and folder. Returns whether the conversation is
+    /// another.
     ///
     /// `expected` is the conversation that a launch has just resumed.
     pub(super) fn follow(&mut self, file: &SessionFile, expected: Option<&String>) -> bool {
-        let Some(conversation) = &file.conversation else { return false };
+        let Some(conversation) = &file.conversation else {
+            return false;
+        };
         if let Some(lost) = expected.filter(|&id| id != conversation) {
             self.lost_conversation.get_or_insert_with(|| lost.clone());
         }
@@ -112,11 +126,17 @@ impl Record {
 
 impl StoredLife {
     pub fn new(lifecycle: Lifecycle, pause: Option<Pause>) -> Self {
-        Self { lifecycle, is_paused: pause.is_some(), paused_until: pause.and_then(|pause| pause.until) }
+        Self {
+            lifecycle,
+            is_paused: pause.is_some(),
+            paused_until: pause.and_then(|pause| pause.until),
+        }
     }
 
     pub fn pause(&self) -> Option<Pause> {
-        self.is_paused.then_some(Pause { until: self.paused_until })
+        self.is_paused.then_some(Pause {
+            until: self.paused_until,
+        })
     }
 }
 
@@ -146,9 +166,26 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn in_pane(process: ProcessId, socket: PathBuf, pane: PaneId, started: Option<SystemTime>) -> Self {
-        let place = Place { socket, pane, server: None, is_last_pane: false };
-        Self { process, started, inner_pid: None, place: Some(place), app: None, job: None }
+    pub fn in_pane(
+        process: ProcessId,
+        socket: PathBuf,
+        pane: PaneId,
+        started: Option<SystemTime>,
+    ) -> Self {
+        let place = Place {
+            socket,
+            pane,
+            server: None,
+            is_last_pane: false,
+        };
+        Self {
+            process,
+            started,
+            inner_pid: None,
+            place: Some(place),
+            app: None,
+            job: None,
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::core::context::Context;
 use crate::core::saver::{Saver, Saving};
 use crate::core::{Query, Revision, SessionId, Socket};
 
-pub struct RecordFile {
+pub(crate) struct RecordFile {
     pub id: SessionId,
     pub name: String,
     pub own_socket: Socket,
@@ -20,39 +20,62 @@ pub struct RecordFile {
 }
 
 impl RecordFile {
-    pub fn new(id: SessionId, name: String, record: Record, exists: bool, context: &Context) -> Self {
+    pub(crate) fn new(
+        id: SessionId,
+        name: String,
+        record: Record,
+        exists: bool,
+        context: &Context,
+    ) -> Self {
         let mut saver = Saver::default();
         if !exists {
             saver.touch();
         }
         let saved = Arc::new(record.clone());
-        let record = Record { id: Some(id), ..record };
-        Self { id, own_socket: context.config.own_socket(&name), name, record, saved, saver, exists }
+        let record = Record {
+            id: Some(id),
+            ..record
+        };
+        Self {
+            id,
+            own_socket: context.config.own_socket(&name),
+            name,
+            record,
+            saved,
+            saver,
+            exists,
+        }
     }
 
-    pub fn saved(&self) -> &Arc<Record> {
+    pub(crate) fn saved(&self) -> &Arc<Record> {
         &self.saved
     }
 
     /// The record as it stands, for a query.
-    pub fn current(&self) -> Arc<Record> {
-        if *self.saved == self.record { self.saved.clone() } else { Arc::new(self.record.clone()) }
+    pub(crate) fn current(&self) -> Arc<Record> {
+        if *self.saved == self.record {
+            self.saved.clone()
+        } else {
+            Arc::new(self.record.clone())
+        }
     }
 
     /// Whether we launched the process that it has.
-    pub fn runs_on_own_server(&self) -> bool {
-        self.record.place().is_some_and(|place| place.socket.as_os_str() == self.own_socket.as_os_str())
+    pub(crate) fn runs_on_own_server(&self) -> bool {
+        self.record
+            .place()
+            .is_some_and(|place| place.socket.as_os_str() == self.own_socket.as_os_str())
     }
 
     /// Whether the disk has the record's conversation and this lifecycle.
-    pub fn has_stored(&self, lifecycle: &super::Lifecycle) -> bool {
+    pub(crate) fn has_stored(&self, lifecycle: &super::Lifecycle) -> bool {
         self.saver.state() == Saving::Done
             && self.saved.life.lifecycle == *lifecycle
             && self.saved.conversation == self.record.conversation
     }
 
     /// Ends a step, and has the record written if it has changed.
-    pub fn save(&mut self, life: StoredLife, context: &mut Context) {
+    pub(crate) fn save(&mut self, life: StoredLife, context: &mut Context) {
         self.record.life = life;
         if *self.saved != self.record {
             self.saved = Arc::new(self.record.clone());
@@ -62,19 +85,35 @@ impl RecordFile {
             }
         }
         if let Some(revision) = self.saver.next_write(context.now) {
-            context.send(self.id, Query::Store { name: self.name.clone(), record: self.saved.clone(), revision });
+            context.send(
+                self.id,
+                Query::Store {
+                    name: self.name.clone(),
+                    record: self.saved.clone(),
+                    revision,
+                },
+            );
         }
     }
 
-    pub fn handle_written(&mut self, revision: Revision, result: Result<(), String>, context: &mut Context) {
+    pub(crate) fn handle_written(
+        &mut self,
+        revision: Revision,
+        result: Result<(), String>,
+        context: &mut Context,
+    ) {
         context.has_news |= result.is_err() || self.saver.error().is_some();
         self.exists |= result.is_ok();
         self.saver.handle_written(revision, result, context.now);
     }
 
-    /// Drops whatever an unfinished step has changed. The fault may have cut a write or a deletion short.
-    pub fn roll_back(&mut self) {
+    /// Drops whatever an unfinished step has changed. The fault may have cut a write or a deletion
+    /// short.
+    pub(crate) fn roll_back(&mut self) {
         self.saver.write_again();
-        self.record = Record { id: Some(self.id), ..Record::clone(&self.saved) };
+        self.record = Record {
+            id: Some(self.id),
+            ..Record::clone(&self.saved)
+        };
     }
 }

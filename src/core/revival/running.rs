@@ -16,15 +16,16 @@ use crate::core::pending::Pending;
 use crate::core::session::Placement;
 use crate::core::terminal::Terminal;
 use crate::core::{
-    Answer, Content, Effect, Hold, Inspection, LastFrame, Link, MessageId, Moment, Occurrence, Opening, Plan, Query,
-    Signal, Ticket,
+    Answer, Content, Effect, Hold, Inspection, LastFrame, Link, MessageId, Moment, Occurrence,
+    Opening, Plan, Query, Signal, Ticket,
 };
 use crate::host::ProcessId;
 
-/// A pane that we have just made has no process yet, and no file announces one that stops at a dialog.
+/// A pane that we have just made has no process yet, and no file announces one that stops at a
+/// dialog.
 const START_POLL: Duration = Duration::from_millis(300);
 
-pub struct Running {
+pub(super) struct Running {
     pub process: ProcessId,
     follow: Ticket,
     /// This watcher has seen the process alive.
@@ -46,7 +47,7 @@ pub struct Running {
 }
 
 /// A launch of ours whose process has yet to come up as the session.
-pub struct Unconfirmed {
+pub(super) struct Unconfirmed {
     pub cause: ExitCause,
     pub opening: Opening,
     arguments: Vec<String>,
@@ -58,7 +59,7 @@ pub struct Unconfirmed {
 }
 
 impl Running {
-    pub fn follow(process: ProcessId, file: &RecordFile, context: &mut Context) -> Self {
+    pub(super) fn follow(process: ProcessId, file: &RecordFile, context: &mut Context) -> Self {
         Self {
             process,
             follow: context.send(file.id, Query::Follow(process)),
@@ -77,9 +78,16 @@ impl Running {
         }
     }
 
-    pub fn launched(process: ProcessId, cause: ExitCause, plan: Plan, file: &RecordFile, context: &mut Context) -> Self {
+    pub(super) fn launched(
+        process: ProcessId,
+        cause: ExitCause,
+        plan: Plan,
+        file: &RecordFile,
+        context: &mut Context,
+    ) -> Self {
         // A wake prompt is work.
-        let has_worked = !matches!(plan.opening, Opening::Resume(_)) || file.record.spec.resume_wake.is_some();
+        let has_worked =
+            !matches!(plan.opening, Opening::Resume(_)) || file.record.spec.resume_wake.is_some();
         let launch = Unconfirmed {
             cause,
             opening: plan.opening,
@@ -89,10 +97,14 @@ impl Running {
             has_asked_owner: false,
             scan_at: context.now + START_POLL,
         };
-        Self { launch: Some(launch), has_worked: Some(has_worked), ..Self::follow(process, file, context) }
+        Self {
+            launch: Some(launch),
+            has_worked: Some(has_worked),
+            ..Self::follow(process, file, context)
+        }
     }
 
-    pub fn handle_answer(&mut self, ticket: Ticket, answer: Answer) {
+    pub(super) fn handle_answer(&mut self, ticket: Ticket, answer: Answer) {
         if let Some(duplicate) = &mut self.duplicate {
             duplicate.handle_answer(ticket, &answer);
         }
@@ -107,7 +119,12 @@ impl Running {
     }
 
     /// Returns whether that is a change.
-    pub fn set_duplicate(&mut self, other: Option<&Claude>, file: &RecordFile, context: &mut Context) -> bool {
+    pub(super) fn set_duplicate(
+        &mut self,
+        other: Option<&Claude>,
+        file: &RecordFile,
+        context: &mut Context,
+    ) -> bool {
         let is_change = self.duplicate.as_ref().map(|duplicate| &duplicate.claude) != other;
         if is_change {
             self.duplicate = other.map(|claude| Duplicate::new(claude.clone(), file.id, context));
@@ -116,12 +133,17 @@ impl Running {
     }
 
     /// The conversation that its launch resumed, until that launch is confirmed.
-    pub fn expected_conversation(&self) -> Option<&String> {
-        if let Opening::Resume(id) = &self.launch.as_ref()?.opening { Some(id) } else { None }
+    pub(super) fn expected_conversation(&self) -> Option<&String> {
+        if let Opening::Resume(id) = &self.launch.as_ref()?.opening {
+            Some(id)
+        } else {
+            None
+        }
     }
 
-    /// Brings the record up to date. Returns the variables that a launch has just turned out to lack.
-    pub fn learn(
+    /// Brings the record up to date. Returns the variables that a launch has just turned out to
+    /// lack.
+    pub(super) fn learn(
         &mut self,
         placement: &Placement,
         file: &mut RecordFile,
@@ -142,14 +164,28 @@ impl Running {
         if let Some(Some(inspection)) = self.inspection.get().filter(|_| !self.is_inspected) {
             self.is_inspected = true;
             // An app's variables hold its own short-lived sign-in.
-            environment.offer(inspection.environment.clone().filter(|_| seen.driver != Driver::App));
-            missing = self.launch.as_ref().map(|launch| launch.verify(inspection, file, policy));
+            environment.offer(
+                inspection
+                    .environment
+                    .clone()
+                    .filter(|_| seen.driver != Driver::App),
+            );
+            missing = self
+                .launch
+                .as_ref()
+                .map(|launch| launch.verify(inspection, file, policy));
         }
         if (self.is_inspected || !context.stores()) && !file.record.spec.command_drops_arguments {
             let expected = self.expected_conversation().cloned();
-            self.learner.learn_from_file(seen, expected.as_ref(), file, context);
+            self.learner
+                .learn_from_file(seen, expected.as_ref(), file, context);
             if let Some(terminal) = terminal {
-                self.learner.learn_from_pane(terminal, self.launch.is_none(), &mut file.record, context);
+                self.learner.learn_from_pane(
+                    terminal,
+                    self.launch.is_none(),
+                    &mut file.record,
+                    context,
+                );
             }
         }
         if self.launch.is_none() && seen.status == Some(Status::Busy) {
@@ -159,9 +195,17 @@ impl Running {
     }
 
     /// Does in the pane what only a kept session needs. Returns when it is next due.
-    pub fn assist(&mut self, placement: &mut Placement, file: &RecordFile, context: &mut Context) -> Option<Moment> {
+    pub(super) fn assist(
+        &mut self,
+        placement: &mut Placement,
+        file: &RecordFile,
+        context: &mut Context,
+    ) -> Option<Moment> {
         let now = context.now;
-        let Some(terminal) = placement.terminal_mut().filter(|terminal| terminal.is_alive()) else {
+        let Some(terminal) = placement
+            .terminal_mut()
+            .filter(|terminal| terminal.is_alive())
+        else {
             let launch = self.launch.as_mut()?;
             if now >= launch.scan_at {
                 launch.scan_at = now + START_POLL;
@@ -173,26 +217,46 @@ impl Running {
             // On a server of ours there is no shell to type `fg` into.
             context.emit(Effect::Signal(terminal.seen.claude.id, Signal::Continue));
         }
-        let has_answered = self.launch.as_mut().is_some_and(|launch| launch.answer_resume_question(terminal, context));
+        let has_answered = self
+            .launch
+            .as_mut()
+            .is_some_and(|launch| launch.answer_resume_question(terminal, context));
         (self.take_link(terminal, now) || has_answered).then_some(now)
     }
 
     /// `is_fresh` concerns a session with no pane, whose file has just been read.
-    pub fn vitals(&self, placement: &Placement, is_fresh: bool, file: &RecordFile, context: &Context) -> Vitals {
+    pub(super) fn vitals(
+        &self,
+        placement: &Placement,
+        is_fresh: bool,
+        file: &RecordFile,
+        context: &Context,
+    ) -> Vitals {
         let (record, is_ours) = (&file.record, file.runs_on_own_server());
         let own = match placement.live_terminal() {
             Some(terminal) => {
-                let has_started = self.is_inspected && has_started(terminal, record.spec.wants_link);
-                Vitals { has_started, ..terminal.vitals(context) }
+                let has_started =
+                    self.is_inspected && has_started(terminal, record.spec.wants_link);
+                Vitals {
+                    has_started,
+                    ..terminal.vitals(context)
+                }
             }
             None => {
                 // A pane that we cannot see may hold a draft.
                 let hold = hold_of(placement.file()).or(record.place().map(|_| Hold::Unreadable));
-                Vitals { hold, is_fresh, ..Vitals::default() }
+                Vitals {
+                    hold,
+                    is_fresh,
+                    ..Vitals::default()
+                }
             }
         };
         let started = record.run.as_ref().and_then(|run| run.started);
-        let may_yield = self.duplicate.as_ref().is_some_and(|other| other.may_replace(started, self.has_worked));
+        let may_yield = self
+            .duplicate
+            .as_ref()
+            .is_some_and(|other| other.may_replace(started, self.has_worked));
         Vitals {
             is_ours,
             has_duplicate: self.duplicate.as_ref().is_some_and(Duplicate::is_confirmed),
@@ -203,17 +267,31 @@ impl Running {
     }
 
     /// The session's own process comes first, and then any that we launched above it.
-    pub fn processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
+    pub(super) fn processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
         let process = self.process;
-        self.claude.as_ref().map(|claude| claude.id).filter(|&id| id != process).into_iter().chain([process])
+        self.claude
+            .as_ref()
+            .map(|claude| claude.id)
+            .filter(|&id| id != process)
+            .into_iter()
+            .chain([process])
     }
 
-    /// A process that we launched is inspected once it has a session file, as only then is it past any wrapper.
+    /// A process that we launched is inspected once it has a session file, as only then is it past
+    /// any wrapper.
     fn inspect(&mut self, has_file: bool, file: &mut RecordFile, context: &mut Context) {
         let looks_for_sandbox = !file.runs_on_own_server();
         if self.inspection.is_unasked() && context.stores() && (has_file || looks_for_sandbox) {
-            let claude = self.claude.as_ref().map_or(self.process, |claude| claude.id);
-            let query = Query::Inspect { record: file.current(), process: self.process, claude, looks_for_sandbox };
+            let claude = self
+                .claude
+                .as_ref()
+                .map_or(self.process, |claude| claude.id);
+            let query = Query::Inspect {
+                record: file.current(),
+                process: self.process,
+                claude,
+                looks_for_sandbox,
+            };
             self.inspection = context.ask(file.id, query);
         }
         if let Some(Some(inspection)) = self.inspection.get().filter(|_| !self.is_inspected) {
@@ -221,10 +299,14 @@ impl Running {
         }
     }
 
-    /// Claude Code leaves the link with a process that has it. That was our copy, so nobody has taken anything over.
+    /// Claude Code leaves the link with a process that has it. That was our copy, so nobody has
+    /// taken anything over.
     fn take_link(&mut self, terminal: &mut Terminal, now: Moment) -> bool {
         match terminal.policy.link() {
-            Link::Failed { cause: Cause::TakenOver, .. } if self.is_owed_link => {
+            Link::Failed {
+                cause: Cause::TakenOver,
+                ..
+            } if self.is_owed_link => {
                 self.is_owed_link = false;
                 terminal.policy.force(now);
                 return true;
@@ -237,25 +319,50 @@ impl Running {
 }
 
 impl Unconfirmed {
-    pub fn occurrence(self, conversation: Option<&String>) -> Occurrence {
+    pub(super) fn occurrence(self, conversation: Option<&String>) -> Occurrence {
         match self.opening {
             Opening::Resume(id) if Some(&id) != conversation => {
                 Occurrence::Became(crate::core::Status::LostConversation(id))
             }
-            opening => Occurrence::Launched { cause: self.cause, opening },
+            opening => Occurrence::Launched {
+                cause: self.cause,
+                opening,
+            },
         }
     }
 
-    /// Only the running process shows what a `--command` passed on and supplied. Returns the variables that it lacks.
-    fn verify(&self, inspection: &Inspection, file: &mut RecordFile, policy: &mut RevivalPolicy) -> Vec<String> {
+    /// Only the running process shows what a `--command` passed on and supplied. Returns the
+    /// variables that it lacks.
+    fn verify(
+        &self,
+        inspection: &Inspection,
+        file: &mut RecordFile,
+        policy: &mut RevivalPolicy,
+    ) -> Vec<String> {
         let spec = &mut file.record.spec;
-        let lacks = |name: &&String| inspection.claude_environment.as_ref().is_some_and(|has| has.get(name).is_none());
+        let lacks = |name: &&String| {
+            inspection
+                .claude_environment
+                .as_ref()
+                .is_some_and(|has| has.get(name).is_none())
+        };
         let missing: Vec<String> = self.missing.iter().filter(lacks).cloned().collect();
-        let has_dropped = |words: &Vec<String>| self.arguments.iter().any(|word| !words.contains(word));
-        if spec.command.is_some() && inspection.claude_arguments.as_ref().is_some_and(has_dropped) {
-            // Without its arguments, the process has another conversation and none of the session's limits.
+        let has_dropped =
+            |words: &Vec<String>| self.arguments.iter().any(|word| !words.contains(word));
+        if spec.command.is_some()
+            && inspection
+                .claude_arguments
+                .as_ref()
+                .is_some_and(has_dropped)
+        {
+            // Without its arguments, the process has another conversation and none of the session's
+            // limits.
             spec.command_drops_arguments = true;
-        } else if spec.variables.as_ref().is_some_and(|variables| !variables.of_account(&missing).is_empty()) {
+        } else if spec
+            .variables
+            .as_ref()
+            .is_some_and(|variables| !variables.of_account(&missing).is_empty())
+        {
             spec.command_may_sign_in = false;
         } else {
             return missing;
@@ -266,13 +373,27 @@ impl Unconfirmed {
 
     /// Returns whether it has just given the typist the answer.
     fn answer_resume_question(&mut self, terminal: &mut Terminal, context: &Context) -> bool {
-        let is_asked = terminal.seen.facts.reading.panel().is_some_and(|panel| panel.kind == PanelKind::Resume);
-        let Some(from_summary) = context.config.resumes_from_summary.filter(|_| is_asked && !self.has_answered) else {
+        let is_asked = terminal
+            .seen
+            .facts
+            .reading
+            .panel()
+            .is_some_and(|panel| panel.kind == PanelKind::Resume);
+        let Some(from_summary) = context
+            .config
+            .resumes_from_summary
+            .filter(|_| is_asked && !self.has_answered)
+        else {
             return false;
         };
         self.has_answered = true;
         let expires_at = context.now + context.config.rules.send_expires_after;
-        terminal.policy.send(MessageId::ResumeAnswer, Content::Resume { from_summary }, expires_at, context.now);
+        terminal.policy.send(
+            MessageId::ResumeAnswer,
+            Content::Resume { from_summary },
+            expires_at,
+            context.now,
+        );
         true
     }
 }

@@ -19,7 +19,8 @@ pub struct Spec {
     /// This line for `sh` takes the program's place.
     #[serde(default)]
     pub command: Option<String>,
-    /// The command may supply a variable that chooses the account. False once a launch has shown that it does not.
+    /// The command may supply a variable that chooses the account. False once a launch has shown
+    /// that it does not.
     #[serde(default)]
     pub command_may_sign_in: bool,
     /// The command's last process came up without the session's arguments, and is not the session.
@@ -71,7 +72,8 @@ impl Confinement {
 impl Spec {
     /// The mode that a launch would ask for.
     pub fn launch_mode(&self) -> Option<Mode> {
-        self.mode.or(Arguments::skips_permissions(&self.arguments).then_some(Mode::BypassPermissions))
+        self.mode
+            .or(Arguments::skips_permissions(&self.arguments).then_some(Mode::BypassPermissions))
     }
 
     pub fn skips_permissions(&self) -> bool {

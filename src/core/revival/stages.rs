@@ -10,19 +10,19 @@ use super::record_file::RecordFile;
 use super::rehearsal::Rehearsal;
 use super::running::Running;
 use super::{
-    Circumstances, Clearance, ExitCause, Obstacle, Phase, Record, Restart, RevivalAct, RevivalPolicy, RevivalState, Run,
-    StoredLife,
+    Circumstances, Clearance, ExitCause, Obstacle, Phase, Record, Restart, RevivalAct,
+    RevivalPolicy, RevivalState, Run, StoredLife,
 };
 use crate::claude::process::Claude;
 use crate::core::context::Context;
 use crate::core::session::Placement;
 use crate::core::{
-    Answer, Effect, LastFrame, LaunchError, Moment, Observation, Occurrence, OrderKind, PaneAddress, Pause, SessionId,
-    Signal, Status, Ticket,
+    Answer, Effect, LastFrame, LaunchError, Moment, Observation, Occurrence, OrderKind,
+    PaneAddress, Pause, SessionId, Signal, Status, Ticket,
 };
 use crate::host::ProcessId;
 
-pub struct Revival {
+pub(crate) struct Revival {
     pub file: RecordFile,
     pub policy: RevivalPolicy,
     pub environment: SessionEnvironment,
@@ -35,7 +35,8 @@ pub struct Revival {
     reported_missing: Vec<String>,
     /// The next process that it follows is one that our copy gave way to while it had the link.
     is_owed_link: bool,
-    /// A fault may have lost the answer to a launch, so its server must be listed again before it is taken to be down.
+    /// A fault may have lost the answer to a launch, so its server must be listed again before it
+    /// is taken to be down.
     may_have_launched: bool,
     pub wake_at: Option<Moment>,
 }
@@ -49,7 +50,7 @@ enum Stage {
 
 /// What the session adds to a step of its revival.
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub(crate) struct Terms {
     pub pause: Option<Pause>,
     pub restart: Option<Restart>,
     pub may_act: bool,
@@ -58,35 +59,69 @@ pub struct Terms {
 }
 
 impl Revival {
-    pub fn new(id: SessionId, name: String, record: Record, is_on_disk: bool, context: &Context) -> Self {
-        Self::of(RecordFile::new(id, name, record, is_on_disk, context), SessionEnvironment::default(), context)
+    pub(crate) fn new(
+        id: SessionId,
+        name: String,
+        record: Record,
+        is_on_disk: bool,
+        context: &Context,
+    ) -> Self {
+        Self::of(
+            RecordFile::new(id, name, record, is_on_disk, context),
+            SessionEnvironment::default(),
+            context,
+        )
     }
 
     /// Starts again from the last whole record, as a new watcher would.
-    pub fn recover_from_fault(mut self, context: &mut Context) -> Self {
+    pub(crate) fn recover_from_fault(mut self, context: &mut Context) -> Self {
         if self.is_launching() {
             context.scan(&self.file.own_socket);
         }
         self.file.roll_back();
         self.environment.forget_query();
-        Self { may_have_launched: self.file.record.run.is_none(), ..Self::of(self.file, self.environment, context) }
+        Self {
+            may_have_launched: self.file.record.run.is_none(),
+            ..Self::of(self.file, self.environment, context)
+        }
     }
 
-    /// Takes a process that has opened the conversation while this session was down, and a record that describes it.
-    pub fn take_over(&mut self, new: Record, context: &Context) {
+    /// Takes a process that has opened the conversation while this session was down, and a record
+    /// that describes it.
+    pub(crate) fn take_over(&mut self, new: Record, context: &Context) {
         let old = &self.file.record;
         let has_yielded = self.policy.life.phase == Phase::Due(ExitCause::Yielded);
         self.is_owed_link = has_yielded && old.spec.wants_link && old.link_taken.is_none();
-        let super::Spec { resume_wake, command, command_may_sign_in, env_file, .. } = old.spec.clone();
-        let spec = super::Spec { resume_wake, command, command_may_sign_in, env_file, ..new.spec };
-        self.file.record = Record { id: old.id, spec, boot: context.config.boot.clone(), ..new };
-        self.policy = RevivalPolicy::new(super::Lifecycle::new(Phase::Running, self.policy.life.restarts_always));
+        let super::Spec {
+            resume_wake,
+            command,
+            command_may_sign_in,
+            env_file,
+            ..
+        } = old.spec.clone();
+        let spec = super::Spec {
+            resume_wake,
+            command,
+            command_may_sign_in,
+            env_file,
+            ..new.spec
+        };
+        self.file.record = Record {
+            id: old.id,
+            spec,
+            boot: context.config.boot.clone(),
+            ..new
+        };
+        self.policy = RevivalPolicy::new(super::Lifecycle::new(
+            Phase::Running,
+            self.policy.life.restarts_always,
+        ));
         self.environment = SessionEnvironment::default();
         self.stage = Stage::Down(OwnerSearch::default());
     }
 
     /// The process that ours gave way to has gone again, so ours is wanted after all.
-    pub fn abandon_yield(&mut self) {
+    pub(crate) fn abandon_yield(&mut self) {
         if self.policy.life.phase == Phase::Due(ExitCause::Yielded) {
             self.policy.life.phase = Phase::Due(ExitCause::Killed);
             self.file.record.link_taken = None;
@@ -94,112 +129,144 @@ impl Revival {
     }
 
     /// The process that the record names, unless that is of another boot or is known to have ended.
-    pub fn process(&self, context: &Context) -> Option<ProcessId> {
+    pub(crate) fn process(&self, context: &Context) -> Option<ProcessId> {
         let record = &self.file.record;
         let may_run = !matches!(self.stage, Stage::Exited(_)) && record.boot == context.config.boot;
-        record.run.as_ref().filter(|_| may_run).map(|run| run.process)
+        record
+            .run
+            .as_ref()
+            .filter(|_| may_run)
+            .map(|run| run.process)
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         matches!(self.stage, Stage::Running(_))
     }
 
-    pub fn is_launching(&self) -> bool {
+    pub(crate) fn is_launching(&self) -> bool {
         matches!(self.stage, Stage::Launching(_))
     }
 
     /// Whether it has a process, or is about to.
-    pub fn holds_conversation(&self) -> bool {
+    pub(crate) fn holds_conversation(&self) -> bool {
         self.file.record.run.is_some() || self.is_launching() || self.may_have_launched
     }
 
-    pub fn processes(&self) -> impl Iterator<Item = ProcessId> {
+    pub(crate) fn processes(&self) -> impl Iterator<Item = ProcessId> {
         self.running().into_iter().flat_map(Running::processes)
     }
 
-    pub fn has_process(&self, process: ProcessId, context: &Context) -> bool {
+    pub(crate) fn has_process(&self, process: ProcessId, context: &Context) -> bool {
         self.process(context) == Some(process) || self.processes().any(|own| own == process)
     }
 
-    pub fn has_process_among(&self, pids: &[u32]) -> bool {
+    pub(crate) fn has_process_among(&self, pids: &[u32]) -> bool {
         self.processes().any(|process| pids.contains(&process.pid))
     }
 
     /// The pane that we made for it, alive or dead.
-    pub fn own_pane(&self, context: &Context) -> Option<PaneAddress> {
+    pub(crate) fn own_pane(&self, context: &Context) -> Option<PaneAddress> {
         let socket = self.file.own_socket.clone();
-        Some(PaneAddress { pane: context.servers.listing(&socket)?.kept_pane?.id, socket })
+        Some(PaneAddress {
+            pane: context.servers.listing(&socket)?.kept_pane?.id,
+            socket,
+        })
     }
 
-    /// Whether each server that it may run on has been listed, so that its pane is known if it has one.
-    pub fn is_located(&self, context: &Context) -> bool {
+    /// Whether each server that it may run on has been listed, so that its pane is known if it has
+    /// one.
+    pub(crate) fn is_located(&self, context: &Context) -> bool {
         let ran_on = self.file.record.place().map(|place| place.socket.as_path());
-        ran_on.into_iter().chain([&*self.file.own_socket]).all(|socket| context.servers.is_settled(socket))
+        ran_on
+            .into_iter()
+            .chain([&*self.file.own_socket])
+            .all(|socket| context.servers.is_settled(socket))
     }
 
-    /// The server where it ran has the evidence on its exit, even if that is named after a session that was removed.
-    pub fn needs_server(&self, socket: &Path) -> bool {
+    /// The server where it ran has the evidence on its exit, even if that is named after a session
+    /// that was removed.
+    pub(crate) fn needs_server(&self, socket: &Path) -> bool {
         let is_it = |other: &Path| other.as_os_str() == socket.as_os_str();
         match &self.file.record.run {
             Some(run) => run.place.as_ref().is_some_and(|place| is_it(&place.socket)),
-            None => is_it(&self.file.own_socket) && !matches!(self.policy.life.phase, Phase::Stopped(_)),
+            None => {
+                is_it(&self.file.own_socket) && !matches!(self.policy.life.phase, Phase::Stopped(_))
+            }
         }
     }
 
-    /// Whether this pane is its own. On a server of ours that is the pane that we made, whatever runs there.
-    pub fn claims(&self, address: &PaneAddress, seen: &Observation, context: &Context) -> bool {
+    /// Whether this pane is its own. On a server of ours that is the pane that we made, whatever
+    /// runs there.
+    pub(crate) fn claims(
+        &self,
+        address: &PaneAddress,
+        seen: &Observation,
+        context: &Context,
+    ) -> bool {
         let is_elsewhere = self.file.record.run.is_some() && !self.file.runs_on_own_server();
         self.process(context) == Some(seen.claude.id)
             || (seen.is_kept_pane && address.socket == self.file.own_socket && !is_elsewhere)
     }
 
     /// The result of the last check that a restart could bring it back.
-    pub fn last_rehearsal(&self) -> Option<&Result<(), LaunchError>> {
+    pub(crate) fn last_rehearsal(&self) -> Option<&Result<(), LaunchError>> {
         self.running()?.rehearsal.last_result()
     }
 
-    /// Looks for a process that an earlier watcher launched and never stored. Returns false while that cannot be told.
-    pub fn locate(&mut self, context: &mut Context) -> bool {
+    /// Looks for a process that an earlier watcher launched and never stored. Returns false while
+    /// that cannot be told.
+    pub(crate) fn locate(&mut self, context: &mut Context) -> bool {
         self.find_process(context);
         !matches!(self.stage, Stage::Down(_)) || context.servers.is_settled(&self.file.own_socket)
     }
 
-    /// Why its own server does not answer, while it seems to be down. A process of its may then run there unseen.
-    pub fn server_error<'a>(&self, context: &'a Context) -> Option<&'a str> {
-        context.servers.error(&self.file.own_socket).filter(|_| matches!(self.stage, Stage::Down(_)))
+    /// Why its own server does not answer, while it seems to be down. A process of its may then run
+    /// there unseen.
+    pub(crate) fn server_error<'a>(&self, context: &'a Context) -> Option<&'a str> {
+        context
+            .servers
+            .error(&self.file.own_socket)
+            .filter(|_| matches!(self.stage, Stage::Down(_)))
     }
 
-    pub fn start(&mut self) {
+    pub(crate) fn start(&mut self) {
         self.policy.start(matches!(self.stage, Stage::Exited(_)));
     }
 
     /// A new order must not go by an earlier check.
-    pub fn forget_rehearsal(&mut self) {
+    pub(crate) fn forget_rehearsal(&mut self) {
         if let Stage::Running(running) = &mut self.stage {
             running.rehearsal = Rehearsal::default();
         }
     }
 
-    pub fn set_duplicate(&mut self, other: Option<&Claude>, context: &mut Context) -> bool {
-        let Stage::Running(running) = &mut self.stage else { return false };
+    pub(crate) fn set_duplicate(&mut self, other: Option<&Claude>, context: &mut Context) -> bool {
+        let Stage::Running(running) = &mut self.stage else {
+            return false;
+        };
         running.set_duplicate(other, &self.file, context)
     }
 
-    /// A launch reuses the dead pane, so the frame of the process before it can arrive after that launch.
-    pub fn handle_last_frame(&mut self, process: ProcessId, frame: LastFrame) {
+    /// A launch reuses the dead pane, so the frame of the process before it can arrive after that
+    /// launch.
+    pub(crate) fn handle_last_frame(&mut self, process: ProcessId, frame: LastFrame) {
         let running = match &mut self.stage {
             Stage::Running(running) => Some(&mut **running),
             Stage::Exited(exit) => exit.running(),
             Stage::Down(_) | Stage::Launching(_) => None,
         };
-        if let Some(running) = running.filter(|running| running.processes().any(|own| own == process)) {
+        if let Some(running) =
+            running.filter(|running| running.processes().any(|own| own == process))
+        {
             running.last_frame = frame.or(running.last_frame);
         }
     }
 
-    pub fn handle_answer(&mut self, ticket: Ticket, answer: Answer, context: &mut Context) {
+    pub(crate) fn handle_answer(&mut self, ticket: Ticket, answer: Answer, context: &mut Context) {
         match (answer, &mut self.stage) {
-            (Answer::Stored(revision, result), _) => self.file.handle_written(revision, result, context),
+            (Answer::Stored(revision, result), _) => {
+                self.file.handle_written(revision, result, context)
+            }
             (Answer::Variables(notes), _) => self.environment.handle_notes(ticket, notes),
             (Answer::Owner(owner), Stage::Down(search)) => search.handle_owner(ticket, owner),
             (_, Stage::Down(_)) => {}
@@ -209,8 +276,9 @@ impl Revival {
         }
     }
 
-    /// Does whatever is due, and adds what has happened to `occurred`. The caller ends the step with `save`.
-    pub fn reconcile(
+    /// Does whatever is due, and adds what has happened to `occurred`. The caller ends the step
+    /// with `save`.
+    pub(crate) fn reconcile(
         &mut self,
         placement: &mut Placement,
         terms: Terms,
@@ -227,16 +295,23 @@ impl Revival {
         self.environment.reconcile(&mut self.file, context);
         let is_unconfirmed = self.running().is_some_and(|running| !running.was_seen);
         // A session that has yielded is about to take the other process over.
-        let is_yielding = self.policy.life.phase == Phase::Due(ExitCause::Yielded) && context.is_unattended();
+        let is_yielding =
+            self.policy.life.phase == Phase::Due(ExitCause::Yielded) && context.is_unattended();
         if !is_unconfirmed && !is_yielding {
             self.consult_policy(placement, terms, occurred, context);
             occurred.extend(self.take_announcement(context));
         }
     }
 
-    pub fn save(&mut self, pause: Option<Pause>, context: &mut Context) {
-        self.file.save(StoredLife::new(self.policy.life.clone(), pause), context);
-        let conversation = self.file.record.conversation.as_ref().filter(|_| self.holds_conversation());
+    pub(crate) fn save(&mut self, pause: Option<Pause>, context: &mut Context) {
+        self.file
+            .save(StoredLife::new(self.policy.life.clone(), pause), context);
+        let conversation = self
+            .file
+            .record
+            .conversation
+            .as_ref()
+            .filter(|_| self.holds_conversation());
         context.hold_conversation(self.file.id, conversation);
     }
 
@@ -246,7 +321,8 @@ impl Revival {
         if record.boot != context.config.boot {
             life.forget_times();
         }
-        // Only a process whose exit is yet to be classified needs the old boot. Later moments belong to this one.
+        // Only a process whose exit is yet to be classified needs the old boot. Later moments
+        // belong to this one.
         if !life.phase.has_process() {
             record.boot.clone_from(&context.config.boot);
             record.run = None;
@@ -267,7 +343,11 @@ impl Revival {
     }
 
     fn running(&self) -> Option<&Running> {
-        if let Stage::Running(running) = &self.stage { Some(running) } else { None }
+        if let Stage::Running(running) = &self.stage {
+            Some(running)
+        } else {
+            None
+        }
     }
 
     fn wake_by(&mut self, at: Option<Moment>) {
@@ -275,19 +355,25 @@ impl Revival {
     }
 
     fn advance_launch(&mut self, terms: Terms, context: &mut Context) {
-        let Stage::Launching(launch) = &mut self.stage else { return };
+        let Stage::Launching(launch) = &mut self.stage else {
+            return;
+        };
         let cause = launch.cause;
         let is_wanted = self.policy.life.phase == Phase::Due(cause)
             && (cause == ExitCause::Asked || terms.pause.is_none())
             && self.file.saver.error().is_none();
-        let Some(result) = launch.advance(&mut self.file, &self.policy.life, is_wanted, context) else { return };
+        let Some(result) = launch.advance(&mut self.file, &self.policy.life, is_wanted, context)
+        else {
+            return;
+        };
         self.stage = Stage::Down(OwnerSearch::default());
         let record = &mut self.file.record;
         match result {
             LaunchResult::Cancelled => self.policy.cancel_launch(),
             LaunchResult::Failed(LaunchError { obstacle, detail }) => {
                 record.error = detail.or(record.error.take());
-                self.policy.handle_launch(Err(obstacle), context.now, &context.config.rules);
+                self.policy
+                    .handle_launch(Err(obstacle), context.now, &context.config.rules);
                 if obstacle == Obstacle::Failed {
                     // tmux may have started the server before it failed.
                     context.scan(&self.file.own_socket);
@@ -296,22 +382,33 @@ impl Revival {
             }
             LaunchResult::Started(started, mut plan) => {
                 let socket = self.file.own_socket.to_path_buf();
-                record.run = Some(Run::in_pane(started.process, socket, started.pane, Some(started.at)));
+                record.run = Some(Run::in_pane(
+                    started.process,
+                    socket,
+                    started.pane,
+                    Some(started.at),
+                ));
                 record.boot.clone_from(&context.config.boot);
                 record.error = None;
                 record.link_taken = None;
                 record.spec.command_drops_arguments = false;
                 // `start --with-env` may have brought a later one.
-                self.environment.offer(Some(std::mem::take(&mut plan.environment)));
-                self.policy.handle_launch(Ok(()), context.now, &context.config.rules);
-                // The listing still says that the server is empty or gone, and must not have it closed.
+                self.environment
+                    .offer(Some(std::mem::take(&mut plan.environment)));
+                self.policy
+                    .handle_launch(Ok(()), context.now, &context.config.rules);
+                // The listing still says that the server is empty or gone, and must not have it
+                // closed.
                 context.scan(&self.file.own_socket);
-                self.stage = Stage::Running(Running::launched(started.process, cause, *plan, &self.file, context).into());
+                self.stage = Stage::Running(
+                    Running::launched(started.process, cause, *plan, &self.file, context).into(),
+                );
             }
         }
     }
 
-    /// Leaves the down stage if the record or the session's own server says that it has a process, or had one.
+    /// Leaves the down stage if the record or the session's own server says that it has a process,
+    /// or had one.
     fn find_process(&mut self, context: &mut Context) {
         if !matches!(self.stage, Stage::Down(_)) {
             return;
@@ -337,43 +434,76 @@ impl Revival {
 
     /// An earlier watcher may have died between launching the session and storing its process.
     fn recover_launch(&mut self, context: &Context) {
-        let pane = context.servers.listing(&self.file.own_socket).and_then(|listing| listing.kept_pane);
+        let pane = context
+            .servers
+            .listing(&self.file.own_socket)
+            .and_then(|listing| listing.kept_pane);
         if let Some(pane) = pane.filter(|_| self.server_error(context).is_none())
-            && let Some(process) = pane.process.filter(|&process| Some(process) != self.last_process)
+            && let Some(process) = pane
+                .process
+                .filter(|&process| Some(process) != self.last_process)
         {
-            self.file.record.run = Some(Run::in_pane(process, self.file.own_socket.to_path_buf(), pane.id, None));
+            self.file.record.run = Some(Run::in_pane(
+                process,
+                self.file.own_socket.to_path_buf(),
+                pane.id,
+                None,
+            ));
             self.file.record.boot.clone_from(&context.config.boot);
             self.policy.adopt();
         }
     }
 
-    fn follow_process(&mut self, placement: &mut Placement, occurred: &mut Vec<Occurrence>, context: &mut Context) {
-        let Stage::Running(running) = &mut self.stage else { return };
+    fn follow_process(
+        &mut self,
+        placement: &mut Placement,
+        occurred: &mut Vec<Occurrence>,
+        context: &mut Context,
+    ) {
+        let Stage::Running(running) = &mut self.stage else {
+            return;
+        };
         if running.has_exited {
             self.last_process = Some(running.process);
             self.policy.handle_exit();
-            if let Stage::Running(running) = std::mem::replace(&mut self.stage, Stage::Down(OwnerSearch::default())) {
+            if let Stage::Running(running) =
+                std::mem::replace(&mut self.stage, Stage::Down(OwnerSearch::default()))
+            {
                 self.stage = Stage::Exited(Exit::new(Some(running), context.now));
             }
         } else if running.was_seen {
-            let missing = running.learn(placement, &mut self.file, &mut self.policy, &mut self.environment, context);
-            if let Some(missing) = missing.filter(|missing| !missing.is_empty() && *missing != self.reported_missing) {
+            let missing = running.learn(
+                placement,
+                &mut self.file,
+                &mut self.policy,
+                &mut self.environment,
+                context,
+            );
+            if let Some(missing) =
+                missing.filter(|missing| !missing.is_empty() && *missing != self.reported_missing)
+            {
                 self.reported_missing.clone_from(&missing);
                 occurred.push(Occurrence::MissingVariables(missing));
             }
             running.rehearsal.advance(context);
-            self.wake_at = context.is_unattended().then(|| running.assist(placement, &self.file, context)).flatten();
+            self.wake_at = context
+                .is_unattended()
+                .then(|| running.assist(placement, &self.file, context))
+                .flatten();
         }
     }
 
     fn classify_exit(&mut self, occurred: &mut Vec<Occurrence>, context: &mut Context) {
-        let Stage::Exited(exit) = &mut self.stage else { return };
+        let Stage::Exited(exit) = &mut self.stage else {
+            return;
+        };
         let phase = self.policy.life.phase;
         let cause = match exit.classify(&mut self.file, phase, context) {
             Ok(cause) => cause,
             Err(wake_at) => return self.wake_by(wake_at),
         };
-        self.policy.handle_death(cause, exit.at, context.now, &context.config.rules);
+        self.policy
+            .handle_death(cause, exit.at, context.now, &context.config.rules);
         self.file.record.boot.clone_from(&context.config.boot);
         self.file.record.run = None;
         self.stage = Stage::Down(OwnerSearch::default());
@@ -393,11 +523,16 @@ impl Revival {
                 self.policy.unblock();
             }
         }
-        // If our record cannot be written, Claude Code could probably not write its transcript either.
+        // If our record cannot be written, Claude Code could probably not write its transcript
+        // either.
         let is_clear = self.file.saver.error().is_none()
             && !self.environment.is_replaced()
             && context.servers.is_settled(&self.file.own_socket);
-        if is_clear { Clearance::Now } else { Clearance::Later }
+        if is_clear {
+            Clearance::Now
+        } else {
+            Clearance::Later
+        }
     }
 
     fn consult_policy(
@@ -407,7 +542,9 @@ impl Revival {
         occurred: &mut Vec<Occurrence>,
         context: &mut Context,
     ) {
-        let vitals = self.running().map(|running| running.vitals(placement, terms.is_file_fresh, &self.file, context));
+        let vitals = self
+            .running()
+            .map(|running| running.vitals(placement, terms.is_file_fresh, &self.file, context));
         let is_due = matches!(self.policy.life.phase, Phase::Due(_));
         let circumstances = Circumstances {
             now: context.now,
@@ -415,17 +552,28 @@ impl Revival {
             restart: terms.restart,
             // Whoever may not act must not take a signal for sent.
             is_stored: terms.may_act && self.file.has_stored(&self.policy.life),
-            clearance: if is_due { self.clearance(context) } else { Clearance::Later },
+            clearance: if is_due {
+                self.clearance(context)
+            } else {
+                Clearance::Later
+            },
             network: context.network(),
             turn_at: context.next_turn,
         };
         let ruling = self.policy.decide(vitals, &circumstances);
         self.state = ruling.state;
         self.wake_by(ruling.wake_at);
-        occurred.extend(ruling.has_withdrawn_restart.then_some(Occurrence::Withdrawn(OrderKind::Restart)));
-        // A restart that may wait for hours is checked at once too, so that the owner hears of a hindrance now.
-        let is_restart_ahead = terms.restart.is_some() || vitals.is_some_and(|vitals| vitals.is_link_disabled);
-        let first_check = (is_restart_ahead && self.last_rehearsal().is_none()).then_some(RevivalAct::Rehearse);
+        occurred.extend(
+            ruling
+                .has_withdrawn_restart
+                .then_some(Occurrence::Withdrawn(OrderKind::Restart)),
+        );
+        // A restart that may wait for hours is checked at once too, so that the owner hears of a
+        // hindrance now.
+        let is_restart_ahead =
+            terms.restart.is_some() || vitals.is_some_and(|vitals| vitals.is_link_disabled);
+        let first_check =
+            (is_restart_ahead && self.last_rehearsal().is_none()).then_some(RevivalAct::Rehearse);
         if let Some(act) = ruling.act.or(first_check).filter(|_| terms.may_act) {
             self.carry_out(act, placement, terms, context);
         }
@@ -433,7 +581,8 @@ impl Revival {
             if let Some(launch) = &mut running.launch {
                 launch.has_asked_owner |= self.state == RevivalState::StartupDialog;
             }
-            // Anything can change while a restart waits, so only a check made once the session is free counts.
+            // Anything can change while a restart waits, so only a check made once the session is
+            // free counts.
             if matches!(self.state, RevivalState::RestartPending(Some(_))) {
                 running.rehearsal.distrust_pass();
             }
@@ -442,7 +591,13 @@ impl Revival {
         }
     }
 
-    fn carry_out(&mut self, act: RevivalAct, placement: &Placement, terms: Terms, context: &mut Context) {
+    fn carry_out(
+        &mut self,
+        act: RevivalAct,
+        placement: &Placement,
+        terms: Terms,
+        context: &mut Context,
+    ) {
         match (act, &mut self.stage) {
             (RevivalAct::CheckNetwork, _) => context.check_network(),
             (RevivalAct::Launch, _) => self.begin_launch(context),
@@ -451,14 +606,28 @@ impl Revival {
                 None => context.emit(Effect::TakeCensus),
             },
             (RevivalAct::Rehearse, Stage::Running(running)) => {
-                running.rehearsal.begin(terms.restart.is_some(), &self.file, self.environment.get(), context);
+                running.rehearsal.begin(
+                    terms.restart.is_some(),
+                    &self.file,
+                    self.environment.get(),
+                    context,
+                );
             }
             (RevivalAct::Signal(signal), Stage::Running(running)) => {
-                let is_job = self.file.record.run.as_ref().is_some_and(|run| run.job.is_some());
+                let is_job = self
+                    .file
+                    .record
+                    .run
+                    .as_ref()
+                    .is_some_and(|run| run.job.is_some());
                 if is_job && signal == Signal::Terminate {
                     context.emit(Effect::StopJob(self.file.current()));
                 } else {
-                    context.effects.extend(running.processes().map(|process| Effect::Signal(process, signal)));
+                    context.effects.extend(
+                        running
+                            .processes()
+                            .map(|process| Effect::Signal(process, signal)),
+                    );
                 }
             }
             (RevivalAct::Rehearse | RevivalAct::Signal(_), _) => {}
@@ -466,7 +635,9 @@ impl Revival {
     }
 
     fn begin_launch(&mut self, context: &mut Context) {
-        let Phase::Due(cause) = self.policy.life.phase else { return };
+        let Phase::Due(cause) = self.policy.life.phase else {
+            return;
+        };
         context.next_turn = context.now + context.config.rules.stagger;
         let obstacle = if self.is_conversation_taken(context) {
             Obstacle::OpenElsewhere
@@ -475,10 +646,16 @@ impl Revival {
             context.scan(&self.file.own_socket);
             Obstacle::Failed
         } else {
-            self.stage = Stage::Launching(Launch::begin(cause, &self.file, self.environment.get().cloned(), context));
+            self.stage = Stage::Launching(Launch::begin(
+                cause,
+                &self.file,
+                self.environment.get().cloned(),
+                context,
+            ));
             return;
         };
-        self.policy.handle_launch(Err(obstacle), context.now, &context.config.rules);
+        self.policy
+            .handle_launch(Err(obstacle), context.now, &context.config.rules);
         self.stage = Stage::Down(OwnerSearch::default());
         self.wake_by(Some(context.now));
     }
@@ -486,17 +663,25 @@ impl Revival {
     /// A session that we are launching has no session file yet, so the executor would not find it.
     fn is_conversation_taken(&self, context: &Context) -> bool {
         let conversation = self.file.record.conversation.as_ref();
-        conversation.is_some_and(|conversation| context.is_conversation_held_by_other(self.file.id, conversation))
+        conversation.is_some_and(|conversation| {
+            context.is_conversation_held_by_other(self.file.id, conversation)
+        })
     }
 
     /// What is new in its state. Running again confirms a launch, and is otherwise no news.
     fn take_announcement(&mut self, context: &mut Context) -> Option<Occurrence> {
-        let is_news = self.announced.replace(self.state).is_none_or(|before| !before.is_like(self.state));
+        let is_news = self
+            .announced
+            .replace(self.state)
+            .is_none_or(|before| !before.is_like(self.state));
         context.has_news |= is_news;
         match (self.state, &mut self.stage) {
-            (RevivalState::Running, Stage::Running(running)) => {
-                Some(running.launch.take()?.occurrence(self.file.record.conversation.as_ref()))
-            }
+            (RevivalState::Running, Stage::Running(running)) => Some(
+                running
+                    .launch
+                    .take()?
+                    .occurrence(self.file.record.conversation.as_ref()),
+            ),
             (RevivalState::Running | RevivalState::Exited, _) => None,
             (state, _) => is_news.then_some(Occurrence::Became(Status::Revival(state))),
         }

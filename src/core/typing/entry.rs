@@ -1,4 +1,5 @@
-//! Reads back text that we have pasted, and submits or erases it. A re-arm and a message both go through these steps.
+//! Reads back text that we have pasted, and submits or erases it. A re-arm and a message both go
+//! through these steps.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use crate::core::Moment;
 const MAX_ERASURES: u8 = 4;
 
 #[derive(Clone, Copy)]
-pub enum Text {
+pub(crate) enum Text {
     /// `/remote-control`.
     Command,
     Message {
@@ -20,7 +21,7 @@ pub enum Text {
 }
 
 /// Text of ours that should be in the composer.
-pub struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub gate: &'a Gate<'a>,
     pub text: Text,
     pub last_key_at: Moment,
@@ -28,7 +29,7 @@ pub struct Entry<'a> {
     pub erasures: u8,
 }
 
-pub enum Progress {
+pub(crate) enum Progress {
     Press(Result<Permit, Hold>),
     Wait(Moment),
     /// Enter would run something other than the text, so it must be erased.
@@ -42,7 +43,7 @@ pub enum Progress {
 }
 
 impl Entry<'_> {
-    pub fn is_shown(&self) -> bool {
+    pub(crate) fn is_shown(&self) -> bool {
         let reading = &self.gate.facts.reading;
         match self.text {
             Text::Command => matches!(reading.composer(), Some(Composer::Command { .. })),
@@ -51,7 +52,7 @@ impl Entry<'_> {
     }
 
     /// The step after a paste. `was_shown` says whether an earlier reading had the text.
-    pub fn read_back(&self, was_shown: bool, is_wanted: bool) -> Progress {
+    pub(crate) fn read_back(&self, was_shown: bool, is_wanted: bool) -> Progress {
         let drawing_time = match self.text {
             Text::Command => SETTLE,
             Text::Message { .. } => LANDED,
@@ -59,13 +60,15 @@ impl Entry<'_> {
         match self.gate.facts.reading.composer() {
             _ if self.is_shown() => self.submit_or_erase(is_wanted),
             Some(Composer::Empty) if !was_shown => self.after(REACTION, || Progress::Gone),
-            Some(Composer::Unfocused { .. }) | None => self.after(drawing_time, || Progress::Hidden),
+            Some(Composer::Unfocused { .. }) | None => {
+                self.after(drawing_time, || Progress::Hidden)
+            }
             Some(_) => self.after(drawing_time, || Progress::Gone),
         }
     }
 
     /// The step after Backspaces, or with `forwards` after Deletes.
-    pub fn check_erased(&self, forwards: bool) -> Progress {
+    pub(crate) fn check_erased(&self, forwards: bool) -> Progress {
         let composer = self.gate.facts.reading.composer();
         if !self.is_shown() {
             return match composer {
@@ -77,10 +80,17 @@ impl Entry<'_> {
         }
         // In vim's normal mode, Backspace only moves the cursor to the start.
         let patience = match self.text {
-            Text::Command if !forwards && composer == Some(Composer::Command { cursor_at_end: false }) => {
+            Text::Command
+                if !forwards
+                    && composer
+                        == Some(Composer::Command {
+                            cursor_at_end: false,
+                        }) =>
+            {
                 return Progress::Press(self.erase(true));
             }
-            // A reading does not say where a message's cursor is, and a slow Claude Code looks the same for a while.
+            // A reading does not say where a message's cursor is, and a slow Claude Code looks the
+            // same for a while.
             Text::Message { .. } if !forwards => LANDED,
             _ => REACTION,
         };
@@ -91,8 +101,9 @@ impl Entry<'_> {
         }
     }
 
-    /// The direction matters only for a message, because the gate sees which way the command must go.
-    pub fn erase(&self, forwards: bool) -> Result<Permit, Hold> {
+    /// The direction matters only for a message, because the gate sees which way the command must
+    /// go.
+    pub(crate) fn erase(&self, forwards: bool) -> Result<Permit, Hold> {
         match self.text {
             Text::Command => self.gate.erase(),
             Text::Message { text, .. } => self.gate.erase_text(text, forwards),
@@ -104,7 +115,9 @@ impl Entry<'_> {
         let has_list = self.gate.facts.reading.completion != Completion::Absent;
         let (pause, permit) = match self.text {
             Text::Command => (KEY_GAP, self.gate.submit()),
-            Text::Message { text, is_command } if is_command && !has_list => (SETTLE, self.gate.submit_text(text)),
+            Text::Message { text, is_command } if is_command && !has_list => {
+                (SETTLE, self.gate.submit_text(text))
+            }
             Text::Message { text, .. } => (KEY_GAP * 2, self.gate.submit_text(text)),
         };
         let erase = || Progress::Press(self.erase(false));
@@ -121,6 +134,10 @@ impl Entry<'_> {
 
     fn after(&self, since_last_key: Duration, then: impl FnOnce() -> Progress) -> Progress {
         let until = self.last_key_at + since_last_key;
-        if self.gate.now < until { Progress::Wait(until) } else { then() }
+        if self.gate.now < until {
+            Progress::Wait(until)
+        } else {
+            then()
+        }
     }
 }

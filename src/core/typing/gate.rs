@@ -7,7 +7,8 @@ use crate::claude::session_file::Status;
 use crate::claude::{COMMAND, Completion, Composer, Fingerprint, Focus, Keys, Reading, Work};
 use crate::core::{Facts, Moment};
 
-/// How long the conversation must stand still when only the screen can say that no reply is streaming.
+/// How long the conversation must stand still when only the screen can say that no reply is
+/// streaming.
 const STILL: Duration = Duration::from_secs(2);
 
 /// Leave to send these keys, once.
@@ -82,7 +83,7 @@ impl Hold {
     }
 }
 
-pub struct Gate<'a> {
+pub(crate) struct Gate<'a> {
     pub facts: &'a Facts,
     pub now: Moment,
     pub quiet: Duration,
@@ -94,70 +95,108 @@ pub struct Gate<'a> {
 
 impl Gate<'_> {
     /// To paste the command into an empty composer.
-    pub fn paste(&self) -> Result<Permit, Hold> {
+    pub(crate) fn paste(&self) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
         refuse_if(self.facts.is_command_replaced, Hold::CommandReplaced)?;
         // The command can open a panel, which only these can close.
         self.has_keys(Focus::Menu, &[Keys::Up, Keys::Enter])?;
-        self.paste_text(COMMAND).map(|permit| Permit { keys: Keys::Command, ..permit })
+        self.paste_text(COMMAND).map(|permit| Permit {
+            keys: Keys::Command,
+            ..permit
+        })
     }
 
-    /// To submit a composer that holds exactly the command, with Claude Code's own command selected in the list.
-    pub fn submit(&self) -> Result<Permit, Hold> {
+    /// To submit a composer that holds exactly the command, with Claude Code's own command selected
+    /// in the list.
+    pub(crate) fn submit(&self) -> Result<Permit, Hold> {
         let reading = &self.facts.reading;
         self.pane_takes_keys()?;
         is_at_rest(reading)?;
-        composer_is(reading, Composer::Command { cursor_at_end: true })?;
+        composer_is(
+            reading,
+            Composer::Command {
+                cursor_at_end: true,
+            },
+        )?;
         self.file_says_idle()?;
-        refuse_if(self.facts.is_command_replaced || reading.completion != Completion::BuiltIn, Hold::CommandReplaced)?;
+        refuse_if(
+            self.facts.is_command_replaced || reading.completion != Completion::BuiltIn,
+            Hold::CommandReplaced,
+        )?;
         self.press(Focus::Composer, Keys::Enter, 1)
     }
 
-    /// To erase a composer that holds exactly the command. A turn, or a dialog above the composer, does not stop
-    /// this: those are the surprises that it is for, and such a dialog cannot be answered until the text is gone.
-    pub fn erase(&self) -> Result<Permit, Hold> {
+    /// To erase a composer that holds exactly the command. A turn, or a dialog above the composer,
+    /// does not stop this: those are the surprises that it is for, and such a dialog cannot be
+    /// answered until the text is gone.
+    pub(crate) fn erase(&self) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
-        let cursor_at_end = self.facts.reading.composer() != Some(Composer::Command { cursor_at_end: false });
+        let cursor_at_end = self.facts.reading.composer()
+            != Some(Composer::Command {
+                cursor_at_end: false,
+            });
         composer_is(&self.facts.reading, Composer::Command { cursor_at_end })?;
-        self.press(Focus::Composer, if cursor_at_end { Keys::Backspaces } else { Keys::Deletes }, COMMAND.len())
+        self.press(
+            Focus::Composer,
+            if cursor_at_end {
+                Keys::Backspaces
+            } else {
+                Keys::Deletes
+            },
+            COMMAND.len(),
+        )
     }
 
     /// To paste someone's text into an empty composer.
-    pub fn paste_text(&self, text: &str) -> Result<Permit, Hold> {
+    pub(crate) fn paste_text(&self, text: &str) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
         self.has_keys(Focus::Composer, &[Keys::Enter, Keys::Backspaces])?;
         if self.facts.reading.composer() == Some(Composer::Doubtful) {
             self.has_keys(Focus::Composer, &[Keys::LineEnd, Keys::LineStart])?;
         }
         self.is_free()?;
-        Ok(Permit { keys: Keys::Text, text: text.into() })
+        Ok(Permit {
+            keys: Keys::Text,
+            text: text.into(),
+        })
     }
 
     /// To submit a composer that holds exactly that text.
-    pub fn submit_text(&self, text: Fingerprint) -> Result<Permit, Hold> {
+    pub(crate) fn submit_text(&self, text: Fingerprint) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
         is_at_rest(&self.facts.reading)?;
         refuse_if(!self.facts.reading.draft_is(text), Hold::Draft)?;
         self.file_says_idle()?;
-        refuse_if(self.facts.reading.completion == Completion::Other, Hold::OtherCompletion)?;
+        refuse_if(
+            self.facts.reading.completion == Completion::Other,
+            Hold::OtherCompletion,
+        )?;
         self.press(Focus::Composer, Keys::Enter, 1)
     }
 
     /// To erase it, as [`Self::erase`] does the command.
-    pub fn erase_text(&self, text: Fingerprint, forwards: bool) -> Result<Permit, Hold> {
+    pub(crate) fn erase_text(&self, text: Fingerprint, forwards: bool) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
         refuse_if(!self.facts.reading.draft_is(text), Hold::Draft)?;
-        self.press(Focus::Composer, if forwards { Keys::Deletes } else { Keys::Backspaces }, text.chars)
+        self.press(
+            Focus::Composer,
+            if forwards {
+                Keys::Deletes
+            } else {
+                Keys::Backspaces
+            },
+            text.chars,
+        )
     }
 
     /// To press Ctrl+E on text that may be a suggestion or a draft. It changes neither.
-    pub fn test_suggestion(&self) -> Result<Permit, Hold> {
+    pub(crate) fn test_suggestion(&self) -> Result<Permit, Hold> {
         self.has_keys(Focus::Composer, &[Keys::LineStart])?;
         self.move_cursor(Composer::Doubtful, Keys::LineEnd)
     }
 
     /// To undo that in a draft.
-    pub fn restore_cursor(&self) -> Result<Permit, Hold> {
+    pub(crate) fn restore_cursor(&self) -> Result<Permit, Hold> {
         self.move_cursor(Composer::Draft, Keys::LineStart)
     }
 
@@ -169,12 +208,15 @@ impl Gate<'_> {
         self.press(Focus::Composer, key, 1)
     }
 
-    /// To press one key in a menu. Both witnesses must agree that it approves nothing, so that no agent can answer its
-    /// own request.
-    pub fn menu_key(&self, key: Keys) -> Result<Permit, Hold> {
+    /// To press one key in a menu. Both witnesses must agree that it approves nothing, so that no
+    /// agent can answer its own request.
+    pub(crate) fn menu_key(&self, key: Keys) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
         let reading = &self.facts.reading;
-        refuse_if(reading.dialog.is_none() || reading.composer.is_some(), Hold::NoMenu)?;
+        refuse_if(
+            reading.dialog.is_none() || reading.composer.is_some(),
+            Hold::NoMenu,
+        )?;
         refuse_if(
             reading.asks_approval || self.facts.status != Some(Status::Waiting { on_panel: true }),
             Hold::NeedsPerson,
@@ -183,7 +225,7 @@ impl Gate<'_> {
     }
 
     /// Why the process must not be ended now, if it must not.
-    pub fn restart_hold(&self) -> Option<Hold> {
+    pub(crate) fn restart_hold(&self) -> Option<Hold> {
         self.pane_is_live()
             .and_then(|()| self.is_free())
             .err()
@@ -191,13 +233,16 @@ impl Gate<'_> {
     }
 
     /// Whether ending a frozen turn would cost nothing else.
-    pub fn may_unfreeze(&self) -> bool {
+    pub(crate) fn may_unfreeze(&self) -> bool {
         let is_empty = composer_is(&self.facts.reading, Composer::Empty);
-        self.pane_is_live().and(is_empty).and_then(|()| self.nobody_is_typing()).is_ok()
+        self.pane_is_live()
+            .and(is_empty)
+            .and_then(|()| self.nobody_is_typing())
+            .is_ok()
     }
 
     /// To press Enter, or else Up, in a recognised panel with known focus.
-    pub fn panel_key(&self, enter: bool) -> Result<Permit, Hold> {
+    pub(crate) fn panel_key(&self, enter: bool) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
         refuse_if(self.facts.reading.panel().is_none(), Hold::Dialog)?;
         if self.facts.status != Some(Status::Waiting { on_panel: true }) {
@@ -211,17 +256,31 @@ impl Gate<'_> {
         screen_hold(&self.facts.reading).map_or(Ok(()), Err)?;
         self.file_says_idle()?;
         let until = self.moved_at + STILL;
-        refuse_if(self.facts.status.is_none() && self.now < until, Hold::Streaming { until })?;
+        refuse_if(
+            self.facts.status.is_none() && self.now < until,
+            Hold::Streaming { until },
+        )?;
         self.nobody_is_typing()
     }
 
     fn has_keys(&self, focus: Focus, keys: &[Keys]) -> Result<(), Hold> {
-        refuse_if(keys.iter().any(|&key| self.facts.keys.bytes(focus, key).is_none()), Hold::KeyBindings)
+        refuse_if(
+            keys.iter()
+                .any(|&key| self.facts.keys.bytes(focus, key).is_none()),
+            Hold::KeyBindings,
+        )
     }
 
     fn press(&self, focus: Focus, keys: Keys, times: usize) -> Result<Permit, Hold> {
-        let bytes = self.facts.keys.bytes(focus, keys).ok_or(Hold::KeyBindings)?;
-        self.nobody_is_typing().map(|()| Permit { keys, text: bytes.repeat(times) })
+        let bytes = self
+            .facts
+            .keys
+            .bytes(focus, keys)
+            .ok_or(Hold::KeyBindings)?;
+        self.nobody_is_typing().map(|()| Permit {
+            keys,
+            text: bytes.repeat(times),
+        })
     }
 
     fn pane_takes_keys(&self) -> Result<(), Hold> {
@@ -297,11 +356,30 @@ mod tests {
     /// Their callers check the same, so no test from outside can reach these.
     #[test]
     fn a_permit_needs_its_text_or_its_panel_on_screen_whoever_asks() {
-        let reading = Reading { composer: Some(Found { value: Composer::Draft, row: 0 }), ..Reading::default() };
-        let facts = &Facts { reading, is_foreground: true, ..Facts::default() };
-        let gate = Gate { facts, now: Moment::ZERO, quiet: Duration::ZERO, last_key: None, moved_at: Moment::ZERO };
+        let reading = Reading {
+            composer: Some(Found {
+                value: Composer::Draft,
+                row: 0,
+            }),
+            ..Reading::default()
+        };
+        let facts = &Facts {
+            reading,
+            is_foreground: true,
+            ..Facts::default()
+        };
+        let gate = Gate {
+            facts,
+            now: Moment::ZERO,
+            quiet: Duration::ZERO,
+            last_key: None,
+            moved_at: Moment::ZERO,
+        };
         assert_eq!(gate.submit_text(Fingerprint::of("ours")), Err(Hold::Draft));
-        assert_eq!(gate.erase_text(Fingerprint::of("ours"), false), Err(Hold::Draft));
+        assert_eq!(
+            gate.erase_text(Fingerprint::of("ours"), false),
+            Err(Hold::Draft)
+        );
         assert_eq!(gate.test_suggestion(), Err(Hold::Draft));
         assert_eq!(gate.panel_key(true), Err(Hold::Dialog));
     }

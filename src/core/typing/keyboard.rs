@@ -19,15 +19,21 @@ pub enum Delivery {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Keyboard {
+pub(crate) struct Keyboard {
     is_in_flight: bool,
     withheld_in_a_row: u32,
     no_keys_until: Moment,
 }
 
 impl Keyboard {
-    /// Puts the permit into the decision and returns its keys, or else puts in what must happen first.
-    pub fn press(&mut self, permit: Permit, gate: &Gate, decision: &mut Decision) -> Option<Keys> {
+    /// Puts the permit into the decision and returns its keys, or else puts in what must happen
+    /// first.
+    pub(crate) fn press(
+        &mut self,
+        permit: Permit,
+        gate: &Gate,
+        decision: &mut Decision,
+    ) -> Option<Keys> {
         if self.is_in_flight {
             return None;
         }
@@ -45,12 +51,13 @@ impl Keyboard {
         Some(keys)
     }
 
-    pub fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
+    pub(crate) fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
         if !std::mem::take(&mut self.is_in_flight) {
             return;
         }
         if delivery == Delivery::Withheld {
-            self.no_keys_until = now + FIRST_BACKOFF * 2_u32.pow(self.withheld_in_a_row.min(MAX_BACKOFF_DOUBLINGS));
+            self.no_keys_until =
+                now + FIRST_BACKOFF * 2_u32.pow(self.withheld_in_a_row.min(MAX_BACKOFF_DOUBLINGS));
             self.withheld_in_a_row += 1;
         } else {
             self.withheld_in_a_row = 0;

@@ -46,9 +46,10 @@ pub enum SendOutcome {
     Erased,
 }
 
-/// A message's text that may be in the composer. It is stored, so that it is erased even if the watcher is killed.
+/// A message's text that may be in the composer. It is stored, so that it is erased even if the
+/// watcher is killed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pasted {
+pub(crate) struct Pasted {
     text: Fingerprint,
     at: Moment,
     is_submitted: bool,
@@ -56,24 +57,29 @@ pub struct Pasted {
 
 impl Pasted {
     /// `Some(false)` once the composer shows that it is gone, and `None` while that cannot be told.
-    pub fn is_left(self, gate: &Gate) -> Option<bool> {
+    pub(crate) fn is_left(self, gate: &Gate) -> Option<bool> {
         let reading = &gate.facts.reading;
         // A person can recall what was submitted, and every long paste looks the same.
-        let may_be_theirs =
-            gate.last_key > Some(self.at) && (self.is_submitted || reading.written == Some(Written::LongPaste));
+        let may_be_theirs = gate.last_key > Some(self.at)
+            && (self.is_submitted || reading.written == Some(Written::LongPaste));
         match reading.composer() {
-            _ if reading.draft_is(self.text) => (gate.now >= self.at + LANDED).then_some(!may_be_theirs),
+            _ if reading.draft_is(self.text) => {
+                (gate.now >= self.at + LANDED).then_some(!may_be_theirs)
+            }
             None | Some(Composer::Unfocused { .. }) => None,
             Some(_) => (gate.now >= self.at + REACTION).then_some(false),
         }
     }
 
     /// When [`Self::is_left`] may next have a new answer.
-    pub fn settles_at(self, now: Moment) -> Option<Moment> {
-        [LANDED, REACTION].map(|wait| self.at + wait).into_iter().find(|&at| now < at)
+    pub(crate) fn settles_at(self, now: Moment) -> Option<Moment> {
+        [LANDED, REACTION]
+            .map(|wait| self.at + wait)
+            .into_iter()
+            .find(|&at| now < at)
     }
 
-    pub fn may_erase(self, gate: &Gate) -> Result<(), Hold> {
+    pub(crate) fn may_erase(self, gate: &Gate) -> Result<(), Hold> {
         gate.erase_text(self.text, false).map(drop)
     }
 }
@@ -82,8 +88,14 @@ impl Content {
     pub fn text(text: &str) -> Result<Self> {
         let text = text.replace("\r\n", "\n").trim().to_owned();
         ensure!(!text.is_empty(), "there is no text to send");
-        ensure!(text.len() <= MAX_TEXT, "the text is longer than the limit of {MAX_TEXT} bytes");
-        ensure!(!prompt::is_shell_command(&text), "text that starts with `!` would run in a shell, so it is not sent");
+        ensure!(
+            text.len() <= MAX_TEXT,
+            "the text is longer than the limit of {MAX_TEXT} bytes"
+        );
+        ensure!(
+            !prompt::is_shell_command(&text),
+            "text that starts with `!` would run in a shell, so it is not sent"
+        );
         ensure!(
             !text.contains(|ch: char| ch.is_control() && ch != '\n' && ch != '\t'),
             "the text holds a control character"
@@ -92,7 +104,10 @@ impl Content {
     }
 
     pub fn keys(names: &[String]) -> Result<Self> {
-        ensure!(names.len() <= MAX_KEYS, "more than the limit of {MAX_KEYS} keys");
+        ensure!(
+            names.len() <= MAX_KEYS,
+            "more than the limit of {MAX_KEYS} keys"
+        );
         let key = |name: &String| match Keys::for_menu(name) {
             Some(key) => Ok(key),
             None => bail!(
@@ -112,7 +127,7 @@ enum Step {
 }
 
 #[derive(Clone)]
-pub struct Message {
+pub(super) struct Message {
     pub id: MessageId,
     /// Nobody waits for it, so its text is not pasted again and no further key goes to a menu.
     pub is_abandoned: bool,
@@ -132,18 +147,22 @@ pub struct Message {
     pressed_on: Option<Choice>,
 }
 
-pub enum Next {
+pub(super) enum Next {
     Press(Result<Permit, Hold>),
     Wait(Moment),
     Finish(SendOutcome),
 }
 
 impl Message {
-    pub fn new(id: MessageId, content: Content, expires_at: Moment, now: Moment) -> Self {
+    pub(super) fn new(id: MessageId, content: Content, expires_at: Moment, now: Moment) -> Self {
         Self {
             id,
             is_abandoned: false,
-            text: Fingerprint::of(if let Content::Text(text) = &content { text } else { "" }),
+            text: Fingerprint::of(if let Content::Text(text) = &content {
+                text
+            } else {
+                ""
+            }),
             outcome_after_erasing: None,
             content,
             expires_at,
@@ -157,14 +176,24 @@ impl Message {
     }
 
     /// A message that only erases what an earlier one left.
-    pub fn erasing(pasted: Pasted, now: Moment) -> Self {
-        let message = Self::new(MessageId::Erasure, Content::Text(String::new()), now + REACTION * 2, pasted.at);
+    pub(super) fn erasing(pasted: Pasted, now: Moment) -> Self {
+        let message = Self::new(
+            MessageId::Erasure,
+            Content::Text(String::new()),
+            now + REACTION * 2,
+            pasted.at,
+        );
         let step = Step::Pasted { was_shown: true };
-        Self { text: pasted.text, outcome_after_erasing: Some(SendOutcome::Erased), step, ..message }
+        Self {
+            text: pasted.text,
+            outcome_after_erasing: Some(SendOutcome::Erased),
+            step,
+            ..message
+        }
     }
 
     /// What a later watcher must know of this message.
-    pub fn pasted(&self) -> Option<Pasted> {
+    pub(super) fn pasted(&self) -> Option<Pasted> {
         let is_submitted = self.step == Step::Submitted;
         (matches!(self.content, Content::Text(_)) && self.is_under_way()).then_some(Pasted {
             text: self.text,
@@ -173,43 +202,64 @@ impl Message {
         })
     }
 
-    pub fn is_under_way(&self) -> bool {
+    pub(super) fn is_under_way(&self) -> bool {
         self.step != Step::Waiting
     }
 
     /// Whether it could be sent afresh with nothing arriving twice.
-    pub fn is_untouched(&self) -> bool {
+    pub(super) fn is_untouched(&self) -> bool {
         self.waits_for_composer() || self.presses == 0
     }
 
-    pub fn waits_for_composer(&self) -> bool {
+    pub(super) fn waits_for_composer(&self) -> bool {
         matches!(self.content, Content::Text(_)) && !self.is_under_way()
     }
 
-    pub fn expires_at(&self) -> Moment {
+    pub(super) fn expires_at(&self) -> Moment {
         self.expires_at
     }
 
-    pub fn next(&mut self, gate: &Gate) -> Next {
+    pub(super) fn next(&mut self, gate: &Gate) -> Next {
         let has_expired = gate.now >= self.expires_at;
         match self.content.clone() {
             _ if has_expired && !self.is_under_way() => Next::Finish(SendOutcome::Expired),
-            Content::Keys(keys) if self.presses == keys.len() => Next::Finish(SendOutcome::Delivered),
-            _ if self.is_abandoned && !self.is_under_way() => Next::Finish(SendOutcome::Interrupted),
+            Content::Keys(keys) if self.presses == keys.len() => {
+                Next::Finish(SendOutcome::Delivered)
+            }
+            _ if self.is_abandoned && !self.is_under_way() => {
+                Next::Finish(SendOutcome::Interrupted)
+            }
             Content::Text(text) => self.next_for_text(&text, has_expired, gate),
-            Content::Keys(keys) => self.wait(MENU_GAP, gate).unwrap_or(match gate.menu_key(keys[self.presses]) {
-                // A menu that opens later is not the one that these keys were meant for.
-                Err(hold) if hold.until().is_none() => Next::Finish(SendOutcome::Refused(hold)),
-                permit => Next::Press(permit),
-            }),
+            Content::Keys(keys) => {
+                self.wait(MENU_GAP, gate)
+                    .unwrap_or(match gate.menu_key(keys[self.presses]) {
+                        // A menu that opens later is not the one that these keys were meant for.
+                        Err(hold) if hold.until().is_none() => {
+                            Next::Finish(SendOutcome::Refused(hold))
+                        }
+                        permit => Next::Press(permit),
+                    })
+            }
             Content::Resume { from_summary } => {
-                let wanted = if from_summary { Choice::Summary } else { Choice::FullSession };
-                self.focus =
-                    gate.facts.reading.panel().filter(|panel| panel.kind == PanelKind::Resume).map(|panel| panel.focus);
+                let wanted = if from_summary {
+                    Choice::Summary
+                } else {
+                    Choice::FullSession
+                };
+                self.focus = gate
+                    .facts
+                    .reading
+                    .panel()
+                    .filter(|panel| panel.kind == PanelKind::Resume)
+                    .map(|panel| panel.focus);
                 match self.focus {
                     None => Next::Finish(SendOutcome::Delivered),
                     // With an arrow still on its way, Enter could land on the summary.
-                    Some(_) if self.step == Step::Submitted || self.presses > 6 || self.focus == self.pressed_on => {
+                    Some(_)
+                        if self.step == Step::Submitted
+                            || self.presses > 6
+                            || self.focus == self.pressed_on =>
+                    {
                         self.wait_or(REACTION, SendOutcome::Interrupted, gate)
                     }
                     Some(focus) => self
@@ -221,16 +271,33 @@ impl Message {
     }
 
     fn next_for_text(&mut self, text: &str, has_expired: bool, gate: &Gate) -> Next {
-        let kind = Text::Message { text: self.text, is_command: prompt::is_command(text) };
-        let entry = Entry { gate, text: kind, last_key_at: self.last_key_at, erasures: self.erasures };
+        let kind = Text::Message {
+            text: self.text,
+            is_command: prompt::is_command(text),
+        };
+        let entry = Entry {
+            gate,
+            text: kind,
+            last_key_at: self.last_key_at,
+            erasures: self.erasures,
+        };
         let progress = match self.step {
-            Step::Waiting if self.presses >= MAX_PASTES.into() => return Next::Finish(SendOutcome::Interrupted),
+            Step::Waiting if self.presses >= MAX_PASTES.into() => {
+                return Next::Finish(SendOutcome::Interrupted);
+            }
             Step::Waiting => return Next::Press(gate.paste_text(text)),
-            Step::Submitted if entry.is_shown() => return self.wait_or(REACTION, SendOutcome::Interrupted, gate),
+            Step::Submitted if entry.is_shown() => {
+                return self.wait_or(REACTION, SendOutcome::Interrupted, gate);
+            }
             Step::Submitted => return Next::Finish(SendOutcome::Delivered),
             Step::Pasted { was_shown } => {
-                self.step = Step::Pasted { was_shown: was_shown || entry.is_shown() };
-                entry.read_back(was_shown, !has_expired && self.outcome_after_erasing.is_none())
+                self.step = Step::Pasted {
+                    was_shown: was_shown || entry.is_shown(),
+                };
+                entry.read_back(
+                    was_shown,
+                    !has_expired && self.outcome_after_erasing.is_none(),
+                )
             }
             Step::Erasing { forwards } => entry.check_erased(forwards),
         };
@@ -243,19 +310,27 @@ impl Message {
             }
             (Progress::Gone, Step::Erasing { .. }) => {
                 self.step = Step::Waiting;
-                self.outcome_after_erasing.map_or(Next::Wait(gate.now), Next::Finish)
+                self.outcome_after_erasing
+                    .map_or(Next::Wait(gate.now), Next::Finish)
             }
-            (Progress::Hidden, Step::Erasing { .. }) => self.wait_or(REACTION, SendOutcome::Interrupted, gate),
-            // While it is out of sight, a person can put a long paste of their own in its place, which looks the same.
-            (Progress::Gone | Progress::Hidden | Progress::Stuck, _) => Next::Finish(SendOutcome::Interrupted),
+            (Progress::Hidden, Step::Erasing { .. }) => {
+                self.wait_or(REACTION, SendOutcome::Interrupted, gate)
+            }
+            // While it is out of sight, a person can put a long paste of their own in its place,
+            // which looks the same.
+            (Progress::Gone | Progress::Hidden | Progress::Stuck, _) => {
+                Next::Finish(SendOutcome::Interrupted)
+            }
         }
     }
 
-    pub fn press(&mut self, keys: Keys, now: Moment) {
+    pub(super) fn press(&mut self, keys: Keys, now: Moment) {
         (self.last_key_at, self.pressed_on) = (now, self.focus);
         match (&self.content, keys) {
             (Content::Text(_), Keys::Backspaces | Keys::Deletes) => {
-                self.step = Step::Erasing { forwards: keys == Keys::Deletes };
+                self.step = Step::Erasing {
+                    forwards: keys == Keys::Deletes,
+                };
                 self.erasures += 1;
             }
             (Content::Text(_) | Content::Resume { .. }, Keys::Enter) => self.step = Step::Submitted,
@@ -269,10 +344,13 @@ impl Message {
     }
 
     fn wait(&self, after_last_key: Duration, gate: &Gate) -> Option<Next> {
-        Some(self.last_key_at + after_last_key).filter(|&until| gate.now < until).map(Next::Wait)
+        Some(self.last_key_at + after_last_key)
+            .filter(|&until| gate.now < until)
+            .map(Next::Wait)
     }
 
     fn wait_or(&self, after_last_key: Duration, outcome: SendOutcome, gate: &Gate) -> Next {
-        self.wait(after_last_key, gate).unwrap_or(Next::Finish(outcome))
+        self.wait(after_last_key, gate)
+            .unwrap_or(Next::Finish(outcome))
     }
 }

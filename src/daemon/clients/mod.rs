@@ -1,11 +1,12 @@
-//! The commands and browsers that talk to the daemon. One that falls behind is dropped, never waited for.
+//! The commands and browsers that talk to the daemon. One that falls behind is dropped, never
+//! waited for.
 
 mod orders;
-pub mod protocol;
+pub(super) mod protocol;
 mod requests;
 mod responder;
 mod snapshot;
-pub mod socket;
+pub(crate) mod socket;
 mod viewers;
 
-pub use requests::{Clients, Sources};
+pub(super) use requests::{Clients, Sources};

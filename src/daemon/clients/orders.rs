@@ -10,7 +10,7 @@ use crate::report::{Risk, SessionView, Wording};
 use crate::text::shell_word;
 
 #[derive(Default)]
-pub struct Orders {
+pub(crate) struct Orders {
     waiting: BTreeMap<ClientId, Responder>,
     last_id: u64,
 }
@@ -22,18 +22,27 @@ impl Orders {
         ClientId(self.last_id)
     }
 
-    pub fn has_any(&self) -> bool {
+    pub(crate) fn has_any(&self) -> bool {
         !self.waiting.is_empty()
     }
 
     /// Tells the core that these clients have gone.
-    pub(super) fn drop_where(&mut self, has_gone: impl Fn(&Responder) -> bool, events: &mut Events) {
-        let gone = self.waiting.extract_if(.., |_, responder| has_gone(responder));
+    pub(super) fn drop_where(
+        &mut self,
+        has_gone: impl Fn(&Responder) -> bool,
+        events: &mut Events,
+    ) {
+        let gone = self
+            .waiting
+            .extract_if(.., |_, responder| has_gone(responder));
         events.extend(gone.map(|(client, _)| Event::ClientLeft(client)));
     }
 
-    pub fn reply(&mut self, client: ClientId, reply: Reply, now: Moment) {
-        let is_last = matches!(reply, Reply::Done { .. } | Reply::Skipped | Reply::Refused(_) | Reply::HandedBack);
+    pub(crate) fn reply(&mut self, client: ClientId, reply: Reply, now: Moment) {
+        let is_last = matches!(
+            reply,
+            Reply::Done { .. } | Reply::Skipped | Reply::Refused(_) | Reply::HandedBack
+        );
         if let Some(responder) = self.waiting.get(&client) {
             for response in responses(reply, now) {
                 responder.send(response);
@@ -49,15 +58,31 @@ fn responses(reply: Reply, now: Moment) -> Vec<Response> {
     vec![match reply {
         Reply::Accepted => Response::Accepted,
         Reply::Progress(session) => Response::Decision(SessionView::of(&session, now).into()),
-        Reply::NotFree(hold) => Response::Note(format!("Not free yet. {}", Wording::of_hold(hold).detail)),
-        Reply::SendingKeys(session) => Response::Note(format!("To take over: panekeep attach {}", shell_word(&session.name))),
+        Reply::NotFree(hold) => {
+            Response::Note(format!("Not free yet. {}", Wording::of_hold(hold).detail))
+        }
+        Reply::SendingKeys(session) => Response::Note(format!(
+            "To take over: panekeep attach {}",
+            shell_word(&session.name)
+        )),
         Reply::Advice(session, findings) => {
-            let risks = session.record.iter().flat_map(|record| Risk::all_of(&session.name, record, &findings));
-            return risks.map(|risk| Response::Note(format!("{} {}", risk.problem, risk.fix))).collect();
+            let risks = session
+                .record
+                .iter()
+                .flat_map(|record| Risk::all_of(&session.name, record, &findings));
+            return risks
+                .map(|risk| Response::Note(format!("{} {}", risk.problem, risk.fix)))
+                .collect();
         }
-        Reply::Done { session, what, succeeded } => {
-            Response::outcome(SessionView::of(&session, now), succeeded, Wording::of_occurrence(&what, &session, now))
-        }
+        Reply::Done {
+            session,
+            what,
+            succeeded,
+        } => Response::outcome(
+            SessionView::of(&session, now),
+            succeeded,
+            Wording::of_occurrence(&what, &session, now),
+        ),
         Reply::Skipped => Response::Skipped,
         Reply::Refused(refusal) => Response::Error(refusal.message(now)),
         Reply::HandedBack => Response::HandedBack,

@@ -12,11 +12,12 @@ use crate::host::Environment;
 use crate::report::{OutcomeView, PageAddress, SessionView, Snapshot, Wording};
 use crate::screen::cast;
 
-/// Raise this with any change that would make either side misread the other, or drop a field that matters.
+/// Raise this with any change that would make either side misread the other, or drop a field that
+/// matters.
 pub(super) const VERSION: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
+pub(crate) struct Request {
     pub ask: Ask,
     /// Only these servers count, or all if there are none.
     pub sockets: Vec<PathBuf>,
@@ -28,20 +29,24 @@ pub struct Request {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Ask {
+pub(crate) enum Ask {
     Status,
     /// This is the status without waiting for any server.
     Glance,
-    /// This is the status once no recovery is under way or about to be, after an `Outcome` for each that ends.
+    /// This is the status once no recovery is under way or about to be, after an `Outcome` for each
+    /// that ends.
     Settle,
     /// The answer is a `Decision` for each session, and another whenever one changes.
     Decisions,
     /// The answer is a `Changed` now, and whenever the status or the journal may have.
     Changes,
     Page,
-    /// The answer is the session's `Decision` if the pane has one, and then `Frame`s: of the screen as it is, and with
-    /// `follow` as it changes.
-    Screen { target: String, follow: bool },
+    /// The answer is the session's `Decision` if the pane has one, and then `Frame`s: of the screen
+    /// as it is, and with `follow` as it changes.
+    Screen {
+        target: String,
+        follow: bool,
+    },
     New(Box<NewSession>),
     Order(Command),
     /// A watcher wants the lock, which a command that found no watcher holds.
@@ -49,7 +54,7 @@ pub enum Ask {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Response {
+pub(crate) enum Response {
     Changed,
     Page(PageAddress),
     Snapshot(Snapshot),
@@ -67,7 +72,7 @@ pub enum Response {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct NewSession {
+pub(crate) struct NewSession {
     /// Only its command and its file of variables count.
     pub launcher: Changes,
     pub name: String,
@@ -85,22 +90,48 @@ pub struct NewSession {
 }
 
 impl Request {
-    pub fn new(ask: Ask) -> Self {
-        Self { ask, sockets: Vec::new(), dry_run: false, ancestors: Vec::new(), waited: Duration::ZERO }
+    pub(crate) fn new(ask: Ask) -> Self {
+        Self {
+            ask,
+            sockets: Vec::new(),
+            dry_run: false,
+            ancestors: Vec::new(),
+            waited: Duration::ZERO,
+        }
     }
 }
 
 impl NewSession {
-    pub fn plain(name: String, folder: &Path, environment: Environment) -> Result<Self> {
-        let folder = folder.canonicalize().with_context(|| format!("cannot use the folder {}", folder.display()))?;
+    pub(crate) fn plain(name: String, folder: &Path, environment: Environment) -> Result<Self> {
+        let folder = folder
+            .canonicalize()
+            .with_context(|| format!("cannot use the folder {}", folder.display()))?;
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-        ensure!(folder.to_str().is_some(), "Claude Code cannot run in {}, whose name is not UTF-8", folder.display());
-        Ok(Self { name, folder, environment, ..Self::default() })
+        ensure!(
+            folder.to_str().is_some(),
+            "Claude Code cannot run in {}, whose name is not UTF-8",
+            folder.display()
+        );
+        Ok(Self {
+            name,
+            folder,
+            environment,
+            ..Self::default()
+        })
     }
 }
 
 impl Response {
     pub(super) fn outcome(session: SessionView, succeeded: bool, wording: Wording) -> Self {
-        Self::Outcome(OutcomeView { succeeded, dry_run: false, outcome: wording.code, detail: wording.detail, session }.into())
+        Self::Outcome(
+            OutcomeView {
+                succeeded,
+                dry_run: false,
+                outcome: wording.code,
+                detail: wording.detail,
+                session,
+            }
+            .into(),
+        )
     }
 }

@@ -8,17 +8,32 @@ use crate::daemon::setup::Setup;
 use crate::report::{ServerView, SessionView, Snapshot, WatcherView};
 
 /// Only these servers count, or all if there are none.
-pub fn snapshot(supervisor: &Supervisor, sockets: &[PathBuf], setup: &Setup, now: Moment) -> Snapshot {
-    let known = supervisor.servers().filter(|(_, server)| server.listing.is_some() || server.error.is_some());
-    let servers = known.filter(|(socket, _)| is_among(Some(socket), sockets)).map(|(socket, server)| ServerView {
-        socket: socket.to_string_lossy().into_owned(),
-        tmux: server.listing.as_ref().map(|listing| listing.version.clone()),
-        feed: server.listing.as_ref().map(|listing| listing.feed),
-        error: server.error.clone(),
-    });
+pub(super) fn snapshot(
+    supervisor: &Supervisor,
+    sockets: &[PathBuf],
+    setup: &Setup,
+    now: Moment,
+) -> Snapshot {
+    let known = supervisor
+        .servers()
+        .filter(|(_, server)| server.listing.is_some() || server.error.is_some());
+    let servers = known
+        .filter(|(socket, _)| is_among(Some(socket), sockets))
+        .map(|(socket, server)| ServerView {
+            socket: socket.to_string_lossy().into_owned(),
+            tmux: server
+                .listing
+                .as_ref()
+                .map(|listing| listing.version.clone()),
+            feed: server.listing.as_ref().map(|listing| listing.feed),
+            error: server.error.clone(),
+        });
     let summaries = supervisor.summaries();
-    let shown = summaries.iter().filter(|session| is_shown(session, sockets));
-    let mut sessions: Vec<SessionView> = shown.map(|session| SessionView::of(session, now)).collect();
+    let shown = summaries
+        .iter()
+        .filter(|session| is_shown(session, sockets));
+    let mut sessions: Vec<SessionView> =
+        shown.map(|session| SessionView::of(session, now)).collect();
     sessions.sort_by(|a, b| a.name.cmp(&b.name));
     let watcher = (setup.role == Role::Watch).then(|| WatcherView {
         running: true,
@@ -28,11 +43,19 @@ pub fn snapshot(supervisor: &Supervisor, sockets: &[PathBuf], setup: &Setup, now
         build: setup.build.clone(),
         other_version: false,
     });
-    Snapshot { version: 1, watcher: watcher.unwrap_or_default(), servers: servers.collect(), sessions }
+    Snapshot {
+        version: 1,
+        watcher: watcher.unwrap_or_default(),
+        servers: servers.collect(),
+        sessions,
+    }
 }
 
-pub fn is_shown(session: &Summary, sockets: &[PathBuf]) -> bool {
-    is_among(session.pane.as_ref().map(|address| &*address.socket), sockets)
+pub(super) fn is_shown(session: &Summary, sockets: &[PathBuf]) -> bool {
+    is_among(
+        session.pane.as_ref().map(|address| &*address.socket),
+        sockets,
+    )
 }
 
 fn is_among(socket: Option<&Path>, sockets: &[PathBuf]) -> bool {

@@ -1,7 +1,8 @@
-//! Carries requests and responses between processes: one JSON value a line, on a socket in our private folder.
+//! Carries requests and responses between processes: one JSON value a line, on a socket in our
+//! private folder.
 //!
-//! The holder of the lock begins each connection with a greeting, whose shape never changes. Each side goes on only if
-//! the other speaks its version of the protocol.
+//! The holder of the lock begins each connection with a greeting, whose shape never changes. Each
+//! side goes on only if the other speaks its version of the protocol.
 
 use std::cell::Cell;
 use std::io;
@@ -24,7 +25,8 @@ use crate::store::Paths;
 
 /// This leaves room for a whole environment.
 const MAX_REQUEST: u64 = 16 << 20;
-const OTHER_VERSION: &str = "the running watcher is another version of panekeep; restart it with `panekeep enable`";
+const OTHER_VERSION: &str =
+    "the running watcher is another version of panekeep; restart it with `panekeep enable`";
 
 #[derive(Serialize, Deserialize)]
 struct Greeting {
@@ -41,7 +43,7 @@ struct Envelope<R> {
 }
 
 /// Who answered on the socket.
-pub enum Peer {
+pub(crate) enum Peer {
     Watcher,
     /// It is a command that found no watcher, or a watcher that is stopping.
     Transient,
@@ -50,7 +52,7 @@ pub enum Peer {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{OTHER_VERSION}")]
-pub struct OtherVersion {
+pub(crate) struct OtherVersion {
     pub pid: Option<u32>,
     /// It is unknown if the watcher gave no greeting.
     pub version: Option<String>,
@@ -64,18 +66,31 @@ pub(in crate::daemon) struct Listener {
 
 impl Listener {
     /// The caller holds the lock, so any socket that is there is a dead process's.
-    pub fn open(setup: &Setup) -> Result<Self> {
+    pub(crate) fn open(setup: &Setup) -> Result<Self> {
         let path = setup.paths.socket();
         _ = std::fs::remove_file(&path);
-        let cannot_listen = || format!("cannot listen on {}; if the path is too long, set a shorter PANEKEEP_HOME", path.display());
+        let cannot_listen = || {
+            format!(
+                "cannot listen on {}; if the path is too long, set a shorter PANEKEEP_HOME",
+                path.display()
+            )
+        };
         let listener = UnixListener::bind(&path).with_context(cannot_listen)?;
         let is_watcher = Rc::new(Cell::new(setup.role == Role::Watch));
-        let task = spawn_local(accept(listener, Requester::new(&setup.inbox), is_watcher.clone()));
-        Ok(Self { path, is_watcher, _task: AbortOnDropHandle::new(task) })
+        let task = spawn_local(accept(
+            listener,
+            Requester::new(&setup.inbox),
+            is_watcher.clone(),
+        ));
+        Ok(Self {
+            path,
+            is_watcher,
+            _task: AbortOnDropHandle::new(task),
+        })
     }
 
     /// From now on, clients are told that no watcher is here.
-    pub fn resign(&self) {
+    pub(crate) fn resign(&self) {
         self.is_watcher.set(false);
     }
 }
@@ -90,7 +105,8 @@ async fn accept(listener: UnixListener, requester: Requester, is_watcher: Rc<Cel
     loop {
         match listener.accept().await {
             Ok((stream, _)) => _ = spawn_local(serve(stream, requester.clone(), is_watcher.get())),
-            // The process is most likely out of descriptors, and trying again at once would not free any.
+            // The process is most likely out of descriptors, and trying again at once would not
+            // free any.
             Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
         }
     }
@@ -106,14 +122,31 @@ async fn serve(mut stream: UnixStream, requester: Requester, is_watcher: bool) -
     let is_too_large = text.len() as u64 == MAX_REQUEST;
     let envelope = serde_json::from_slice::<Envelope<Request>>(&std::mem::take(&mut text));
     // The greeting goes first, so that a client which gets none knows that it is safe to ask again.
-    let greeting = Greeting { protocol: VERSION, version: env!("CARGO_PKG_VERSION").into(), is_watcher };
+    let greeting = Greeting {
+        protocol: VERSION,
+        version: env!("CARGO_PKG_VERSION").into(),
+        is_watcher,
+    };
     output.write_all(&line(&greeting)?).await?;
     let mut responses = match envelope {
-        Ok(Envelope { protocol: VERSION, request: Some(request) }) => requester.send(request),
-        Ok(Envelope { protocol: VERSION, request: None }) => return Ok(()),
+        Ok(Envelope {
+            protocol: VERSION,
+            request: Some(request),
+        }) => requester.send(request),
+        Ok(Envelope {
+            protocol: VERSION,
+            request: None,
+        }) => return Ok(()),
         _ => {
-            let too_large = format!("the request is larger than the limit of {} MB", MAX_REQUEST >> 20);
-            let error = if is_too_large { too_large } else { OTHER_VERSION.into() };
+            let too_large = format!(
+                "the request is larger than the limit of {} MB",
+                MAX_REQUEST >> 20
+            );
+            let error = if is_too_large {
+                too_large
+            } else {
+                OTHER_VERSION.into()
+            };
             return output.write_all(&line(&Response::Error(error))?).await;
         }
     };
@@ -130,22 +163,53 @@ async fn serve(mut stream: UnixStream, requester: Requester, is_watcher: bool) -
 }
 
 /// Returns `None` if nobody answers. It waits for as long as the holder of the lock is suspended.
-pub async fn send(paths: &Paths, request: Option<&Request>) -> Option<(Peer, mpsc::Receiver<Response>)> {
+pub(crate) async fn send(
+    paths: &Paths,
+    request: Option<&Request>,
+) -> Option<(Peer, mpsc::Receiver<Response>)> {
     // A request can hold the caller's environment, so it never goes to another user's socket.
-    let mut stream = UnixStream::connect(paths.socket()).await.ok().filter(is_ours)?;
-    let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok());
+    let mut stream = UnixStream::connect(paths.socket())
+        .await
+        .ok()
+        .filter(is_ours)?;
+    let pid = stream
+        .peer_cred()
+        .ok()
+        .and_then(|peer| peer.pid()?.try_into().ok());
     // A request past the limit is cut short, and the answer then says why.
-    _ = stream.write_all(&line(&Envelope { protocol: VERSION, request }).ok()?).await;
+    _ = stream
+        .write_all(
+            &line(&Envelope {
+                protocol: VERSION,
+                request,
+            })
+            .ok()?,
+        )
+        .await;
     let mut lines = BufReader::new(stream).lines();
     let peer = match serde_json::from_str(&lines.next_line().await.ok()??) {
-        Ok(Greeting { protocol: VERSION, is_watcher, .. }) => if is_watcher { Peer::Watcher } else { Peer::Transient },
-        greeting => Peer::OtherVersion(OtherVersion { pid, version: greeting.ok().map(|greeting| greeting.version) }),
+        Ok(Greeting {
+            protocol: VERSION,
+            is_watcher,
+            ..
+        }) => {
+            if is_watcher {
+                Peer::Watcher
+            } else {
+                Peer::Transient
+            }
+        }
+        greeting => Peer::OtherVersion(OtherVersion {
+            pid,
+            version: greeting.ok().map(|greeting| greeting.version),
+        }),
     };
     let (responder, responses) = mpsc::channel(64);
     spawn_local(async move {
         let pass_on = async {
             while let Ok(Some(line)) = lines.next_line().await {
-                let response = serde_json::from_str(&line).unwrap_or_else(|_| Response::Error(OTHER_VERSION.into()));
+                let response = serde_json::from_str(&line)
+                    .unwrap_or_else(|_| Response::Error(OTHER_VERSION.into()));
                 _ = responder.send(response).await;
             }
         };
@@ -155,7 +219,9 @@ pub async fn send(paths: &Paths, request: Option<&Request>) -> Option<(Peer, mps
 }
 
 fn is_ours(stream: &UnixStream) -> bool {
-    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+    stream
+        .peer_cred()
+        .is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
 fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -12,7 +12,7 @@ use crate::core::{Creation, ExitCause, Phase, Record, Spec};
 use crate::daemon::NewSession;
 
 /// `program` and `mode` are the settings `claude` and `mode`.
-pub fn creation(new: NewSession, program: &Path, mode: Option<Mode>) -> Creation {
+pub(crate) fn creation(new: NewSession, program: &Path, mode: Option<Mode>) -> Creation {
     Creation {
         record: record(&new, program, mode).map_err(|error| format!("{error:#}")),
         reuses: new.reuses.then_some(new.folder),
@@ -22,16 +22,38 @@ pub fn creation(new: NewSession, program: &Path, mode: Option<Mode>) -> Creation
 }
 
 fn record(new: &NewSession, program: &Path, mode: Option<Mode>) -> Result<Record> {
-    let NewSession { launcher, folder, arguments, environment, wake, .. } = new;
+    let NewSession {
+        launcher,
+        folder,
+        arguments,
+        environment,
+        wake,
+        ..
+    } = new;
     let parsed = Arguments::parse(arguments);
-    ensure!(Arguments::is_interactive(arguments), "`-p` runs and subcommands end by themselves, and cannot be kept");
-    ensure!(!(parsed.has_prompt && wake.is_some()), "there are two first prompts; give either --wake or one after `--`");
-    ensure!(!(arguments.iter().any(|word| word == "--") && wake.is_some()), "--wake cannot follow a second `--`");
+    ensure!(
+        Arguments::is_interactive(arguments),
+        "`-p` runs and subcommands end by themselves, and cannot be kept"
+    );
+    ensure!(
+        !(parsed.has_prompt && wake.is_some()),
+        "there are two first prompts; give either --wake or one after `--`"
+    );
+    ensure!(
+        !(arguments.iter().any(|word| word == "--") && wake.is_some()),
+        "--wake cannot follow a second `--`"
+    );
     let files = folder.join(process::config_dir(environment).context("HOME is not set")?);
     let spec = Spec {
-        title: parsed.title.or(new.title.clone()).unwrap_or_else(|| new.name.clone()),
+        title: parsed
+            .title
+            .or(new.title.clone())
+            .unwrap_or_else(|| new.name.clone()),
         wants_link: true,
-        mode: parsed.mode.or(new.mode).or(mode.filter(|_| !Arguments::skips_permissions(arguments))),
+        mode: parsed
+            .mode
+            .or(new.mode)
+            .or(mode.filter(|_| !Arguments::skips_permissions(arguments))),
         program: match process::find_program(program, environment, None) {
             Err(_) if launcher.command.is_some() => None,
             program => Some(program?),
@@ -52,5 +74,10 @@ fn record(new: &NewSession, program: &Path, mode: Option<Mode>) -> Result<Record
     if let Err(hindrance) = launch_arguments(&spec) {
         bail!("its arguments name {}, which is missing", hindrance.detail);
     }
-    Ok(Record::new(spec, parsed.resumes, Phase::Due(ExitCause::Asked), new.restarts_always))
+    Ok(Record::new(
+        spec,
+        parsed.resumes,
+        Phase::Due(ExitCause::Asked),
+        new.restarts_always,
+    ))
 }

@@ -8,7 +8,7 @@ use crate::core::{Findings, Hindrance, Record, Spec, Trouble};
 use crate::host::Environment;
 use crate::store;
 
-pub fn examine(record: &Record) -> Findings {
+pub(crate) fn examine(record: &Record) -> Findings {
     let is_resumable = is_resumable(record);
     Findings {
         is_resumable,
@@ -20,11 +20,19 @@ pub fn examine(record: &Record) -> Findings {
 
 /// Whether its transcript has a message to resume from.
 pub(super) fn is_resumable(record: &Record) -> bool {
-    record.conversation.as_ref().is_some_and(|id| transcript::opening(&record.spec.files, id) != Opening::Nothing)
+    record
+        .conversation
+        .as_ref()
+        .is_some_and(|id| transcript::opening(&record.spec.files, id) != Opening::Nothing)
 }
 
-/// Returns the arguments for any launch but the first, and what the session's `--env-file` supplies.
-pub(super) fn check(record: &Record, is_resumable: bool, is_asked: bool) -> Result<(Vec<String>, Environment), Hindrance> {
+/// Returns the arguments for any launch but the first, and what the session's `--env-file`
+/// supplies.
+pub(super) fn check(
+    record: &Record,
+    is_resumable: bool,
+    is_asked: bool,
+) -> Result<(Vec<String>, Environment), Hindrance> {
     let trouble = match record.trouble(is_asked) {
         _ if !record.spec.folder.is_dir() => Trouble::NoFolder,
         _ if record.had_message && !is_resumable => Trouble::NoTranscript,
@@ -34,11 +42,17 @@ pub(super) fn check(record: &Record, is_resumable: bool, is_asked: bool) -> Resu
             return Ok((launch_arguments(&record.spec)?, supplied));
         }
     };
-    Err(Hindrance { trouble, detail: String::new() })
+    Err(Hindrance {
+        trouble,
+        detail: String::new(),
+    })
 }
 
 pub(super) fn launch_arguments(spec: &Spec) -> Result<Vec<String>, Hindrance> {
-    let hindrance = |trouble, path: PathBuf| Hindrance { trouble, detail: path.display().to_string() };
+    let hindrance = |trouble, path: PathBuf| Hindrance {
+        trouble,
+        detail: path.display().to_string(),
+    };
     let arguments = path_arguments::anchor(&spec.arguments, &spec.folder, None);
     match path_arguments::first_missing(&arguments) {
         Some(path) => Err(hindrance(Trouble::NoPath, path)),
@@ -49,6 +63,15 @@ pub(super) fn launch_arguments(spec: &Spec) -> Result<Vec<String>, Hindrance> {
 }
 
 fn read_env_file(spec: &Spec) -> Result<Environment, Hindrance> {
-    let supplied = spec.env_file.as_deref().map(store::read_env_file).transpose();
-    supplied.map(Option::unwrap_or_default).map_err(|error| Hindrance { trouble: Trouble::BadEnvFile, detail: format!("{error:#}") })
+    let supplied = spec
+        .env_file
+        .as_deref()
+        .map(store::read_env_file)
+        .transpose();
+    supplied
+        .map(Option::unwrap_or_default)
+        .map_err(|error| Hindrance {
+            trouble: Trouble::BadEnvFile,
+            detail: format!("{error:#}"),
+        })
 }

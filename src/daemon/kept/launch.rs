@@ -10,14 +10,17 @@ use crate::claude::arguments::{self, Arguments, Conversation};
 use crate::claude::environment::{CONFIG_DIR, remove_identity};
 use crate::claude::process;
 use crate::claude::session_file::{self, Loaded, SessionFile};
-use crate::core::{Hindrance, LaunchCommand, LaunchError, Obstacle, Opening, Plan, Record, Rival, Started, Trouble};
+use crate::core::{
+    Hindrance, LaunchCommand, LaunchError, Obstacle, Opening, Plan, Record, Rival, Started, Trouble,
+};
 use crate::daemon::setup::Setup;
 use crate::daemon::storage::forget_quit;
 use crate::host::{self, Environment, ProcessId};
 use crate::tmux::{Listing, own};
 
-/// Without an environment of its own, the session gets the login shell's. Returns `None` after a panic.
-pub async fn prepare(
+/// Without an environment of its own, the session gets the login shell's. Returns `None` after a
+/// panic.
+pub(super) async fn prepare(
     record: Arc<Record>,
     is_asked: bool,
     environment: Option<Environment>,
@@ -25,7 +28,12 @@ pub async fn prepare(
     setup: Rc<Setup>,
 ) -> Option<Result<Box<Plan>, LaunchError>> {
     let to_check = record.clone();
-    let (opening, arguments, supplied) = match setup.lanes.queries.run(move || check(&to_check, is_asked)).await? {
+    let (opening, arguments, supplied) = match setup
+        .lanes
+        .queries
+        .run(move || check(&to_check, is_asked))
+        .await?
+    {
         Ok(checked) => checked,
         Err(error) => return Some(Err(error)),
     };
@@ -42,14 +50,27 @@ pub async fn prepare(
             variables.restore(&mut environment);
         }
         remove_identity(&mut environment);
-        let (command, missing) = command(&record, &arguments, environment.clone(), &supplied, &program)?;
-        Ok(Box::new(Plan { opening, arguments, environment, missing, command }))
+        let (command, missing) = command(
+            &record,
+            &arguments,
+            environment.clone(),
+            &supplied,
+            &program,
+        )?;
+        Ok(Box::new(Plan {
+            opening,
+            arguments,
+            environment,
+            missing,
+            command,
+        }))
     };
     setup.lanes.queries.run(finish).await
 }
 
-/// `listing` is the session's own server as it stands, if that is running. Returns `None` after a panic.
-pub async fn launch(
+/// `listing` is the session's own server as it stands, if that is running. Returns `None` after a
+/// panic.
+pub(super) async fn launch(
     name: String,
     record: Arc<Record>,
     command: LaunchCommand,
@@ -72,7 +93,8 @@ pub async fn launch(
     if host::is_shutting_down().await {
         return Some(Err(Obstacle::ShuttingDown.into()));
     }
-    // This comes last of all, so that little time is left for another process to open the conversation.
+    // This comes last of all, so that little time is left for another process to open the
+    // conversation.
     let clear_way = setup.lanes.queries.run(move || {
         forget_quit(&paths, &name).map_err(|error| failure(format!("{error:#}")))?;
         find_owner(&record).map_or(Ok(()), |_| Err(Obstacle::OpenElsewhere.into()))
@@ -81,42 +103,70 @@ pub async fn launch(
         return Some(Err(error));
     }
     let at = SystemTime::now();
-    Some(tmux.run(&command.environment).await.map_err(|error| failure(format!("{error:#}"))).map(|(pane, pid)| {
-        // A process that has exited already still has its exit classified.
-        Started { pane, process: host::process(pid).map_or(ProcessId { pid, start: 0 }, |process| process.id), at }
-    }))
+    Some(
+        tmux.run(&command.environment)
+            .await
+            .map_err(|error| failure(format!("{error:#}")))
+            .map(|(pane, pid)| {
+                // A process that has exited already still has its exit classified.
+                Started {
+                    pane,
+                    process: host::process(pid)
+                        .map_or(ProcessId { pid, start: 0 }, |process| process.id),
+                    at,
+                }
+            }),
+    )
 }
 
-/// Finds a process that has this session's conversation open, or that `--continue` may be about to join.
-pub fn find_owner(record: &Record) -> Option<ProcessId> {
+/// Finds a process that has this session's conversation open, or that `--continue` may be about to
+/// join.
+pub(super) fn find_owner(record: &Record) -> Option<ProcessId> {
     let spec = &record.spec;
-    let continues = spec.first_arguments.as_ref().is_some_and(|first| Arguments::parse(first).continues);
+    let continues = spec
+        .first_arguments
+        .as_ref()
+        .is_some_and(|first| Arguments::parse(first).continues);
     let is_owner = |file: &SessionFile| {
         (file.conversation.is_some() && file.conversation == record.conversation)
             || (continues && file.cwd.as_deref() == spec.folder.to_str())
     };
-    session_file::owners(&spec.files).find(|&process| match session_file::load(&spec.files, process) {
-        Loaded::File(file) => is_owner(&file),
-        // It may be about to name any conversation.
-        Loaded::Torn => true,
-        Loaded::Missing => false,
+    session_file::owners(&spec.files).find(|&process| {
+        match session_file::load(&spec.files, process) {
+            Loaded::File(file) => is_owner(&file),
+            // It may be about to name any conversation.
+            Loaded::Torn => true,
+            Loaded::Missing => false,
+        }
     })
 }
 
-/// Returns the conversation to open, Claude Code's arguments, and what the session's `--env-file` supplies.
-fn check(record: &Record, is_asked: bool) -> Result<(Opening, Vec<String>, Environment), LaunchError> {
+/// Returns the conversation to open, Claude Code's arguments, and what the session's `--env-file`
+/// supplies.
+fn check(
+    record: &Record,
+    is_asked: bool,
+) -> Result<(Opening, Vec<String>, Environment), LaunchError> {
     let is_resumable = examination::is_resumable(record);
     let (lasting, supplied) = examination::check(record, is_resumable, is_asked)?;
     if let Some((rival, _)) = record.imported_from
         && let Some((_, how_to_stop)) = Rival::active().find(|&(active, _)| active == rival)
     {
-        return Err(LaunchError { obstacle: Obstacle::Rival, detail: Some(how_to_stop) });
+        return Err(LaunchError {
+            obstacle: Obstacle::Rival,
+            detail: Some(how_to_stop),
+        });
     }
     let spec = &record.spec;
     // The id is new each time, because Claude Code refuses one that has any transcript at all.
     let new_id = || uuid::Uuid::new_v4().to_string();
-    let (opening, arguments, prompt) = match (&spec.first_arguments, record.conversation.clone().filter(|_| is_resumable)) {
-        (Some(first), _) if Arguments::parse(first).picks_conversation => (Opening::Theirs, first, spec.wake.as_deref()),
+    let (opening, arguments, prompt) = match (
+        &spec.first_arguments,
+        record.conversation.clone().filter(|_| is_resumable),
+    ) {
+        (Some(first), _) if Arguments::parse(first).picks_conversation => {
+            (Opening::Theirs, first, spec.wake.as_deref())
+        }
         (_, Some(id)) => (Opening::Resume(id), &lasting, spec.resume_wake.as_deref()),
         (Some(first), None) => (Opening::First(new_id()), first, spec.wake.as_deref()),
         (None, None) => (Opening::Afresh(new_id()), &lasting, None),
@@ -127,7 +177,14 @@ fn check(record: &Record, is_asked: bool) -> Result<(Opening, Vec<String>, Envir
         Opening::Theirs => Conversation::Theirs,
     };
     let title = spec.wants_link.then_some(spec.title.as_str());
-    let line = arguments::Launch { conversation, title, mode: spec.mode, arguments, prompt }.command_line();
+    let line = arguments::Launch {
+        conversation,
+        title,
+        mode: spec.mode,
+        arguments,
+        prompt,
+    }
+    .command_line();
     Ok((opening, line, supplied))
 }
 
@@ -139,25 +196,48 @@ fn command(
     supplied: &Environment,
     program: &Path,
 ) -> Result<(LaunchCommand, Vec<String>), LaunchError> {
-    let (spec, variables) = (&record.spec, record.spec.variables.clone().unwrap_or_default());
+    let (spec, variables) = (
+        &record.spec,
+        record.spec.variables.clone().unwrap_or_default(),
+    );
     environment.overlay(supplied);
     let missing = variables.missing_from(&environment);
     let account = variables.of_account(&missing);
     if !account.is_empty() && !spec.command_may_sign_in {
-        return Err(Hindrance { trouble: Trouble::NoAccount, detail: account.join(", ") }.into());
+        return Err(Hindrance {
+            trouble: Trouble::NoAccount,
+            detail: account.join(", "),
+        }
+        .into());
     }
     environment.set(CONFIG_DIR, spec.config_dir.as_deref().map(Path::as_os_str));
     let (program, first) = match &spec.command {
         // Claude Code's arguments are the shell's parameters, so they stay text.
-        Some(command) => ("/bin/sh".into(), vec!["-c".into(), format!("{command} \"$@\""), "sh".into()]),
+        Some(command) => (
+            "/bin/sh".into(),
+            vec!["-c".into(), format!("{command} \"$@\""), "sh".into()],
+        ),
         None => {
             let found = process::find_program(program, &environment, spec.program.as_deref());
-            (found.map_err(|error| failure(format!("{error:#}")))?, Vec::new())
+            (
+                found.map_err(|error| failure(format!("{error:#}")))?,
+                Vec::new(),
+            )
         }
     };
-    Ok((LaunchCommand { program, arguments: [&first, arguments].concat(), environment }, missing))
+    Ok((
+        LaunchCommand {
+            program,
+            arguments: [&first, arguments].concat(),
+            environment,
+        },
+        missing,
+    ))
 }
 
 fn failure(error: String) -> LaunchError {
-    LaunchError { obstacle: Obstacle::Failed, detail: Some(error) }
+    LaunchError {
+        obstacle: Obstacle::Failed,
+        detail: Some(error),
+    }
 }

@@ -8,16 +8,27 @@ use tokio::sync::OnceCell;
 use crate::host::{Environment, login};
 
 #[derive(Default)]
-pub struct LoginShell(Weak<OnceCell<Result<Environment, String>>>);
+pub(super) struct LoginShell(Weak<OnceCell<Result<Environment, String>>>);
 
 impl LoginShell {
     /// No shell is started unless the result is awaited. `program` is our own binary.
-    pub fn environment(&mut self, program: PathBuf) -> impl Future<Output = Result<Environment, String>> + use<> {
+    pub(super) fn environment(
+        &mut self,
+        program: PathBuf,
+    ) -> impl Future<Output = Result<Environment, String>> + use<> {
         // An answer that has come already may be from before the owner changed a start-up file.
-        let shared = self.0.upgrade().filter(|shared| !shared.initialized()).unwrap_or_default();
+        let shared = self
+            .0
+            .upgrade()
+            .filter(|shared| !shared.initialized())
+            .unwrap_or_default();
         self.0 = Rc::downgrade(&shared);
         async move {
-            let ask = async || login::environment(&program).await.map_err(|error| format!("{error:#}"));
+            let ask = async || {
+                login::environment(&program)
+                    .await
+                    .map_err(|error| format!("{error:#}"))
+            };
             shared.get_or_init(ask).await.clone()
         }
     }

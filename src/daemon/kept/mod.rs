@@ -9,5 +9,5 @@ mod login;
 mod queries;
 
 pub(super) use creation::creation;
-pub use examination::examine;
+pub(crate) use examination::examine;
 pub(super) use queries::Queries;

@@ -23,7 +23,7 @@ use crate::host::ProcessId;
 type Work = LocalBoxFuture<'static, Option<Answer>>;
 
 #[derive(Default)]
-pub struct Queries {
+pub(crate) struct Queries {
     /// Each of these tasks waits for one process to end.
     followed: BTreeMap<(SessionId, ProcessId), AbortOnDropHandle<()>>,
     login: LoginShell,
@@ -32,7 +32,7 @@ pub struct Queries {
 }
 
 impl Queries {
-    pub fn ask(
+    pub(crate) fn ask(
         &mut self,
         (session, ticket): (SessionId, Ticket),
         query: Query,
@@ -41,85 +41,180 @@ impl Queries {
         setup: &Rc<Setup>,
         events: &mut Events,
     ) {
-        let (lanes, is_awaited) = (&setup.lanes, matches!(query, Query::WeighDuplicate(_) | Query::Inspect { .. }));
+        let (lanes, is_awaited) = (
+            &setup.lanes,
+            matches!(query, Query::WeighDuplicate(_) | Query::Inspect { .. }),
+        );
         let work = match query {
-            Query::Follow(process) => return self.follow((session, ticket), process, setup, events),
-            Query::Inspect { record, process, claude, looks_for_sandbox } => on(&lanes.queries, move || {
-                Answer::Inspected(description::inspect(&record.spec, process, claude, looks_for_sandbox).map(Box::new))
+            Query::Follow(process) => {
+                return self.follow((session, ticket), process, setup, events);
+            }
+            Query::Inspect {
+                record,
+                process,
+                claude,
+                looks_for_sandbox,
+            } => on(&lanes.queries, move || {
+                Answer::Inspected(
+                    description::inspect(&record.spec, process, claude, looks_for_sandbox)
+                        .map(Box::new),
+                )
             }),
-            Query::Examine(record) => on(&lanes.queries, move || Answer::Examined(examine(&record))),
-            Query::NoteVariables { environment, folder, compares } => {
-                let (login, lanes) = (compares.then(|| self.login.environment(setup.program.clone())), lanes.clone());
+            Query::Examine(record) => {
+                on(&lanes.queries, move || Answer::Examined(examine(&record)))
+            }
+            Query::NoteVariables {
+                environment,
+                folder,
+                compares,
+            } => {
+                let (login, lanes) = (
+                    compares.then(|| self.login.environment(setup.program.clone())),
+                    lanes.clone(),
+                );
                 Box::pin(async move {
-                    let login = if let Some(login) = login { Some(login.await) } else { None };
-                    let login = login.transpose().inspect_err(|error| tracing::warn!("{error}"));
-                    let note = move || login.ok().map(|login| Variables::note(&environment, login.as_ref(), &folder));
+                    let login = if let Some(login) = login {
+                        Some(login.await)
+                    } else {
+                        None
+                    };
+                    let login = login
+                        .transpose()
+                        .inspect_err(|error| tracing::warn!("{error}"));
+                    let note = move || {
+                        login
+                            .ok()
+                            .map(|login| Variables::note(&environment, login.as_ref(), &folder))
+                    };
                     lanes.queries.run(note).await.map(Answer::Variables)
                 })
             }
-            Query::FindOwner(record) => on(&lanes.queries, move || Answer::Owner(launch::find_owner(&record))),
-            Query::WeighDuplicate(other) => on(&lanes.queries, move || Answer::Duplicate(description::weigh_duplicate(&other))),
-            Query::ReadExitFiles { record, claude, follows_clears } => {
+            Query::FindOwner(record) => on(&lanes.queries, move || {
+                Answer::Owner(launch::find_owner(&record))
+            }),
+            Query::WeighDuplicate(other) => on(&lanes.queries, move || {
+                Answer::Duplicate(description::weigh_duplicate(&other))
+            }),
+            Query::ReadExitFiles {
+                record,
+                claude,
+                follows_clears,
+            } => {
                 let (own, lanes) = (record.clone(), lanes.clone());
-                let left_file = lanes.reads.run(move || exit::left_file(&own, claude.as_ref()));
+                let left_file = lanes
+                    .reads
+                    .run(move || exit::left_file(&own, claude.as_ref()));
                 Box::pin(async move {
                     let left_file = left_file.await?;
-                    let lane = if follows_clears && left_file.is_none() { &lanes.searches } else { &lanes.queries };
-                    lane.run(move || Answer::ExitFiles(exit::read_transcripts(&record, left_file, follows_clears).into())).await
+                    let lane = if follows_clears && left_file.is_none() {
+                        &lanes.searches
+                    } else {
+                        &lanes.queries
+                    };
+                    lane.run(move || {
+                        Answer::ExitFiles(
+                            exit::read_transcripts(&record, left_file, follows_clears).into(),
+                        )
+                    })
+                    .await
                 })
             }
-            Query::Survey { name, record } => exit::survey(&name, record, servers, setup).map(|it| it.map(Answer::Scene)).boxed_local(),
-            Query::Prepare { record, is_asked, environment } => {
+            Query::Survey { name, record } => exit::survey(&name, record, servers, setup)
+                .map(|it| it.map(Answer::Scene))
+                .boxed_local(),
+            Query::Prepare {
+                record,
+                is_asked,
+                environment,
+            } => {
                 let login = self.login.environment(setup.program.clone());
-                launch::prepare(record, is_asked, environment, login, setup.clone()).map(|it| it.map(Answer::Prepared)).boxed_local()
+                launch::prepare(record, is_asked, environment, login, setup.clone())
+                    .map(|it| it.map(Answer::Prepared))
+                    .boxed_local()
             }
-            Query::Launch { name, record, command } => {
+            Query::Launch {
+                name,
+                record,
+                command,
+            } => {
                 let listing = servers.listing(&setup.paths.own_socket(&name)).cloned();
-                launch::launch(name, record, command, listing, setup.clone()).map(|it| it.map(Answer::Launched)).boxed_local()
+                launch::launch(name, record, command, listing, setup.clone())
+                    .map(|it| it.map(Answer::Launched))
+                    .boxed_local()
             }
-            Query::Store { name, record, revision } => {
-                storage.store_record(name, record, setup).map(move |result| Some(Answer::Stored(revision, result))).boxed_local()
-            }
+            Query::Store {
+                name,
+                record,
+                revision,
+            } => storage
+                .store_record(name, record, setup)
+                .map(move |result| Some(Answer::Stored(revision, result)))
+                .boxed_local(),
             Query::Delete(name) => {
                 let paths = setup.paths.clone();
-                on(&lanes.records, move || Answer::Deleted(storage::delete_record(&paths, &name)))
+                on(&lanes.records, move || {
+                    Answer::Deleted(storage::delete_record(&paths, &name))
+                })
             }
         };
         self.awaited += usize::from(is_awaited);
         setup.inbox.expect(async move {
-            let event = work.await.map_or(Event::Fault(session), |answer| Event::Answer(session, ticket, answer));
-            if is_awaited { Input::Awaited(event) } else { Input::Core(event) }
+            let event = work.await.map_or(Event::Fault(session), |answer| {
+                Event::Answer(session, ticket, answer)
+            });
+            if is_awaited {
+                Input::Awaited(event)
+            } else {
+                Input::Core(event)
+            }
         });
     }
 
-    pub fn describe(&mut self, adoption: Box<Adoption>, setup: &Setup) {
+    pub(crate) fn describe(&mut self, adoption: Box<Adoption>, setup: &Setup) {
         let (target, program) = (adoption.target.clone(), setup.settings.claude.clone());
-        let description = setup.lanes.queries.run(move || description::describe(&target, &program));
+        let description = setup
+            .lanes
+            .queries
+            .run(move || description::describe(&target, &program));
         self.awaited += 1;
         setup.inbox.expect(async {
             let bug = || Some(Err("panekeep has met a bug; see the watcher's log".into()));
-            Input::Awaited(Event::Described(adoption, description.await.unwrap_or_else(bug)))
+            Input::Awaited(Event::Described(
+                adoption,
+                description.await.unwrap_or_else(bug),
+            ))
         });
     }
 
-    pub fn handle_awaited(&mut self) {
+    pub(crate) fn handle_awaited(&mut self) {
         self.awaited -= 1;
     }
 
-    pub fn are_settled(&self) -> bool {
+    pub(crate) fn are_settled(&self) -> bool {
         self.awaited == 0
     }
 
     /// The first answer comes at once, so that no status is ever given without it.
-    fn follow(&mut self, (session, ticket): (SessionId, Ticket), process: ProcessId, setup: &Setup, events: &mut Events) {
+    fn follow(
+        &mut self,
+        (session, ticket): (SessionId, Ticket),
+        process: ProcessId,
+        setup: &Setup,
+        events: &mut Events,
+    ) {
         let answer = move |answer| Event::Answer(session, ticket, answer);
         if process.look_up().is_none() {
             return events.push_back(answer(Answer::Exited));
         }
         events.push_back(answer(Answer::Alive));
-        let exit = setup.inbox.expect(process.exited().map(move |()| Input::Core(answer(Answer::Exited))));
+        let exit = setup.inbox.expect(
+            process
+                .exited()
+                .map(move |()| Input::Core(answer(Answer::Exited))),
+        );
         self.followed.retain(|_, task| !task.is_finished());
-        self.followed.insert((session, process), AbortOnDropHandle::new(exit));
+        self.followed
+            .insert((session, process), AbortOnDropHandle::new(exit));
     }
 }
 

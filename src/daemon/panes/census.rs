@@ -1,4 +1,5 @@
-//! One look at everything beyond the panes: sockets, session files and processes. It runs off the loop.
+//! One look at everything beyond the panes: sockets, session files and processes. It runs off the
+//! loop.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use crate::host::{self, Environment, Process, ProcessId};
 use crate::text::printable;
 use crate::tmux::discover;
 
-pub struct CensusJob {
+pub(super) struct CensusJob {
     pub list: CensusList,
     pub in_panes: BTreeSet<ProcessId>,
     pub last_sightings: Vec<Sighting>,
@@ -23,7 +24,7 @@ pub struct CensusJob {
     pub restores_sockets: bool,
 }
 
-pub struct CensusResult {
+pub(crate) struct CensusResult {
     pub census: Census,
     pub sockets: BTreeSet<PathBuf>,
     /// These sockets have been deleted, and each has the server that still runs.
@@ -34,23 +35,43 @@ pub struct CensusResult {
 
 /// What shows, without asking tmux, whether a server's panes may have changed.
 #[derive(Default)]
-pub struct ServerSigns {
+pub(crate) struct ServerSigns {
     pub has_socket: bool,
     pub children: Vec<u32>,
 }
 
 impl CensusJob {
-    pub fn run(self) -> CensusResult {
+    pub(super) fn run(self) -> CensusResult {
         let list = &self.list;
         let signs = |(key, socket, pid): &(ServerKey, Socket, Option<u32>)| {
             let children = pid.map(host::children).unwrap_or_default();
-            (*key, ServerSigns { has_socket: discover::identity(socket).is_some(), children })
+            (
+                *key,
+                ServerSigns {
+                    has_socket: discover::identity(socket).is_some(),
+                    children,
+                },
+            )
         };
         let census = Census {
             sightings: self.sightings(),
-            ended_servers: list.servers.iter().copied().filter(|server| host::process(server.pid).is_none()).collect(),
-            ended_processes: list.released.iter().copied().filter(|process| process.look_up().is_none()).collect(),
-            signed_in_at: list.config_dirs.iter().filter_map(|dir| session_file::signed_in_at(dir)).max(),
+            ended_servers: list
+                .servers
+                .iter()
+                .copied()
+                .filter(|server| host::process(server.pid).is_none())
+                .collect(),
+            ended_processes: list
+                .released
+                .iter()
+                .copied()
+                .filter(|process| process.look_up().is_none())
+                .collect(),
+            signed_in_at: list
+                .config_dirs
+                .iter()
+                .filter_map(|dir| session_file::signed_in_at(dir))
+                .max(),
         };
         let (sockets, deleted) = self.sockets(&census.sightings);
         CensusResult {
@@ -64,14 +85,21 @@ impl CensusJob {
 
     fn sightings(&self) -> Vec<Sighting> {
         let pids_in_panes: BTreeSet<u32> = self.in_panes.iter().map(|id| id.pid).collect();
-        let alive = self.list.processes.iter().filter(|claude| claude.id.look_up().is_some());
+        let alive = self
+            .list
+            .processes
+            .iter()
+            .filter(|claude| claude.id.look_up().is_some());
         let mut found: BTreeMap<ProcessId, Sighting> = BTreeMap::new();
         found.extend(alive.filter_map(|claude| Some((claude.id, self.sight(claude.clone())?))));
         for config_dir in &self.list.config_dirs {
             let others = session_file::pids(config_dir).filter(|pid| !pids_in_panes.contains(pid));
             for id in others.filter_map(|pid| Some(host::process(pid)?.id)) {
                 if !found.contains_key(&id)
-                    && let Some(sighting) = self.sight(Claude { id, config_dir: config_dir.clone() })
+                    && let Some(sighting) = self.sight(Claude {
+                        id,
+                        config_dir: config_dir.clone(),
+                    })
                     && sighting.file.driver != Driver::Program
                 {
                     found.insert(id, sighting);
@@ -82,40 +110,81 @@ impl CensusJob {
     }
 
     fn sight(&self, claude: Claude) -> Option<Sighting> {
-        let last = self.last_sightings.iter().find(|last| last.claude == claude);
+        let last = self
+            .last_sightings
+            .iter()
+            .find(|last| last.claude == claude);
         match (session_file::load(&claude.config_dir, claude.id), last) {
             (Loaded::File(file), Some(last)) if last.file == file => Some(last.clone()),
             (Loaded::File(file), _) => Some(sighting(&claude.arguments(), claude, file)),
             // The rewrite may be the start of a turn.
-            (Loaded::Torn, Some(last)) => {
-                Some(Sighting { file: SessionFile { status: Some(Status::Busy), ..last.file.clone() }, ..last.clone() })
-            }
+            (Loaded::Torn, Some(last)) => Some(Sighting {
+                file: SessionFile {
+                    status: Some(Status::Busy),
+                    ..last.file.clone()
+                },
+                ..last.clone()
+            }),
             (Loaded::Torn | Loaded::Missing, _) => None,
         }
     }
 
     fn sockets(&self, sightings: &[Sighting]) -> (BTreeSet<PathBuf>, Vec<(PathBuf, ProcessId)>) {
         let (mut sockets, mut deleted) = (BTreeSet::new(), Vec::new());
-        // A server started with `-S` can be anywhere, but a session inside it knows where.
-        // A file outlives a crash, and its pid may since have passed to a process that keeps its files elsewhere.
-        let is_session = |id: &ProcessId| Claude::assume(*id).and_then(|claude| claude.file()).is_some();
-        for pid in sightings.iter().map(|sighting| sighting.claude.id).filter(is_session).map(|id| id.pid) {
+        // A server started with `-S` can be anywhere, but a session inside it knows where. A file
+        // outlives a crash, and its pid may since have passed to a process that keeps its files
+        // elsewhere.
+        let is_session = |id: &ProcessId| {
+            Claude::assume(*id)
+                .and_then(|claude| claude.file())
+                .is_some()
+        };
+        for pid in sightings
+            .iter()
+            .map(|sighting| sighting.claude.id)
+            .filter(is_session)
+            .map(|id| id.pid)
+        {
             let environment = Environment::of(pid).unwrap_or_default();
-            let Some(variable) = environment.get("TMUX") else { continue };
-            let Some(socket) = discover::from_variable(variable) else { continue };
+            let Some(variable) = environment.get("TMUX") else {
+                continue;
+            };
+            let Some(socket) = discover::from_variable(variable) else {
+                continue;
+            };
             if self.restores_sockets && !socket.exists() {
-                deleted.extend(discover::server_above(pid, variable).map(|server| (socket.clone(), server)));
+                deleted.extend(
+                    discover::server_above(pid, variable).map(|server| (socket.clone(), server)),
+                );
             }
             sockets.extend(self.socket_folder.as_ref().map(|_| socket));
         }
         // Kept sessions are looked after whatever the settings name.
-        sockets.extend(self.socket_folder.iter().chain([&self.own_folder]).flat_map(|folder| discover::sockets_in(folder)));
-        sockets.retain(|socket| discover::identity(socket).is_some() || deleted.iter().any(|(gone, _)| gone == socket));
+        sockets.extend(
+            self.socket_folder
+                .iter()
+                .chain([&self.own_folder])
+                .flat_map(|folder| discover::sockets_in(folder)),
+        );
+        sockets.retain(|socket| {
+            discover::identity(socket).is_some() || deleted.iter().any(|(gone, _)| gone == socket)
+        });
         (sockets, deleted)
     }
 }
 
-pub(in crate::daemon) fn sighting(arguments: &[String], claude: Claude, file: SessionFile) -> Sighting {
-    let ancestors = host::ancestry(claude.id.pid).map(|process| process.id.pid).collect();
-    Sighting { name: printable(&Claude::name(&file, arguments)), claude, file, ancestors }
+pub(in crate::daemon) fn sighting(
+    arguments: &[String],
+    claude: Claude,
+    file: SessionFile,
+) -> Sighting {
+    let ancestors = host::ancestry(claude.id.pid)
+        .map(|process| process.id.pid)
+        .collect();
+    Sighting {
+        name: printable(&Claude::name(&file, arguments)),
+        claude,
+        file,
+        ancestors,
+    }
 }

@@ -18,9 +18,10 @@ use crate::tmux::discover;
 
 /// What a census is for, beyond reading the files.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
+pub(crate) enum Need {
     Files,
-    /// A tap carries no word of a session that was renamed or a pane that was moved, so old listings are renewed.
+    /// A tap carries no word of a session that was renamed or a pane that was moved, so old
+    /// listings are renewed.
     Names,
     /// Every server that could have a new session is scanned.
     NewSessions,
@@ -30,16 +31,17 @@ pub enum Need {
 
 /// Counts the censuses, so that a request can wait for one that began after it came.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub struct Round(u64);
+pub(crate) struct Round(u64);
 
-pub struct Discovery {
+pub(crate) struct Discovery {
     /// A Claude Code that we started would keep its files here.
     own_config_dir: Option<PathBuf>,
     config_dirs: BTreeSet<PathBuf>,
     folders: BTreeSet<PathBuf>,
     /// A one-off look has none, because it ends before any event could matter.
     file_events: Option<Arc<Mutex<FileEvents>>>,
-    /// These are the pids that we have looked for since the last rescan. One outside tmux rewrites its file all day.
+    /// These are the pids that we have looked for since the last rescan. One outside tmux rewrites
+    /// its file all day.
     sought: BTreeSet<u32>,
     sightings: Vec<Sighting>,
     wanted: BTreeSet<Need>,
@@ -48,8 +50,12 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub fn new(setup: &Setup) -> Self {
-        let file_events = setup.role.holds_lock().then(|| FileEvents::new(setup.inbox.clone())).flatten();
+    pub(crate) fn new(setup: &Setup) -> Self {
+        let file_events = setup
+            .role
+            .holds_lock()
+            .then(|| FileEvents::new(setup.inbox.clone()))
+            .flatten();
         Self {
             own_config_dir: process::config_dir(&Environment::ours()),
             config_dirs: BTreeSet::new(),
@@ -64,27 +70,39 @@ impl Discovery {
     }
 
     /// Returns the round that will meet the need.
-    pub fn request(&mut self, need: Need) -> Round {
+    pub(crate) fn request(&mut self, need: Need) -> Round {
         self.wanted.insert(need);
         Round(self.finished.0 + if self.under_way.is_empty() { 1 } else { 2 })
     }
 
-    pub fn has_finished(&self, round: Round) -> bool {
+    pub(crate) fn has_finished(&self, round: Round) -> bool {
         self.finished >= round
     }
 
-    pub fn handle_file(&mut self, path: &Path, servers: &mut Servers, setup: &Setup) {
-        if !self.folders.iter().any(|folder| path.parent() == Some(folder) || folder.starts_with(path)) {
+    pub(crate) fn handle_file(&mut self, path: &Path, servers: &mut Servers, setup: &Setup) {
+        if !self
+            .folders
+            .iter()
+            .any(|folder| path.parent() == Some(folder) || folder.starts_with(path))
+        {
             return;
         }
         match session_file::pid_of(path) {
             Some(pid) if servers.handle_session_file(pid, setup) => {}
             Some(pid) => {
-                let is_new = !self.sought.contains(&pid) && path.exists() && self.sought.insert(pid);
-                self.request(if is_new { Need::NewSessions } else { Need::Files });
+                let is_new =
+                    !self.sought.contains(&pid) && path.exists() && self.sought.insert(pid);
+                self.request(if is_new {
+                    Need::NewSessions
+                } else {
+                    Need::Files
+                });
             }
             // Of the other files in these folders, only a socket or a folder is news.
-            None if servers.listing(path).is_some() || path.is_dir() || discover::identity(path).is_some() => {
+            None if servers.listing(path).is_some()
+                || path.is_dir()
+                || discover::identity(path).is_some() =>
+            {
                 self.request(Need::NewSessions);
             }
             None => {}
@@ -92,7 +110,13 @@ impl Discovery {
     }
 
     /// With `has_news`, a session may have appeared whose folder is not watched yet.
-    pub fn start_census(&mut self, has_news: bool, servers: &Servers, supervisor: &Supervisor, setup: &Setup) {
+    pub(crate) fn start_census(
+        &mut self,
+        has_news: bool,
+        servers: &Servers,
+        supervisor: &Supervisor,
+        setup: &Setup,
+    ) {
         if self.wanted.is_empty() && !has_news {
             return;
         }
@@ -119,14 +143,17 @@ impl Discovery {
         let census = setup.lanes.reads.run(move || {
             // The watch comes first, so that nothing can appear between the two.
             if let Some((events, folders)) = watch {
-                events.lock().unwrap_or_else(PoisonError::into_inner).watch(&folders);
+                events
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .watch(&folders);
             }
             Box::new(job.run())
         });
         setup.inbox.expect(async { Input::Census(census.await) });
     }
 
-    pub fn handle_census(
+    pub(crate) fn handle_census(
         &mut self,
         result: Option<Box<CensusResult>>,
         servers: &mut Servers,
@@ -142,10 +169,26 @@ impl Discovery {
             self.sought.clear();
         }
         // A session that no pane of ours has may be in one that we have yet to find.
-        let is_new = |sighting: &Sighting| self.sightings.iter().all(|known| known.claude != sighting.claude);
-        needs.extend(result.census.sightings.iter().any(is_new).then_some(Need::NewSessions));
+        let is_new = |sighting: &Sighting| {
+            self.sightings
+                .iter()
+                .all(|known| known.claude != sighting.claude)
+        };
+        needs.extend(
+            result
+                .census
+                .sightings
+                .iter()
+                .any(is_new)
+                .then_some(Need::NewSessions),
+        );
         self.sightings.clone_from(&result.census.sightings);
-        result.sockets.extend(supervisor.kept_sockets().map(Path::to_owned).chain(named_sockets(setup)));
+        result.sockets.extend(
+            supervisor
+                .kept_sockets()
+                .map(Path::to_owned)
+                .chain(named_sockets(setup)),
+        );
         servers.handle_census(&mut result, &needs, setup, events, now);
         events.push_back(Event::Census(result.census));
     }
@@ -161,14 +204,22 @@ impl Discovery {
             return None;
         }
         self.config_dirs.clone_from(config_dirs);
-        self.folders = config_dirs.iter().map(|dir| session_file::folder(dir)).collect();
+        self.folders = config_dirs
+            .iter()
+            .map(|dir| session_file::folder(dir))
+            .collect();
         self.folders.extend(socket_folder.map(Path::to_owned));
-        self.folders.extend(named_sockets(setup).filter_map(|socket| Some(socket.parent()?.into())));
+        self.folders
+            .extend(named_sockets(setup).filter_map(|socket| Some(socket.parent()?.into())));
         Some((self.file_events.clone()?, self.folders.clone()))
     }
 }
 
 fn named_sockets(setup: &Setup) -> impl Iterator<Item = PathBuf> {
-    let named = setup.settings.sockets.iter().filter(|&socket| socket != Path::new(Settings::ALL_SOCKETS));
+    let named = setup
+        .settings
+        .sockets
+        .iter()
+        .filter(|&socket| socket != Path::new(Settings::ALL_SOCKETS));
     named.map(|socket| discover::named(socket))
 }

@@ -11,7 +11,7 @@ use crate::tmux::Seed;
 const RESEED_EVERY: Duration = Duration::from_secs(2);
 const RESEED_DELAY: Duration = Duration::from_millis(100);
 
-pub struct Emulation {
+pub(super) struct Emulation {
     screen: Screen,
     seeded_at: Moment,
     pub reading: Reading,
@@ -21,36 +21,47 @@ pub struct Emulation {
 }
 
 impl Emulation {
-    pub fn new(seed: &Seed, now: Moment) -> Self {
+    pub(super) fn new(seed: &Seed, now: Moment) -> Self {
         let mut screen = Screen::new(seed.size);
         screen.feed(&seed.paint);
-        Self { reading: Reading::of(&screen), screen, seeded_at: now, throttle: ReadThrottle::default(), reseed_at: None }
+        Self {
+            reading: Reading::of(&screen),
+            screen,
+            seeded_at: now,
+            throttle: ReadThrottle::default(),
+            reseed_at: None,
+        }
     }
 
-    pub fn feed(&mut self, bytes: &[u8], is_awaited: bool, now: Moment) {
+    pub(super) fn feed(&mut self, bytes: &[u8], is_awaited: bool, now: Moment) {
         self.screen.feed(bytes);
         self.throttle.handle_output(is_awaited, now);
     }
 
     /// Reads the screen again, and returns the reading that it had before.
-    pub fn read(&mut self, now: Moment) -> Reading {
+    pub(super) fn read(&mut self, now: Moment) -> Reading {
         self.throttle.handle_read(now);
         let (old, new) = (self.reading, Reading::of(&self.screen));
-        // A tap carries no word of a resize, and the old frame stays behind when Claude Code exits to a shell.
-        let misfits = new.width != old.width && new.width.is_some_and(|width| width != self.screen.size().cols());
+        // A tap carries no word of a resize, and the old frame stays behind when Claude Code exits
+        // to a shell.
+        let misfits = new.width != old.width
+            && new
+                .width
+                .is_some_and(|width| width != self.screen.size().cols());
         if self.screen.take_doubt() || misfits || (old.is_readable() && !new.is_readable()) {
-            self.reseed_at.get_or_insert((now + RESEED_DELAY).max(self.seeded_at + RESEED_EVERY));
+            self.reseed_at
+                .get_or_insert((now + RESEED_DELAY).max(self.seeded_at + RESEED_EVERY));
         }
         self.reading = new;
         old
     }
 
     /// This goes by the cells as they stand, because a death can come before the next reading.
-    pub fn mode(&self) -> Option<Mode> {
+    pub(super) fn mode(&self) -> Option<Mode> {
         Reading::of(&self.screen).mode
     }
 
-    pub fn exit_screen(&self) -> Option<ExitScreen> {
+    pub(super) fn exit_screen(&self) -> Option<ExitScreen> {
         ExitScreen::of(&self.screen)
     }
 }

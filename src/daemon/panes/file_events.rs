@@ -8,36 +8,59 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::daemon::inbox::{Inbox, Input};
 
-pub struct FileEvents {
+pub(super) struct FileEvents {
     watcher: RecommendedWatcher,
     /// Each folder is kept with its inode, because one that is made again needs a new watch.
     watched: BTreeMap<PathBuf, u64>,
 }
 
 impl FileEvents {
-    pub fn new(inbox: Inbox) -> Option<Self> {
+    pub(super) fn new(inbox: Inbox) -> Option<Self> {
         let forward = move |event: notify::Result<notify::Event>| {
             for path in event.into_iter().flat_map(|event| event.paths) {
                 inbox.send(Input::File(path));
             }
         };
-        // This leaves out opening, which our own reads would cause, and the change of mode on every `tmux attach`.
-        let kinds = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_DATA | EventKindMask::MODIFY_NAME;
+        // This leaves out opening, which our own reads would cause, and the change of mode on every
+        // `tmux attach`.
+        let kinds = EventKindMask::CREATE
+            | EventKindMask::REMOVE
+            | EventKindMask::MODIFY_DATA
+            | EventKindMask::MODIFY_NAME;
         let watcher = RecommendedWatcher::new(forward, Config::default().with_event_kinds(kinds));
-        let watcher = watcher.inspect_err(|error| tracing::warn!("no file events ({error}); relying on the rescan")).ok()?;
-        Some(Self { watcher, watched: BTreeMap::new() })
+        let watcher = watcher
+            .inspect_err(|error| tracing::warn!("no file events ({error}); relying on the rescan"))
+            .ok()?;
+        Some(Self {
+            watcher,
+            watched: BTreeMap::new(),
+        })
     }
 
     /// A missing folder is awaited in the nearest one above it.
-    pub fn watch(&mut self, folders: &BTreeSet<PathBuf>) {
-        let nearest = |folder: &PathBuf| folder.ancestors().find_map(|path| Some((path.to_owned(), path.metadata().ok()?.ino())));
+    pub(super) fn watch(&mut self, folders: &BTreeSet<PathBuf>) {
+        let nearest = |folder: &PathBuf| {
+            folder
+                .ancestors()
+                .find_map(|path| Some((path.to_owned(), path.metadata().ok()?.ino())))
+        };
         let existing: BTreeMap<PathBuf, u64> = folders.iter().filter_map(nearest).collect();
-        for (folder, _) in self.watched.iter().filter(|&(folder, inode)| existing.get(folder) != Some(inode)) {
+        for (folder, _) in self
+            .watched
+            .iter()
+            .filter(|&(folder, inode)| existing.get(folder) != Some(inode))
+        {
             _ = self.watcher.unwatch(folder);
         }
-        for (folder, _) in existing.iter().filter(|&(folder, inode)| self.watched.get(folder) != Some(inode)) {
+        for (folder, _) in existing
+            .iter()
+            .filter(|&(folder, inode)| self.watched.get(folder) != Some(inode))
+        {
             if let Err(error) = self.watcher.watch(folder, RecursiveMode::NonRecursive) {
-                tracing::warn!("no file events from {} ({error}); relying on the rescan", folder.display());
+                tracing::warn!(
+                    "no file events from {} ({error}); relying on the rescan",
+                    folder.display()
+                );
             }
         }
         self.watched = existing;

@@ -1,4 +1,5 @@
-//! Finds tmux servers and the sessions in them, and turns what their panes and files say into observations.
+//! Finds tmux servers and the sessions in them, and turns what their panes and files say into
+//! observations.
 
 mod census;
 mod discovery;
@@ -10,8 +11,8 @@ mod server;
 mod servers;
 mod session_files;
 
-pub use census::CensusResult;
+pub(super) use census::CensusResult;
 pub(super) use census::sighting;
-pub use discovery::{Discovery, Need, Round};
-pub use server::ServerInput;
-pub use servers::{ServerKey, Servers};
+pub(super) use discovery::{Discovery, Need, Round};
+pub(super) use server::ServerInput;
+pub(super) use servers::{ServerKey, Servers};

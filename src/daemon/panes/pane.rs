@@ -1,4 +1,5 @@
-//! One pane that runs Claude Code. It is observed only when its screen and its files have been read together.
+//! One pane that runs Claude Code. It is observed only when its screen and its files have been read
+//! together.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -7,7 +8,9 @@ use super::session_files::{Occasion, SessionFiles};
 use crate::claude::process::Claude;
 use crate::claude::session_file::Driver;
 use crate::claude::{Indicator, Reading, Work, timing};
-use crate::core::{Attention, Facts, LastFrame, Moment, Observation, PaneFacts, Permit, Revision, Visibility};
+use crate::core::{
+    Attention, Facts, LastFrame, Moment, Observation, PaneFacts, Permit, Revision, Visibility,
+};
 use crate::daemon::clock;
 use crate::daemon::containment::contain;
 use crate::host::Process;
@@ -18,7 +21,7 @@ const TORN_POLL: Duration = Duration::from_millis(500);
 /// A notice in the footer can come and go unread while the files take longer than this.
 const SLOW_READ: Duration = Duration::from_secs(1);
 
-pub struct WatchedPane {
+pub(super) struct WatchedPane {
     pub pane: Pane,
     pub claude: Claude,
     /// Its session file is named after this pid.
@@ -49,7 +52,11 @@ enum Look {
     First,
     Asked,
     /// tmux has answered, and the files must be read after that.
-    Answered { is_first: bool, is_being_read: bool, checkpoint: Option<Checkpoint> },
+    Answered {
+        is_first: bool,
+        is_being_read: bool,
+        checkpoint: Option<Checkpoint>,
+    },
 }
 
 /// The state of the reading of the files.
@@ -66,14 +73,14 @@ struct Read {
 
 /// What a pane needs of its server.
 #[derive(Default)]
-pub struct Needs {
+pub(super) struct Needs {
     pub observation: bool,
     pub look: bool,
     pub scan: bool,
 }
 
 impl WatchedPane {
-    pub fn new(pane: Pane, claude: Claude, file_pid: u32, process: Option<Process>) -> Self {
+    pub(super) fn new(pane: Pane, claude: Claude, file_pid: u32, process: Option<Process>) -> Self {
         Self {
             pane,
             claude,
@@ -92,24 +99,27 @@ impl WatchedPane {
         }
     }
 
-    pub fn is_streamed(&self) -> bool {
+    pub(super) fn is_streamed(&self) -> bool {
         self.is_streamed
     }
 
-    pub fn has_file(&self) -> bool {
+    pub(super) fn has_file(&self) -> bool {
         self.read.had_file
     }
 
-    pub fn is_in_front(&self) -> bool {
+    pub(super) fn is_in_front(&self) -> bool {
         self.has_file() && self.process.is_some_and(|process| process.is_foreground)
     }
 
-    pub fn awaits_first_look(&self) -> bool {
-        matches!(self.look, Look::First | Look::Answered { is_first: true, .. })
+    pub(super) fn awaits_first_look(&self) -> bool {
+        matches!(
+            self.look,
+            Look::First | Look::Answered { is_first: true, .. }
+        )
     }
 
     /// Returns whether that is a change.
-    pub fn set_process(&mut self, process: Option<Process>) -> bool {
+    pub(super) fn set_process(&mut self, process: Option<Process>) -> bool {
         let state = |process: Option<Process>| process.map(|process| process.is_foreground);
         // A result can be older than another, and no process comes back from the dead.
         let new = self.process.and(process);
@@ -117,17 +127,31 @@ impl WatchedPane {
     }
 
     /// Returns false if a look is on its way. Its answer leads to a decision, which can ask again.
-    pub fn begin_look(&mut self) -> bool {
+    pub(super) fn begin_look(&mut self) -> bool {
         let is_free = matches!(self.look, Look::None);
         if is_free {
-            self.look = if self.emulation.is_none() { Look::First } else { Look::Asked };
+            self.look = if self.emulation.is_none() {
+                Look::First
+            } else {
+                Look::Asked
+            };
         }
         is_free
     }
 
     /// Without a seed, the pane has closed or is too large.
-    pub fn handle_look(&mut self, seed: Option<&Seed>, is_streamed: bool, checkpoint: Option<Checkpoint>, now: Moment) {
-        self.look = Look::Answered { is_first: self.awaits_first_look(), is_being_read: false, checkpoint };
+    pub(super) fn handle_look(
+        &mut self,
+        seed: Option<&Seed>,
+        is_streamed: bool,
+        checkpoint: Option<Checkpoint>,
+        now: Moment,
+    ) {
+        self.look = Look::Answered {
+            is_first: self.awaits_first_look(),
+            is_being_read: false,
+            checkpoint,
+        };
         (self.is_streamed, self.has_fault) = (is_streamed, false);
         match contain(|| seed.map(|seed| Emulation::new(seed, now))) {
             Some(emulation) => self.emulation = emulation,
@@ -137,29 +161,35 @@ impl WatchedPane {
         self.read.is_wanted = true;
     }
 
-    pub fn feed(&mut self, bytes: &[u8], now: Moment) {
+    pub(super) fn feed(&mut self, bytes: &[u8], now: Moment) {
         let is_awaited = self.attention.is_typing;
-        if contain(|| self.emulation.as_mut().map(|emulation| emulation.feed(bytes, is_awaited, now))).is_none() {
+        if contain(|| {
+            self.emulation
+                .as_mut()
+                .map(|emulation| emulation.feed(bytes, is_awaited, now))
+        })
+        .is_none()
+        {
             self.give_up();
         }
     }
 
-    pub fn lose_stream(&mut self) {
+    pub(super) fn lose_stream(&mut self) {
         (self.is_streamed, self.footer_watched_since) = (false, None);
     }
 
     /// Every request to tmux has ended unanswered.
-    pub fn lose_connection(&mut self) {
+    pub(super) fn lose_connection(&mut self) {
         self.lose_stream();
         (self.look, self.checkpoint, self.held_press) = (Look::None, None, None);
     }
 
-    pub fn want_files(&mut self) {
+    pub(super) fn want_files(&mut self) {
         self.read.is_wanted = true;
     }
 
     /// Returns the job that reads the files, if one is wanted and none is under way.
-    pub fn take_read(&mut self) -> Option<impl FnOnce() -> Box<SessionFiles> + use<>> {
+    pub(super) fn take_read(&mut self) -> Option<impl FnOnce() -> Box<SessionFiles> + use<>> {
         let mut files = self.files.take_if(|_| self.read.is_wanted)?;
         (self.read.is_wanted, self.read.began_at, self.read.again_at) = (false, clock::now(), None);
         let follows_look = if let Look::Answered { is_being_read, .. } = &mut self.look {
@@ -182,7 +212,7 @@ impl WatchedPane {
     }
 
     /// With `None`, reading the files panicked.
-    pub fn handle_files(&mut self, files: Option<Box<SessionFiles>>, now: Moment) -> Needs {
+    pub(super) fn handle_files(&mut self, files: Option<Box<SessionFiles>>, now: Moment) -> Needs {
         if self.files.is_some() {
             return Needs::default();
         }
@@ -191,7 +221,9 @@ impl WatchedPane {
                 self.set_process(files.process);
                 self.read.again_at = files.is_torn.then_some(now + TORN_POLL);
                 // Claude Code removes the file a moment before it exits.
-                if std::mem::replace(&mut self.read.had_file, files.file.is_some()) && files.file.is_none() {
+                if std::mem::replace(&mut self.read.had_file, files.file.is_some())
+                    && files.file.is_none()
+                {
                     self.read.scan_at = Some(now + timing::FILE_TO_EXIT);
                 }
             }
@@ -205,31 +237,56 @@ impl WatchedPane {
             self.footer_watched_since = self.footer_watched_since.map(|_| now);
         }
         match &self.look {
-            Look::Answered { is_being_read: false, .. } => Needs::default(),
-            // A key must go by the screen that its checkpoint was taken of, so later output is read afterwards.
-            Look::Answered { .. } => {
-                Needs { observation: true, scan: self.process.is_none() && !self.pane.is_dead, look: false }
-            }
+            Look::Answered {
+                is_being_read: false,
+                ..
+            } => Needs::default(),
+            // A key must go by the screen that its checkpoint was taken of, so later output is read
+            // afterwards.
+            Look::Answered { .. } => Needs {
+                observation: true,
+                scan: self.process.is_none() && !self.pane.is_dead,
+                look: false,
+            },
             _ => {
-                let has_output = self.emulation.as_ref().is_some_and(|emulation| emulation.throttle.due().is_some());
-                Needs { observation: !has_output || self.read_screen(now) != Change::NeedsFiles, ..Needs::default() }
+                let has_output = self
+                    .emulation
+                    .as_ref()
+                    .is_some_and(|emulation| emulation.throttle.due().is_some());
+                Needs {
+                    observation: !has_output || self.read_screen(now) != Change::NeedsFiles,
+                    ..Needs::default()
+                }
             }
         }
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(super) fn next_deadline(&self) -> Option<Moment> {
         let emulation = self.emulation.as_ref();
-        let read_at = emulation.filter(|_| self.files.is_some()).and_then(|emulation| emulation.throttle.due());
-        let timers = [read_at, emulation.and_then(|emulation| emulation.reseed_at), self.read.again_at, self.read.scan_at];
+        let read_at = emulation
+            .filter(|_| self.files.is_some())
+            .and_then(|emulation| emulation.throttle.due());
+        let timers = [
+            read_at,
+            emulation.and_then(|emulation| emulation.reseed_at),
+            self.read.again_at,
+            self.read.scan_at,
+        ];
         timers.into_iter().flatten().min()
     }
 
-    /// With `is_awaited`, someone waits for the status, so output is read as soon as its frame is whole.
-    pub fn handle_deadlines(&mut self, is_awaited: bool, now: Moment) -> Needs {
+    /// With `is_awaited`, someone waits for the status, so output is read as soon as its frame is
+    /// whole.
+    pub(super) fn handle_deadlines(&mut self, is_awaited: bool, now: Moment) -> Needs {
         let is_due = |timer: &mut Option<Moment>| timer.take_if(|at| now >= *at).is_some();
         self.read.is_wanted |= is_due(&mut self.read.again_at);
-        let mut needs = Needs { scan: is_due(&mut self.read.scan_at), ..Needs::default() };
-        let Some(emulation) = &mut self.emulation else { return needs };
+        let mut needs = Needs {
+            scan: is_due(&mut self.read.scan_at),
+            ..Needs::default()
+        };
+        let Some(emulation) = &mut self.emulation else {
+            return needs;
+        };
         if is_awaited {
             emulation.throttle.hasten();
         }
@@ -240,9 +297,18 @@ impl WatchedPane {
         needs
     }
 
-    /// `None` while the files are being read, or are about to be after a look. An observation follows that.
-    pub fn observe(&mut self, server: ServerId) -> Option<Box<Observation>> {
-        let files = self.files.as_ref().filter(|_| !matches!(self.look, Look::Answered { is_being_read: false, .. }))?;
+    /// `None` while the files are being read, or are about to be after a look. An observation
+    /// follows that.
+    pub(super) fn observe(&mut self, server: ServerId) -> Option<Box<Observation>> {
+        let files = self.files.as_ref().filter(|_| {
+            !matches!(
+                self.look,
+                Look::Answered {
+                    is_being_read: false,
+                    ..
+                }
+            )
+        })?;
         self.checkpoint = match std::mem::take(&mut self.look) {
             Look::Answered { checkpoint, .. } => checkpoint,
             other => {
@@ -250,7 +316,13 @@ impl WatchedPane {
                 None
             }
         };
-        let (pane, takes_keys) = (&self.pane, files.file.as_ref().is_none_or(|file| file.driver == Driver::Terminal));
+        let (pane, takes_keys) = (
+            &self.pane,
+            files
+                .file
+                .as_ref()
+                .is_none_or(|file| file.driver == Driver::Terminal),
+        );
         let facts = Facts {
             reading: self.reading(),
             pane: PaneFacts {
@@ -284,39 +356,58 @@ impl WatchedPane {
         }))
     }
 
-    pub fn take_checkpoint(&mut self) -> Option<Checkpoint> {
+    pub(super) fn take_checkpoint(&mut self) -> Option<Checkpoint> {
         self.checkpoint.take()
     }
 
-    pub fn last_frame(&self) -> LastFrame {
-        // Without a stream the cells may be old, and a pane is also let go of while its process lives.
-        let is_final = (self.is_streamed || self.pane.is_dead) && self.claude.id.look_up().is_none();
+    pub(super) fn last_frame(&self) -> LastFrame {
+        // Without a stream the cells may be old, and a pane is also let go of while its process
+        // lives.
+        let is_final =
+            (self.is_streamed || self.pane.is_dead) && self.claude.id.look_up().is_none();
         let of = |emulation: &Emulation| LastFrame {
             exit_screen: emulation.exit_screen(),
             mode: is_final.then(|| emulation.mode()).flatten(),
         };
-        contain(|| self.emulation.as_ref().map(of)).flatten().unwrap_or_default()
+        contain(|| self.emulation.as_ref().map(of))
+            .flatten()
+            .unwrap_or_default()
     }
 
     fn reading(&self) -> Reading {
-        self.emulation.as_ref().map(|emulation| emulation.reading).unwrap_or_default()
+        self.emulation
+            .as_ref()
+            .map(|emulation| emulation.reading)
+            .unwrap_or_default()
     }
 
     fn read_screen(&mut self, now: Moment) -> Change {
-        let Some(old) = contain(|| self.emulation.as_mut().map(|emulation| emulation.read(now))).flatten() else {
+        let Some(old) =
+            contain(|| self.emulation.as_mut().map(|emulation| emulation.read(now))).flatten()
+        else {
             self.give_up();
             return Change::NeedsFiles;
         };
         self.note_footer(now);
         let new = self.reading();
-        let of_link = |it: Reading| (it.indicator(), it.notice.is_some(), it.last_link_event.map(|found| found.value));
+        let of_link = |it: Reading| {
+            (
+                it.indicator(),
+                it.notice.is_some(),
+                it.last_link_event.map(|found| found.value),
+            )
+        };
         let has_stalled = |it: Reading| it.work() == Some(Work::Stalled);
         // The transcript must be heard together with the screen on these.
         if of_link(new) != of_link(old) || (has_stalled(new) && !has_stalled(old)) {
             self.read.is_wanted = true;
             return Change::NeedsFiles;
         }
-        if new == old { Change::None } else { Change::Screen }
+        if new == old {
+            Change::None
+        } else {
+            Change::Screen
+        }
     }
 
     fn note_footer(&mut self, now: Moment) {
@@ -324,7 +415,8 @@ impl WatchedPane {
         self.footer_watched_since = is_watched.then(|| self.footer_watched_since.unwrap_or(now));
     }
 
-    /// After a panic the pane is left alone until a later look succeeds. The read brings the observation that says so.
+    /// After a panic the pane is left alone until a later look succeeds. The read brings the
+    /// observation that says so.
     fn give_up(&mut self) {
         self.lose_stream();
         (self.emulation, self.has_fault, self.read.is_wanted) = (None, true, true);
@@ -349,14 +441,20 @@ mod tests {
 
     fn looked_at() -> WatchedPane {
         let process = host::process(std::process::id()).unwrap();
-        let claude = Claude { id: process.id, config_dir: "/nowhere".into() };
+        let claude = Claude {
+            id: process.id,
+            config_dir: "/nowhere".into(),
+        };
         let mut pane = WatchedPane::new(Pane::default(), claude, process.id.pid, Some(process));
         look(&mut pane);
         pane
     }
 
     fn look(pane: &mut WatchedPane) {
-        let seed = Seed { size: Size::new(80, 24).unwrap(), paint: Vec::new() };
+        let seed = Seed {
+            size: Size::new(80, 24).unwrap(),
+            paint: Vec::new(),
+        };
         pane.handle_look(Some(&seed), true, None, Moment::ZERO);
     }
 

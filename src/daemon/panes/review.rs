@@ -1,4 +1,5 @@
-//! Finds which of a server's panes run Claude Code now. It walks processes, so it runs off the loop.
+//! Finds which of a server's panes run Claude Code now. It walks processes, so it runs off the
+//! loop.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +9,13 @@ use crate::core::KeptPane;
 use crate::host::{self, Process, ProcessId};
 use crate::tmux::{Listing, PaneId};
 
-pub struct Review {
+pub(crate) struct Review {
     pub server: Option<ProcessId>,
     pub kept_pane: Option<KeptPane>,
     pub occupants: BTreeMap<PaneId, Occupant>,
 }
 
-pub struct Occupant {
+pub(crate) struct Occupant {
     pub claude: Claude,
     pub file_pid: u32,
     pub process: Option<Process>,
@@ -26,34 +27,49 @@ struct Lead {
     pid: u32,
     is_dead: bool,
     known: Option<(Claude, u32)>,
-    /// The known process had a session file in this very shell, so it is the one for as long as it is in front.
+    /// The known process had a session file in this very shell, so it is the one for as long as it
+    /// is in front.
     is_trusted: bool,
 }
 
 /// With `finds_sessions` off, only the server and our own pane are looked up.
-pub fn job(
+pub(super) fn job(
     listing: &Listing,
     watched: &BTreeMap<PaneId, WatchedPane>,
     finds_sessions: bool,
 ) -> impl FnOnce() -> Review + use<> {
-    let leads = listing.panes.values().filter(|_| finds_sessions).map(|pane| {
-        let old = watched.get(&pane.id);
-        Lead {
-            id: pane.id,
-            pid: pane.pid,
-            is_dead: pane.is_dead,
-            known: old.map(|old| (old.claude.clone(), old.file_pid)),
-            is_trusted: old.is_some_and(|old| old.has_file() && old.pane.pid == pane.pid),
-        }
-    });
+    let leads = listing
+        .panes
+        .values()
+        .filter(|_| finds_sessions)
+        .map(|pane| {
+            let old = watched.get(&pane.id);
+            Lead {
+                id: pane.id,
+                pid: pane.pid,
+                is_dead: pane.is_dead,
+                known: old.map(|old| (old.claude.clone(), old.file_pid)),
+                is_trusted: old.is_some_and(|old| old.has_file() && old.pane.pid == pane.pid),
+            }
+        });
     let (leads, server): (Vec<Lead>, _) = (leads.collect(), listing.server.pid);
-    let kept = listing.panes.values().find(|pane| pane.is_kept).map(|pane| (pane.id, pane.pid, pane.is_dead));
+    let kept = listing
+        .panes
+        .values()
+        .find(|pane| pane.is_kept)
+        .map(|pane| (pane.id, pane.pid, pane.is_dead));
     move || {
         let id_of = |pid| host::process(pid).map(|process| process.id);
         Review {
             server: id_of(server),
-            kept_pane: kept.map(|(id, pid, is_dead)| KeptPane { id, process: id_of(pid).filter(|_| !is_dead) }),
-            occupants: leads.into_iter().filter_map(|lead| Some((lead.id, occupant(lead)?))).collect(),
+            kept_pane: kept.map(|(id, pid, is_dead)| KeptPane {
+                id,
+                process: id_of(pid).filter(|_| !is_dead),
+            }),
+            occupants: leads
+                .into_iter()
+                .filter_map(|lead| Some((lead.id, occupant(lead)?)))
+                .collect(),
         }
     }
 }
@@ -62,11 +78,24 @@ fn occupant(lead: Lead) -> Option<Occupant> {
     if let Some((claude, file_pid)) = lead.known {
         let process = claude.id.look_up();
         // A dead pane stays its last process's, whose last frame it shows.
-        if lead.is_dead || (lead.is_trusted && process.is_some_and(|process| process.is_foreground)) {
-            return Some(Occupant { claude, file_pid, process });
+        if lead.is_dead || (lead.is_trusted && process.is_some_and(|process| process.is_foreground))
+        {
+            return Some(Occupant {
+                claude,
+                file_pid,
+                process,
+            });
         }
     }
-    let claude = if lead.is_dead { None } else { process::find(lead.pid) }?;
+    let claude = if lead.is_dead {
+        None
+    } else {
+        process::find(lead.pid)
+    }?;
     let pid = claude.id.pid;
-    Some(Occupant { file_pid: host::inner_pid(pid).unwrap_or(pid), process: claude.id.look_up(), claude })
+    Some(Occupant {
+        file_pid: host::inner_pid(pid).unwrap_or(pid),
+        process: claude.id.look_up(),
+        claude,
+    })
 }

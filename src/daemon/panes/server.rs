@@ -9,17 +9,17 @@ use super::review::{self, Review};
 use super::session_files::SessionFiles;
 use crate::claude::LANDMARKS;
 use crate::core::{Delivery, Event, Moment, PaneAddress, ServerListing, ServerNews, Socket};
+use crate::daemon::Role;
 use crate::daemon::executor::Events;
 use crate::daemon::inbox::Input;
 use crate::daemon::setup::Setup;
-use crate::daemon::Role;
 use crate::host::{self, ProcessId};
 use crate::tmux::{self, Claim, Feed, Listing, PaneId, own};
 
 /// tmux is asked at least this often, counted in rescans.
 const RESCANS_PER_SCAN: u32 = 20;
 
-pub enum ServerInput {
+pub(crate) enum ServerInput {
     /// The number is that of the connection, so that a late event from an earlier one is dropped.
     Tmux(usize, tmux::Event),
     /// In this and the next, `None` means that the job panicked.
@@ -29,7 +29,7 @@ pub enum ServerInput {
     Closed,
 }
 
-pub struct Server {
+pub(super) struct Server {
     key: ServerKey,
     pub socket: Socket,
     connection: (usize, tmux::Server),
@@ -66,14 +66,14 @@ struct Reviewing {
 }
 
 impl ServerInput {
-    pub fn is_output(&self) -> bool {
+    pub(crate) fn is_output(&self) -> bool {
         matches!(self, Self::Tmux(_, tmux::Event::Output(..)))
     }
 }
 
 impl Server {
     /// `connection` is a number that no other connection has had.
-    pub fn new(key: ServerKey, socket: Socket, connection: usize, setup: &Setup) -> Self {
+    pub(super) fn new(key: ServerKey, socket: Socket, connection: usize, setup: &Setup) -> Self {
         Self {
             connection: (connection, connect(key, &socket, connection, setup)),
             key,
@@ -89,8 +89,11 @@ impl Server {
         }
     }
 
-    pub fn reconnect(&mut self, connection: usize, setup: &Setup, events: &mut Events) {
-        self.connection = (connection, connect(self.key, &self.socket, connection, setup));
+    pub(super) fn reconnect(&mut self, connection: usize, setup: &Setup, events: &mut Events) {
+        self.connection = (
+            connection,
+            connect(self.key, &self.socket, connection, setup),
+        );
         self.lose_connection(events);
         for &pane in self.panes.keys() {
             events.push_back(Event::Pressed(self.address(pane), Delivery::Unknown));
@@ -98,37 +101,41 @@ impl Server {
         self.scan();
     }
 
-    pub fn send(&self, request: tmux::Request) {
+    pub(super) fn send(&self, request: tmux::Request) {
         self.connection.1.send(request);
     }
 
-    pub fn has_crashed(&self) -> bool {
+    pub(super) fn has_crashed(&self) -> bool {
         self.connection.1.has_crashed()
     }
 
-    pub fn disconnect(self) -> tokio::task::JoinHandle<()> {
+    pub(super) fn disconnect(self) -> tokio::task::JoinHandle<()> {
         self.connection.1.close()
     }
 
-    pub fn address(&self, pane: PaneId) -> PaneAddress {
-        PaneAddress { pane, socket: self.socket.clone() }
+    pub(super) fn address(&self, pane: PaneId) -> PaneAddress {
+        PaneAddress {
+            pane,
+            socket: self.socket.clone(),
+        }
     }
 
-    pub fn is_scanning(&self) -> bool {
+    pub(super) fn is_scanning(&self) -> bool {
         self.scan != Scan::None
     }
 
-    pub fn is_closing(&self) -> bool {
+    pub(super) fn is_closing(&self) -> bool {
         self.scan == Scan::AfterClosing
     }
 
     /// A server that has not been answering is not waited for.
-    pub fn is_settled(&self) -> bool {
-        self.error.is_some() || !(self.is_scanning() || self.panes.values().any(WatchedPane::awaits_first_look))
+    pub(super) fn is_settled(&self) -> bool {
+        self.error.is_some()
+            || !(self.is_scanning() || self.panes.values().any(WatchedPane::awaits_first_look))
     }
 
     /// The core hears only of a listing that is later than this call.
-    pub fn scan(&mut self) {
+    pub(super) fn scan(&mut self) {
         if !self.is_closing() {
             self.scan = Scan::AwaitsListing;
             self.send(tmux::Request::Scan);
@@ -136,32 +143,49 @@ impl Server {
     }
 
     /// Whether each pane runs a session that we know, and the server would announce another.
-    pub fn is_fully_known(&self) -> bool {
-        let Some((listing, Feed::Control)) = self.listing.as_ref().filter(|_| self.error.is_none()) else { return false };
-        let is_known = |id| self.panes.get(id).is_some_and(|pane| pane.is_in_front() && !pane.pane.has_other_typist);
+    pub(super) fn is_fully_known(&self) -> bool {
+        let Some((listing, Feed::Control)) = self.listing.as_ref().filter(|_| self.error.is_none())
+        else {
+            return false;
+        };
+        let is_known = |id| {
+            self.panes
+                .get(id)
+                .is_some_and(|pane| pane.is_in_front() && !pane.pane.has_other_typist)
+        };
         !listing.panes.is_empty() && listing.panes.keys().all(is_known)
     }
 
-    pub fn may_have_old_names(&self, setup: &Setup, now: Moment) -> bool {
-        matches!(self.listing, Some((_, Feed::Tap))) && self.error.is_none() && now >= self.listed_at + setup.settings.rescan
+    pub(super) fn may_have_old_names(&self, setup: &Setup, now: Moment) -> bool {
+        matches!(self.listing, Some((_, Feed::Tap)))
+            && self.error.is_none()
+            && now >= self.listed_at + setup.settings.rescan
     }
 
-    /// Asking tmux costs more than all else that an idle watcher does, and a pane cannot come or go unless a child of
-    /// the server does.
-    pub fn rescan(&mut self, signs: ServerSigns, setup: &Setup, now: Moment) {
+    /// Asking tmux costs more than all else that an idle watcher does, and a pane cannot come or go
+    /// unless a child of the server does.
+    pub(super) fn rescan(&mut self, signs: ServerSigns, setup: &Setup, now: Moment) {
         let has_same_panes = !signs.children.is_empty() && signs.children == self.children;
         let is_recent = now < self.listed_at + setup.settings.rescan * RESCANS_PER_SCAN;
         self.children = signs.children;
-        if has_same_panes && is_recent && signs.has_socket && self.error.is_none() && setup.role == Role::Watch {
+        if has_same_panes
+            && is_recent
+            && signs.has_socket
+            && self.error.is_none()
+            && setup.role == Role::Watch
+        {
             self.start_review(setup);
         } else {
             self.send(tmux::Request::Scan);
         }
     }
 
-    pub fn close(&mut self, setup: &Setup) {
+    pub(super) fn close(&mut self, setup: &Setup) {
         self.scan = Scan::AfterClosing;
-        let (key, closing) = (self.key, own::close(setup.settings.tmux.clone(), self.socket.to_path_buf()));
+        let (key, closing) = (
+            self.key,
+            own::close(setup.settings.tmux.clone(), self.socket.to_path_buf()),
+        );
         setup.inbox.expect(async move {
             closing.await;
             Input::Server(key, ServerInput::Closed)
@@ -169,7 +193,7 @@ impl Server {
     }
 
     /// Returns false if a look is on its way already.
-    pub fn look(&mut self, id: PaneId, for_keys: bool) -> bool {
+    pub(super) fn look(&mut self, id: PaneId, for_keys: bool) -> bool {
         let is_new = self.panes.get_mut(&id).is_some_and(WatchedPane::begin_look);
         if is_new {
             self.send(tmux::Request::Look { pane: id, for_keys });
@@ -177,37 +201,62 @@ impl Server {
         is_new
     }
 
-    pub fn read_files(&mut self, id: PaneId, setup: &Setup) {
+    pub(super) fn read_files(&mut self, id: PaneId, setup: &Setup) {
         if let Some(pane) = self.panes.get_mut(&id) {
             pane.want_files();
             start_read(self.key, pane, setup);
         }
     }
 
-    pub fn set_recorded(&mut self, panes: BTreeSet<PaneId>) {
+    pub(super) fn set_recorded(&mut self, panes: BTreeSet<PaneId>) {
         if panes != self.recorded {
             self.recorded = panes;
             self.follow();
         }
     }
 
-    pub fn observe(&mut self, id: PaneId, events: &mut Events) {
+    pub(super) fn observe(&mut self, id: PaneId, events: &mut Events) {
         if let Some((listing, _)) = &self.listing
-            && let Some(seen) = self.panes.get_mut(&id).and_then(|pane| pane.observe(listing.server))
+            && let Some(seen) = self
+                .panes
+                .get_mut(&id)
+                .and_then(|pane| pane.observe(listing.server))
         {
             events.push_back(Event::Observed(self.address(id), seen));
         }
     }
 
-    pub fn handle_deadlines(&mut self, is_awaited: bool, setup: &Setup, events: &mut Events, now: Moment) {
-        let is_due = |pane: &WatchedPane| pane.next_deadline().is_some_and(|at| is_awaited || now >= at);
-        let due: Vec<PaneId> = self.panes.iter().filter(|(_, pane)| is_due(pane)).map(|(&id, _)| id).collect();
+    pub(super) fn handle_deadlines(
+        &mut self,
+        is_awaited: bool,
+        setup: &Setup,
+        events: &mut Events,
+        now: Moment,
+    ) {
+        let is_due = |pane: &WatchedPane| {
+            pane.next_deadline()
+                .is_some_and(|at| is_awaited || now >= at)
+        };
+        let due: Vec<PaneId> = self
+            .panes
+            .iter()
+            .filter(|(_, pane)| is_due(pane))
+            .map(|(&id, _)| id)
+            .collect();
         for id in due {
-            self.work_on(id, setup, events, |pane| pane.handle_deadlines(is_awaited, now));
+            self.work_on(id, setup, events, |pane| {
+                pane.handle_deadlines(is_awaited, now)
+            });
         }
     }
 
-    pub fn handle(&mut self, input: ServerInput, setup: &Setup, events: &mut Events, now: Moment) {
+    pub(super) fn handle(
+        &mut self,
+        input: ServerInput,
+        setup: &Setup,
+        events: &mut Events,
+        now: Moment,
+    ) {
         match input {
             ServerInput::Tmux(connection, event) if connection == self.connection.0 => {
                 self.handle_tmux(event, setup, events, now);
@@ -229,7 +278,7 @@ impl Server {
     }
 
     /// Tells the core that every pane has gone.
-    pub fn vacate_all(&mut self, events: &mut Events) {
+    pub(super) fn vacate_all(&mut self, events: &mut Events) {
         for pane in std::mem::take(&mut self.panes).into_values() {
             self.report_departure(&pane, events);
         }
@@ -241,14 +290,25 @@ impl Server {
                 pane.feed(&bytes, now);
                 Needs::default()
             }),
-            tmux::Event::Listing(listing, feed) => self.handle_listing(listing, feed, setup, events, now),
+            tmux::Event::Listing(listing, feed) => {
+                self.handle_listing(listing, feed, setup, events, now)
+            }
             tmux::Event::Down { error, gone } => self.handle_down(error, gone, setup, events),
             tmux::Event::StreamEnded(id) => self.work_on(id, setup, events, |pane| {
                 pane.lose_stream();
                 Needs::default()
             }),
-            tmux::Event::Seen { pane: seen, seed, is_streamed, checkpoint } => {
-                if let Some(listed) = self.listing.as_mut().and_then(|(listing, _)| listing.panes.get_mut(&seen.id)) {
+            tmux::Event::Seen {
+                pane: seen,
+                seed,
+                is_streamed,
+                checkpoint,
+            } => {
+                if let Some(listed) = self
+                    .listing
+                    .as_mut()
+                    .and_then(|(listing, _)| listing.panes.get_mut(&seen.id))
+                {
                     listed.clone_from(&seen);
                 }
                 self.work_on(seen.id, setup, events, |pane| {
@@ -275,8 +335,16 @@ impl Server {
     }
 
     /// Does something to a pane, and then whatever that calls for.
-    fn work_on(&mut self, id: PaneId, setup: &Setup, events: &mut Events, work: impl FnOnce(&mut WatchedPane) -> Needs) {
-        let Some(needs) = self.panes.get_mut(&id).map(work) else { return };
+    fn work_on(
+        &mut self,
+        id: PaneId,
+        setup: &Setup,
+        events: &mut Events,
+        work: impl FnOnce(&mut WatchedPane) -> Needs,
+    ) {
+        let Some(needs) = self.panes.get_mut(&id).map(work) else {
+            return;
+        };
         if needs.observation {
             self.observe(id, events);
         }
@@ -291,10 +359,25 @@ impl Server {
         }
     }
 
-    fn handle_listing(&mut self, listing: Listing, feed: Feed, setup: &Setup, events: &mut Events, now: Moment) {
-        if self.listing.as_ref().is_none_or(|(known, _)| known.server != listing.server) {
+    fn handle_listing(
+        &mut self,
+        listing: Listing,
+        feed: Feed,
+        setup: &Setup,
+        events: &mut Events,
+        now: Moment,
+    ) {
+        if self
+            .listing
+            .as_ref()
+            .is_none_or(|(known, _)| known.server != listing.server)
+        {
             if setup.role == Role::Watch {
-                tracing::info!("watching {} (tmux {}) through the {feed} feed", self.socket.display(), listing.version);
+                tracing::info!(
+                    "watching {} (tmux {}) through the {feed} feed",
+                    self.socket.display(),
+                    listing.version
+                );
             }
             // Pane ids start again with each server.
             self.vacate_all(events);
@@ -310,9 +393,15 @@ impl Server {
     fn start_review(&mut self, setup: &Setup) {
         if let Some((listing, _)) = self.listing.as_ref().filter(|_| !self.review.is_under_way) {
             self.review.is_under_way = true;
-            let review = setup.lanes.reads.run(review::job(listing, &self.panes, setup.role != Role::Record));
+            let review = setup.lanes.reads.run(review::job(
+                listing,
+                &self.panes,
+                setup.role != Role::Record,
+            ));
             let key = self.key;
-            setup.inbox.expect(async move { Input::Server(key, ServerInput::Reviewed(review.await.map(Box::new))) });
+            setup.inbox.expect(async move {
+                Input::Server(key, ServerInput::Reviewed(review.await.map(Box::new)))
+            });
         }
     }
 
@@ -322,7 +411,12 @@ impl Server {
             return self.start_review(setup);
         }
         let Some(mut review) = review else {
-            return self.handle_down("panekeep has met a bug; see the watcher's log".into(), false, setup, events);
+            return self.handle_down(
+                "panekeep has met a bug; see the watcher's log".into(),
+                false,
+                setup,
+                events,
+            );
         };
         if self.error.is_some() {
             return;
@@ -343,25 +437,49 @@ impl Server {
                 is_empty: listing.panes.values().all(|pane| pane.is_dead),
                 ends_with_one_close: listing.ends_with_one_close(),
             };
-            events.push_back(Event::Server(self.socket.clone(), ServerNews::Listed(listing)));
+            events.push_back(Event::Server(
+                self.socket.clone(),
+                ServerNews::Listed(listing),
+            ));
         }
     }
 
     fn update_panes(&mut self, review: &mut Review, setup: &Setup, events: &mut Events) {
-        let has_left = |id: &PaneId, pane: &mut WatchedPane| review.occupants.get(id).is_none_or(|it| it.claude != pane.claude);
+        let has_left = |id: &PaneId, pane: &mut WatchedPane| {
+            review
+                .occupants
+                .get(id)
+                .is_none_or(|it| it.claude != pane.claude)
+        };
         let departed: Vec<_> = self.panes.extract_if(.., has_left).collect();
         for (_, pane) in &departed {
             self.report_departure(pane, events);
         }
         let (mut stale, mut current) = (Vec::new(), Vec::new());
         for (id, occupant) in std::mem::take(&mut review.occupants) {
-            let Some(listed) = self.listing.as_ref().and_then(|(listing, _)| listing.panes.get(&id)) else { continue };
+            let Some(listed) = self
+                .listing
+                .as_ref()
+                .and_then(|(listing, _)| listing.panes.get(&id))
+            else {
+                continue;
+            };
             let pane = self.panes.entry(id).or_insert_with(|| {
-                WatchedPane::new(listed.clone(), occupant.claude, occupant.file_pid, occupant.process)
+                WatchedPane::new(
+                    listed.clone(),
+                    occupant.claude,
+                    occupant.file_pid,
+                    occupant.process,
+                )
             });
             pane.set_process(occupant.process);
             let has_moved = (pane.pane.size, &pane.pane.place) != (listed.size, &listed.place);
-            if has_moved || !pane.is_streamed() { &mut stale } else { &mut current }.push(id);
+            if has_moved || !pane.is_streamed() {
+                &mut stale
+            } else {
+                &mut current
+            }
+            .push(id);
             pane.pane.clone_from(listed);
         }
         if self.review.is_listing_new || !stale.is_empty() || !departed.is_empty() {
@@ -388,7 +506,10 @@ impl Server {
             self.vacate_all(events);
             ServerNews::Gone
         } else {
-            if setup.role == Role::Watch && !self.is_closing() && self.error.as_ref() != Some(&error) {
+            if setup.role == Role::Watch
+                && !self.is_closing()
+                && self.error.as_ref() != Some(&error)
+            {
                 tracing::warn!("{}: {error}", self.socket.display());
             }
             self.error = Some(error.clone());
@@ -403,32 +524,44 @@ impl Server {
 
     fn lose_connection(&mut self, events: &mut Events) {
         for id in self.panes.keys().copied().collect::<Vec<_>>() {
-            self.panes.entry(id).and_modify(WatchedPane::lose_connection);
+            self.panes
+                .entry(id)
+                .and_modify(WatchedPane::lose_connection);
             self.observe(id, events);
         }
     }
 
     fn report_departure(&self, pane: &WatchedPane, events: &mut Events) {
         let address = self.address(pane.pane.id);
-        events.extend([Event::LastFrame(address.clone(), pane.last_frame()), Event::PaneGone(address)]);
+        events.extend([
+            Event::LastFrame(address.clone(), pane.last_frame()),
+            Event::PaneGone(address),
+        ]);
     }
 
     /// Tells tmux whose output we want.
     fn follow(&self) {
-        self.send(tmux::Request::Follow(self.panes.keys().chain(&self.recorded).copied().collect()));
+        self.send(tmux::Request::Follow(
+            self.panes.keys().chain(&self.recorded).copied().collect(),
+        ));
     }
 }
 
 fn start_read(key: ServerKey, pane: &mut WatchedPane, setup: &Setup) {
     if let Some(job) = pane.take_read() {
         let (id, process, read) = (pane.pane.id, pane.claude.id, setup.lanes.reads.run(job));
-        setup.inbox.expect(async move { Input::Server(key, ServerInput::FilesRead(id, process, read.await)) });
+        setup.inbox.expect(async move {
+            Input::Server(key, ServerInput::FilesRead(id, process, read.await))
+        });
     }
 }
 
 fn connect(key: ServerKey, socket: &Socket, connection: usize, setup: &Setup) -> tmux::Server {
     let (role, is_ours) = (setup.role, setup.paths.owner_of(socket).is_some());
-    let us = role.holds_lock().then(|| host::process(std::process::id())).flatten();
+    let us = role
+        .holds_lock()
+        .then(|| host::process(std::process::id()))
+        .flatten();
     let options = tmux::Options {
         program: setup.settings.tmux.clone(),
         feed: match role {
@@ -438,9 +571,18 @@ fn connect(key: ServerKey, socket: &Socket, connection: usize, setup: &Setup) ->
         },
         helper: setup.program.clone(),
         landmarks: LANDMARKS,
-        claim: us.map(|us| Claim { process: us.id, is_owner: is_ours, is_eager: role == Role::Watch }),
+        claim: us.map(|us| Claim {
+            process: us.id,
+            is_owner: is_ours,
+            is_eager: role == Role::Watch,
+        }),
     };
     let inbox = setup.inbox.clone();
     let emit = move |event| inbox.send(Input::Server(key, ServerInput::Tmux(connection, event)));
-    tmux::Server::spawn(socket.to_path_buf(), setup.paths.meeting_point(connection), options, emit)
+    tmux::Server::spawn(
+        socket.to_path_buf(),
+        setup.paths.meeting_point(connection),
+        options,
+        emit,
+    )
 }

@@ -9,7 +9,8 @@ use super::pane::WatchedPane;
 use super::server::Server;
 use super::{CensusResult, Need, ServerInput};
 use crate::core::{
-    Attention, Delivery, Event, LastFrame, Moment, PaneAddress, Permit, Refusal, Revision, ServerNews, Socket, pane_names,
+    Attention, Delivery, Event, LastFrame, Moment, PaneAddress, Permit, Refusal, Revision,
+    ServerNews, Socket, pane_names,
 };
 use crate::daemon::executor::Events;
 use crate::daemon::setup::Setup;
@@ -18,24 +19,32 @@ use crate::tmux::{self, Listing, PaneId};
 
 /// It is never reused, so that a late input cannot reach another server.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ServerKey(usize);
+pub(crate) struct ServerKey(usize);
 
 #[derive(Default)]
-pub struct Servers {
+pub(crate) struct Servers {
     servers: BTreeMap<ServerKey, Server>,
     keys: BTreeMap<Socket, ServerKey>,
     last_connection: usize,
 }
 
 impl Servers {
-    pub fn handle(&mut self, key: ServerKey, input: ServerInput, setup: &Setup, events: &mut Events, now: Moment) {
+    pub(crate) fn handle(
+        &mut self,
+        key: ServerKey,
+        input: ServerInput,
+        setup: &Setup,
+        events: &mut Events,
+        now: Moment,
+    ) {
         if let Some(server) = self.servers.get_mut(&key) {
             server.handle(input, setup, events, now);
         }
     }
 
-    /// Follows the servers that a census has found, and looks again at those that its needs call for.
-    pub fn handle_census(
+    /// Follows the servers that a census has found, and looks again at those that its needs call
+    /// for.
+    pub(crate) fn handle_census(
         &mut self,
         found: &mut CensusResult,
         needs: &BTreeSet<Need>,
@@ -43,25 +52,44 @@ impl Servers {
         events: &mut Events,
         now: Moment,
     ) {
-        // A server that we found through a session stays, and so does one whose socket was deleted under it.
+        // A server that we found through a session stays, and so does one whose socket was deleted
+        // under it.
         let is_wanted = |server: &Server| {
-            server.is_scanning() || found.sockets.contains(&*server.socket) || (setup.finds_all() && server.listing.is_some())
+            server.is_scanning()
+                || found.sockets.contains(&*server.socket)
+                || (setup.finds_all() && server.listing.is_some())
         };
-        let unwanted = self.servers.values().filter(|server| !is_wanted(server)).map(|server| server.socket.clone());
+        let unwanted = self
+            .servers
+            .values()
+            .filter(|server| !is_wanted(server))
+            .map(|server| server.socket.clone());
         for socket in unwanted.collect::<Vec<_>>() {
             self.drop_server(&socket, events);
         }
         for (key, server) in &mut self.servers {
-            let has_changed = |pane: &mut WatchedPane| found.in_panes.get(&pane.claude.id).is_some_and(|&it| pane.set_process(it));
-            let changed: Vec<PaneId> = server.panes.iter_mut().filter_map(|(&id, pane)| has_changed(pane).then_some(id)).collect();
+            let has_changed = |pane: &mut WatchedPane| {
+                found
+                    .in_panes
+                    .get(&pane.claude.id)
+                    .is_some_and(|&it| pane.set_process(it))
+            };
+            let changed: Vec<PaneId> = server
+                .panes
+                .iter_mut()
+                .filter_map(|(&id, pane)| has_changed(pane).then_some(id))
+                .collect();
             for id in changed {
                 server.observe(id, events);
             }
-            let Some(signs) = found.servers.remove(key) else { continue };
+            let Some(signs) = found.servers.remove(key) else {
+                continue;
+            };
             if server.has_crashed() && needs.contains(&Need::Rescan) {
                 self.last_connection += 1;
                 server.reconnect(self.last_connection, setup, events);
-            } else if (needs.contains(&Need::NewSessions) && !(signs.has_socket && server.is_fully_known()))
+            } else if (needs.contains(&Need::NewSessions)
+                && !(signs.has_socket && server.is_fully_known()))
                 || (needs.contains(&Need::Names) && server.may_have_old_names(setup, now))
             {
                 // A connection that has crashed would never answer.
@@ -73,7 +101,12 @@ impl Servers {
                 server.rescan(signs, setup, now);
             }
         }
-        for socket in found.sockets.iter().filter(|socket| !self.keys.contains_key(socket.as_path())).collect::<Vec<_>>() {
+        for socket in found
+            .sockets
+            .iter()
+            .filter(|socket| !self.keys.contains_key(socket.as_path()))
+            .collect::<Vec<_>>()
+        {
             let socket = Socket::from(socket.as_path());
             self.scan(&socket, setup, events);
             events.push_back(Event::Server(socket, ServerNews::Scanning));
@@ -85,7 +118,7 @@ impl Servers {
         }
     }
 
-    pub fn scan(&mut self, socket: &Socket, setup: &Setup, events: &mut Events) {
+    pub(crate) fn scan(&mut self, socket: &Socket, setup: &Setup, events: &mut Events) {
         self.last_connection += 1;
         let connection = self.last_connection;
         match self.at_mut(socket) {
@@ -94,14 +127,18 @@ impl Servers {
             None => {
                 let key = ServerKey(connection);
                 self.keys.insert(socket.clone(), key);
-                self.servers.insert(key, Server::new(key, socket.clone(), connection, setup));
+                self.servers
+                    .insert(key, Server::new(key, socket.clone(), connection, setup));
             }
         }
     }
 
     /// Ends a server of ours, or removes the socket of one that has ended.
-    pub fn close_server(&mut self, socket: &Socket, setup: &Setup, events: &mut Events) {
-        match self.at_mut(socket).filter(|server| server.listing.is_some()) {
+    pub(crate) fn close_server(&mut self, socket: &Socket, setup: &Setup, events: &mut Events) {
+        match self
+            .at_mut(socket)
+            .filter(|server| server.listing.is_some())
+        {
             Some(server) => server.close(setup),
             None => {
                 _ = std::fs::remove_file(socket);
@@ -110,7 +147,7 @@ impl Servers {
         }
     }
 
-    pub fn reconnect_all(&mut self, setup: &Setup, events: &mut Events) {
+    pub(crate) fn reconnect_all(&mut self, setup: &Setup, events: &mut Events) {
         for server in self.servers.values_mut() {
             self.last_connection += 1;
             server.reconnect(self.last_connection, setup, events);
@@ -118,53 +155,81 @@ impl Servers {
     }
 
     /// Each of these ends once nothing of ours is left in its server.
-    pub fn close_all(&mut self) -> impl Iterator<Item = JoinHandle<()>> + use<> {
-        std::mem::take(self).servers.into_values().map(Server::disconnect)
+    pub(crate) fn close_all(&mut self) -> impl Iterator<Item = JoinHandle<()>> + use<> {
+        std::mem::take(self)
+            .servers
+            .into_values()
+            .map(Server::disconnect)
     }
 
-    pub fn look(&mut self, address: &PaneAddress, for_keys: bool) {
+    pub(crate) fn look(&mut self, address: &PaneAddress, for_keys: bool) {
         if let Some(server) = self.at_mut(&address.socket) {
             server.look(address.pane, for_keys);
         }
     }
 
-    pub fn read_files(&mut self, address: &PaneAddress, setup: &Setup) {
+    pub(crate) fn read_files(&mut self, address: &PaneAddress, setup: &Setup) {
         if let Some(server) = self.at_mut(&address.socket) {
             server.read_files(address.pane, setup);
         }
     }
 
-    pub fn attend(&mut self, address: &PaneAddress, attention: Attention) {
+    pub(crate) fn attend(&mut self, address: &PaneAddress, attention: Attention) {
         if let Some(pane) = self.pane_mut(address) {
             pane.attention = attention;
         }
     }
 
-    /// Holds the keys back until `release_press`, with the checkpoint of the look that allowed them.
-    pub fn hold_press(&mut self, address: PaneAddress, revision: Revision, permit: Permit, events: &mut Events) {
-        match self.pane_mut(&address).and_then(|pane| Some((pane.take_checkpoint()?, pane))) {
+    /// Holds the keys back until `release_press`, with the checkpoint of the look that allowed
+    /// them.
+    pub(crate) fn hold_press(
+        &mut self,
+        address: PaneAddress,
+        revision: Revision,
+        permit: Permit,
+        events: &mut Events,
+    ) {
+        match self
+            .pane_mut(&address)
+            .and_then(|pane| Some((pane.take_checkpoint()?, pane)))
+        {
             Some((checkpoint, pane)) => pane.held_press = Some((revision, permit, checkpoint)),
             None => events.push_back(Event::Pressed(address, Delivery::Withheld)),
         }
     }
 
-    pub fn release_press(&mut self, revision: Revision, is_stored: bool, events: &mut Events) {
+    pub(crate) fn release_press(
+        &mut self,
+        revision: Revision,
+        is_stored: bool,
+        events: &mut Events,
+    ) {
         for server in self.servers.values_mut() {
-            let take = |(&id, pane): (_, &mut WatchedPane)| Some((id, pane.held_press.take_if(|held| held.0 == revision)?));
+            let take = |(&id, pane): (_, &mut WatchedPane)| {
+                Some((id, pane.held_press.take_if(|held| held.0 == revision)?))
+            };
             match server.panes.iter_mut().find_map(take) {
-                Some((_, (_, permit, checkpoint))) if is_stored => server.send(tmux::Request::Press(permit, checkpoint)),
-                Some((id, _)) => events.push_back(Event::Pressed(server.address(id), Delivery::Withheld)),
+                Some((_, (_, permit, checkpoint))) if is_stored => {
+                    server.send(tmux::Request::Press(permit, checkpoint))
+                }
+                Some((id, _)) => {
+                    events.push_back(Event::Pressed(server.address(id), Delivery::Withheld))
+                }
                 None => {}
             }
         }
     }
 
-    /// Returns whether the file belongs to a pane that we watch. Sessions in two sandboxes can have the same pid.
-    pub fn handle_session_file(&mut self, pid: u32, setup: &Setup) -> bool {
+    /// Returns whether the file belongs to a pane that we watch. Sessions in two sandboxes can have
+    /// the same pid.
+    pub(crate) fn handle_session_file(&mut self, pid: u32, setup: &Setup) -> bool {
         let mut is_known = false;
         for server in self.servers.values_mut() {
             let own = server.panes.iter().filter(|(_, pane)| pane.file_pid == pid);
-            for (id, is_streamed) in own.map(|(&id, pane)| (id, pane.is_streamed())).collect::<Vec<_>>() {
+            for (id, is_streamed) in own
+                .map(|(&id, pane)| (id, pane.is_streamed()))
+                .collect::<Vec<_>>()
+            {
                 is_known = true;
                 // A look reads the files too, unless one is on its way and has read them already.
                 if is_streamed || !server.look(id, false) {
@@ -175,52 +240,86 @@ impl Servers {
         is_known
     }
 
-    pub fn handle_deadlines(&mut self, is_awaited: bool, setup: &Setup, events: &mut Events, now: Moment) {
+    pub(crate) fn handle_deadlines(
+        &mut self,
+        is_awaited: bool,
+        setup: &Setup,
+        events: &mut Events,
+        now: Moment,
+    ) {
         for server in self.servers.values_mut() {
             server.handle_deadlines(is_awaited, setup, events, now);
         }
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         self.panes().filter_map(WatchedPane::next_deadline).min()
     }
 
     /// Whether every scan and every first look has been answered.
-    pub fn are_settled(&self) -> bool {
+    pub(crate) fn are_settled(&self) -> bool {
         self.servers.values().all(Server::is_settled)
     }
 
-    pub fn is_closing_one(&self) -> bool {
+    pub(crate) fn is_closing_one(&self) -> bool {
         self.servers.values().any(Server::is_closing)
     }
 
-    pub fn is_typing(&self) -> bool {
+    pub(crate) fn is_typing(&self) -> bool {
         self.panes().any(|pane| pane.held_press.is_some())
     }
 
-    pub fn processes(&self) -> BTreeSet<ProcessId> {
+    pub(crate) fn processes(&self) -> BTreeSet<ProcessId> {
         self.panes().map(|pane| pane.claude.id).collect()
     }
 
-    pub fn for_census(&self, wants_children: bool) -> Vec<(ServerKey, Socket, Option<u32>)> {
-        let pid = |server: &Server| server.listing.as_ref().filter(|_| wants_children).map(|(it, _)| it.server.pid);
-        self.servers.iter().map(|(&key, server)| (key, server.socket.clone(), pid(server))).collect()
+    pub(crate) fn for_census(&self, wants_children: bool) -> Vec<(ServerKey, Socket, Option<u32>)> {
+        let pid = |server: &Server| {
+            server
+                .listing
+                .as_ref()
+                .filter(|_| wants_children)
+                .map(|(it, _)| it.server.pid)
+        };
+        self.servers
+            .iter()
+            .map(|(&key, server)| (key, server.socket.clone(), pid(server)))
+            .collect()
     }
 
-    pub fn listing(&self, socket: &Path) -> Option<&Listing> {
-        self.at(socket)?.listing.as_ref().map(|(listing, _)| listing)
+    pub(crate) fn listing(&self, socket: &Path) -> Option<&Listing> {
+        self.at(socket)?
+            .listing
+            .as_ref()
+            .map(|(listing, _)| listing)
     }
 
-    pub fn last_frame(&self, socket: &Path, pane: PaneId) -> LastFrame {
+    pub(crate) fn last_frame(&self, socket: &Path, pane: PaneId) -> LastFrame {
         let is_over = |pane: &&WatchedPane| pane.claude.id.look_up().is_none();
-        self.at(socket).and_then(|server| server.panes.get(&pane)).filter(is_over).map(WatchedPane::last_frame).unwrap_or_default()
+        self.at(socket)
+            .and_then(|server| server.panes.get(&pane))
+            .filter(is_over)
+            .map(WatchedPane::last_frame)
+            .unwrap_or_default()
     }
 
     /// Finds a pane by its name or id whatever runs there, in these servers or with none in all.
-    pub fn find_any_pane(&self, target: &str, sockets: &[std::path::PathBuf]) -> Option<Result<PaneAddress, Refusal>> {
+    pub(crate) fn find_any_pane(
+        &self,
+        target: &str,
+        sockets: &[std::path::PathBuf],
+    ) -> Option<Result<PaneAddress, Refusal>> {
         let mut matches = Vec::new();
-        for server in self.servers.values().filter(|it| sockets.is_empty() || sockets.iter().any(|at| **at == *it.socket)) {
-            for pane in server.listing.iter().flat_map(|(listing, _)| listing.panes.values()) {
+        for server in self
+            .servers
+            .values()
+            .filter(|it| sockets.is_empty() || sockets.iter().any(|at| **at == *it.socket))
+        {
+            for pane in server
+                .listing
+                .iter()
+                .flat_map(|(listing, _)| listing.panes.values())
+            {
                 let names = pane_names(&pane.session, &pane.place, &server.socket);
                 if names.iter().any(|name| name == target) || pane.id.to_string() == target {
                     matches.push((server.address(pane.id), names[3].clone()));
@@ -229,43 +328,58 @@ impl Servers {
         }
         if matches.len() > 1 {
             let names = matches.into_iter().map(|(_, name)| name).collect();
-            return Some(Err(Refusal::Ambiguous { target: target.into(), names }));
+            return Some(Err(Refusal::Ambiguous {
+                target: target.into(),
+                names,
+            }));
         }
         matches.pop().map(|(address, _)| Ok(address))
     }
 
-    pub fn key_of(&self, socket: &Path) -> Option<ServerKey> {
+    pub(crate) fn key_of(&self, socket: &Path) -> Option<ServerKey> {
         self.keys.get(socket).copied()
     }
 
-    pub fn has_pane(&self, key: ServerKey, pane: PaneId) -> bool {
-        let listing = self.servers.get(&key).and_then(|server| server.listing.as_ref());
+    pub(crate) fn has_pane(&self, key: ServerKey, pane: PaneId) -> bool {
+        let listing = self
+            .servers
+            .get(&key)
+            .and_then(|server| server.listing.as_ref());
         listing.is_some_and(|(listing, _)| listing.panes.contains_key(&pane))
     }
 
     /// Follows these panes of the server too, whatever runs there.
-    pub fn set_recorded(&mut self, key: ServerKey, panes: BTreeSet<PaneId>) {
+    pub(crate) fn set_recorded(&mut self, key: ServerKey, panes: BTreeSet<PaneId>) {
         if let Some(server) = self.servers.get_mut(&key) {
             server.set_recorded(panes);
         }
     }
 
     /// Has the pane captured for someone who views it, even if a look is on its way.
-    pub fn capture(&self, key: ServerKey, pane: PaneId) {
+    pub(crate) fn capture(&self, key: ServerKey, pane: PaneId) {
         if let Some(server) = self.servers.get(&key) {
-            server.send(tmux::Request::Look { pane, for_keys: false });
+            server.send(tmux::Request::Look {
+                pane,
+                for_keys: false,
+            });
         }
     }
 
     fn drop_server(&mut self, socket: &Socket, events: &mut Events) {
-        if let Some(mut server) = self.keys.remove(socket).and_then(|key| self.servers.remove(&key)) {
+        if let Some(mut server) = self
+            .keys
+            .remove(socket)
+            .and_then(|key| self.servers.remove(&key))
+        {
             server.vacate_all(events);
         }
         events.push_back(Event::Server(socket.clone(), ServerNews::Dropped));
     }
 
     fn panes(&self) -> impl Iterator<Item = &WatchedPane> {
-        self.servers.values().flat_map(|server| server.panes.values())
+        self.servers
+            .values()
+            .flat_map(|server| server.panes.values())
     }
 
     fn at(&self, socket: &Path) -> Option<&Server> {

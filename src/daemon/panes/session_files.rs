@@ -11,7 +11,7 @@ use crate::daemon::clock;
 use crate::host::{self, Process};
 
 #[derive(Default)]
-pub struct SessionFiles {
+pub(crate) struct SessionFiles {
     pub file: Option<SessionFile>,
     /// The file is being rewritten, so `file` is out of date.
     pub is_torn: bool,
@@ -30,7 +30,7 @@ pub struct SessionFiles {
 
 /// What decides how much is worth reading.
 #[derive(Clone, Copy)]
-pub struct Occasion {
+pub(crate) struct Occasion {
     pub follows_look: bool,
     pub shows_active_link: bool,
     pub is_link_down: bool,
@@ -38,7 +38,7 @@ pub struct Occasion {
 }
 
 impl SessionFiles {
-    pub fn read(&mut self, claude: &Claude, occasion: Occasion) {
+    pub(crate) fn read(&mut self, claude: &Claude, occasion: Occasion) {
         let loaded = session_file::load(&claude.config_dir, claude.id);
         self.is_torn = matches!(loaded, Loaded::Torn);
         match loaded {
@@ -46,13 +46,18 @@ impl SessionFiles {
             Loaded::Missing => self.file = None,
             Loaded::Torn => {}
         }
-        // The transcript can be huge, and has nothing to add while the screen and the file agree that all is well.
-        let has_bridge = self.file.as_ref().is_some_and(|file| matches!(file.bridge, Bridge::Set(_)));
+        // The transcript can be huge, and has nothing to add while the screen and the file agree
+        // that all is well.
+        let has_bridge = self
+            .file
+            .as_ref()
+            .is_some_and(|file| matches!(file.bridge, Bridge::Set(_)));
         if occasion.is_stalled || !(has_bridge && occasion.shows_active_link) {
             self.read_transcript(claude);
         }
         self.has_duplicate = occasion.is_link_down && self.finds_duplicate(claude);
-        // Every key follows a look, so between looks the owner's setup is read only while something is wrong.
+        // Every key follows a look, so between looks the owner's setup is read only while something
+        // is wrong.
         if occasion.follows_look || occasion.is_link_down || self.is_command_replaced {
             self.read_setup(claude);
         }
@@ -60,16 +65,22 @@ impl SessionFiles {
             self.measure_progress(claude);
         }
         let lacks_folder = self.file.as_ref().is_none_or(|file| file.cwd.is_none());
-        self.folder = lacks_folder.then(|| Some(host::cwd(claude.id.pid)?.to_string_lossy().into_owned())).flatten();
+        self.folder = lacks_folder
+            .then(|| Some(host::cwd(claude.id.pid)?.to_string_lossy().into_owned()))
+            .flatten();
         self.process = claude.id.look_up();
     }
 
     /// The facts that come from the files.
-    pub fn facts(&self) -> Facts {
+    pub(crate) fn facts(&self) -> Facts {
         let file = self.file.as_ref();
         Facts {
             // The rewrite may be the start of a turn.
-            status: if self.is_torn { Some(Status::Busy) } else { file.and_then(|file| file.status) },
+            status: if self.is_torn {
+                Some(Status::Busy)
+            } else {
+                file.and_then(|file| file.status)
+            },
             bridge: file.map(|file| file.bridge.clone()),
             entry: self.entry(),
             records_failures: file.is_some_and(SessionFile::records_failures),
@@ -85,40 +96,68 @@ impl SessionFiles {
     /// Reads the owner's files that decide what a key would do.
     fn read_setup(&mut self, claude: &Claude) {
         let version = self.file.as_ref().and_then(|file| file.version.as_deref());
-        self.keys = KeyMap::load(&claude.config_dir, &session_file::release(version.unwrap_or_default()));
+        self.keys = KeyMap::load(
+            &claude.config_dir,
+            &session_file::release(version.unwrap_or_default()),
+        );
         let folder = host::cwd(claude.id.pid).unwrap_or_default();
         self.is_command_replaced = own_commands::replacement(&claude.config_dir, &folder).is_some();
         let signed_in_at = session_file::signed_in_at(&claude.config_dir);
-        self.sign_in = signed_in_at.map_or(SignIn::NoFile, |time| SignIn::FileChangedAt(clock::moment_of(time)));
+        self.sign_in = signed_in_at.map_or(SignIn::NoFile, |time| {
+            SignIn::FileChangedAt(clock::moment_of(time))
+        });
     }
 
     fn read_transcript(&mut self, claude: &Claude) {
-        let Some(conversation) = self.conversation().map(str::to_owned) else { return self.entry = None };
+        let Some(conversation) = self.conversation().map(str::to_owned) else {
+            return self.entry = None;
+        };
         // `/clear` and `/resume` change the conversation.
-        self.transcript.take_if(|transcript| transcript.conversation() != conversation);
-        self.entry = self.transcript.get_or_insert_with(|| Transcript::new(&claude.config_dir, &conversation)).last_entry();
+        self.transcript
+            .take_if(|transcript| transcript.conversation() != conversation);
+        self.entry = self
+            .transcript
+            .get_or_insert_with(|| Transcript::new(&claude.config_dir, &conversation))
+            .last_entry();
     }
 
-    /// Only children that were there last time too count, because a status line's come and go all the time.
+    /// Only children that were there last time too count, because a status line's come and go all
+    /// the time.
     fn measure_progress(&mut self, claude: &Claude) {
         let before = std::mem::replace(&mut self.children, host::children(claude.id.pid));
-        let lasting: Vec<&u32> = self.children.iter().filter(|pid| before.is_empty() || before.contains(pid)).collect();
+        let lasting: Vec<&u32> = self
+            .children
+            .iter()
+            .filter(|pid| before.is_empty() || before.contains(pid))
+            .collect();
         let progress = (self.transcript.as_ref().map(Transcript::messages), lasting);
         self.progress_hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(progress);
     }
 
     fn finds_duplicate(&self, claude: &Claude) -> bool {
-        let Some(conversation) = self.conversation() else { return false };
+        let Some(conversation) = self.conversation() else {
+            return false;
+        };
         session_file::all(&claude.config_dir).any(|(other, file)| {
-            other != claude.id && matches!(file.bridge, Bridge::Set(_)) && file.conversation.as_deref() == Some(conversation)
+            other != claude.id
+                && matches!(file.bridge, Bridge::Set(_))
+                && file.conversation.as_deref() == Some(conversation)
         })
     }
 
-    /// What an earlier process wrote says nothing of this one, except that the owner wanted the link off.
+    /// What an earlier process wrote says nothing of this one, except that the owner wanted the
+    /// link off.
     fn entry(&self) -> Option<(LinkEvent, Option<Moment>)> {
         let started = self.file.as_ref()?.started;
-        let is_inherited = |entry: &Entry| entry.at.zip(started).is_some_and(|(at, started)| at < started);
-        let entry = self.entry.filter(|entry| entry.event == LinkEvent::TurnedOff || !is_inherited(entry))?;
+        let is_inherited = |entry: &Entry| {
+            entry
+                .at
+                .zip(started)
+                .is_some_and(|(at, started)| at < started)
+        };
+        let entry = self
+            .entry
+            .filter(|entry| entry.event == LinkEvent::TurnedOff || !is_inherited(entry))?;
         Some((entry.event, entry.at.map(clock::moment_of)))
     }
 

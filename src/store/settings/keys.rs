@@ -8,7 +8,7 @@ use super::{ResumeAnswer, Settings};
 use crate::claude::Mode;
 use crate::tmux::Feed;
 
-pub struct Key {
+pub(crate) struct Key {
     pub name: &'static str,
     pub help: &'static str,
     pub set: fn(&mut Settings, &Value) -> Result<()>,
@@ -17,7 +17,7 @@ pub struct Key {
 
 macro_rules! keys {
     ($($name:literal: $($field:ident).+, $kind:expr, $help:literal;)*) => {
-        pub const KEYS: &[Key] = &[$(Key {
+        pub(crate) const KEYS: &[Key] = &[$(Key {
             name: $name,
             help: $help,
             set: |settings, value| $kind.read(value).map(|value| settings.$($field).+ = value),
@@ -28,11 +28,19 @@ macro_rules! keys {
 
 const TIME: Span = Span(0);
 const PERIOD: Span = Span(100);
-const FEED: OneOf<Option<Feed>> = OneOf(&[("auto", None), ("control", Some(Feed::Control)), ("tap", Some(Feed::Tap))]);
+const FEED: OneOf<Option<Feed>> = OneOf(&[
+    ("auto", None),
+    ("control", Some(Feed::Control)),
+    ("tap", Some(Feed::Tap)),
+]);
 const KEEP: OneOf<bool> = OneOf(&[("chosen", false), ("all", true)]);
-const DESKTOP: OneOf<Option<bool>> = OneOf(&[("auto", None), ("true", Some(true)), ("false", Some(false))]);
-const RESUME: OneOf<ResumeAnswer> =
-    OneOf(&[("full", ResumeAnswer::Full), ("summary", ResumeAnswer::Summary), ("ask", ResumeAnswer::Ask)]);
+const DESKTOP: OneOf<Option<bool>> =
+    OneOf(&[("auto", None), ("true", Some(true)), ("false", Some(false))]);
+const RESUME: OneOf<ResumeAnswer> = OneOf(&[
+    ("full", ResumeAnswer::Full),
+    ("summary", ResumeAnswer::Summary),
+    ("ask", ResumeAnswer::Ask),
+]);
 const MODE: OneOf<Option<Mode>> = OneOf(&[
     ("unset", None),
     ("default", Some(Mode::Default)),
@@ -84,9 +92,16 @@ keys! {
     "ui_hosts": page.hosts, Hosts, "The host names of proxies that may reach the page";
 }
 
-pub fn find(name: &str) -> Result<&'static Key> {
-    let nearest =
-        KEYS.iter().min_by_key(|key| strsim::osa_distance(key.name, &name.to_lowercase())).unwrap_or(&KEYS[0]);
-    ensure!(nearest.name == name, "there is no setting `{}`; did you mean `{}`?", name.escape_debug(), nearest.name);
+pub(super) fn find(name: &str) -> Result<&'static Key> {
+    let nearest = KEYS
+        .iter()
+        .min_by_key(|key| strsim::osa_distance(key.name, &name.to_lowercase()))
+        .unwrap_or(&KEYS[0]);
+    ensure!(
+        nearest.name == name,
+        "there is no setting `{}`; did you mean `{}`?",
+        name.escape_debug(),
+        nearest.name
+    );
     Ok(nearest)
 }

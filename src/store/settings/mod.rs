@@ -1,4 +1,5 @@
-//! Settings come from the defaults, `config.toml`, `PANEKEEP_<KEY>` and flags. Each overrides those before it.
+//! Settings come from the defaults, `config.toml`, `PANEKEEP_<KEY>` and flags. Each overrides those
+//! before it.
 
 mod keys;
 mod values;
@@ -13,8 +14,8 @@ use anyhow::{Context, Result};
 use toml::{Table, Value};
 use toml_edit::DocumentMut;
 
-pub use keys::{KEYS, Key};
-pub use values::parse_duration;
+pub(crate) use keys::{KEYS, Key};
+pub(crate) use values::parse_duration;
 
 use super::{Paths, private_file, read_text};
 use crate::claude::Mode;
@@ -26,7 +27,7 @@ const OTHER_VARIABLES: [&str; 2] = ["home", "log"];
 
 /// `keys.rs` says what each setting means.
 #[derive(Clone, PartialEq)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub feed: Option<Feed>,
     pub sockets: Vec<PathBuf>,
     pub tmux: PathBuf,
@@ -57,20 +58,20 @@ pub struct Channels {
 }
 
 #[derive(Clone, Default, PartialEq)]
-pub struct PageSettings {
+pub(crate) struct PageSettings {
     pub port: Option<u16>,
     pub hosts: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ResumeAnswer {
+pub(crate) enum ResumeAnswer {
     Full,
     Summary,
     Ask,
 }
 
 /// Settings from the command line, by key, which a reload keeps.
-pub type Flags = Table;
+pub(crate) type Flags = Table;
 
 impl Default for Settings {
     fn default() -> Self {
@@ -98,30 +99,40 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub const ALL_SOCKETS: &str = "all";
+    pub(crate) const ALL_SOCKETS: &str = "all";
 
-    pub fn load(paths: &Paths, flags: &Flags) -> Result<Self> {
+    pub(crate) fn load(paths: &Paths, flags: &Flags) -> Result<Self> {
         let (mut settings, file) = (Self::default(), paths.config_file());
         let source = file.display().to_string();
         for (key, value) in read_file::<Table>(&file).context(source.clone())? {
             settings.set(&key, &value, &source)?;
         }
         for (name, value) in std::env::vars_os() {
-            let Some(key) = name.to_str().and_then(|name| name.strip_prefix("PANEKEEP_")).map(str::to_lowercase) else {
+            let Some(key) = name
+                .to_str()
+                .and_then(|name| name.strip_prefix("PANEKEEP_"))
+                .map(str::to_lowercase)
+            else {
                 continue;
             };
             match keys::find(&key) {
                 _ if value.is_empty() || OTHER_VARIABLES.contains(&key.as_str()) => {}
-                Ok(_) => settings.set(&key, &value.to_string_lossy().as_ref().into(), &name.display().to_string())?,
+                Ok(_) => settings.set(
+                    &key,
+                    &value.to_string_lossy().as_ref().into(),
+                    &name.display().to_string(),
+                )?,
                 // The environment is shared with other programs and other versions of this one.
                 Err(error) => tracing::warn!("{} is ignored: {error}", name.display()),
             }
         }
-        flags.iter().try_for_each(|(key, value)| settings.set(key, value, "a flag"))?;
+        flags
+            .iter()
+            .try_for_each(|(key, value)| settings.set(key, value, "a flag"))?;
         Ok(settings)
     }
 
-    pub fn set(&mut self, name: &str, value: &Value, source: &str) -> Result<()> {
+    pub(crate) fn set(&mut self, name: &str, value: &Value, source: &str) -> Result<()> {
         let key = keys::find(name).context(source.to_owned())?;
         (key.set)(self, value).with_context(|| format!("{source}: `{name}`"))?;
         self.sources.insert(key.name, source.into());
@@ -129,13 +140,15 @@ impl Settings {
     }
 
     /// Appends those of these settings that the file does not have yet, and returns them.
-    pub fn add_to_file(paths: &Paths, mut additions: Table, dry_run: bool) -> Result<Table> {
+    pub(crate) fn add_to_file(paths: &Paths, mut additions: Table, dry_run: bool) -> Result<Table> {
         let file = paths.config_file();
-        let mut document: DocumentMut = read_file(&file).with_context(|| file.display().to_string())?;
+        let mut document: DocumentMut =
+            read_file(&file).with_context(|| file.display().to_string())?;
         additions.retain(|key, _| !document.contains_key(key));
         if !dry_run && !additions.is_empty() {
             append(&mut document, &additions)?;
-            write_file(&file, &document.to_string()).with_context(|| format!("cannot write {}", file.display()))?;
+            write_file(&file, &document.to_string())
+                .with_context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(additions)
     }
@@ -143,12 +156,19 @@ impl Settings {
 
 fn append(document: &mut DocumentMut, additions: &Table) -> Result<()> {
     let mut additions: DocumentMut = additions.to_string().parse()?;
-    // toml_edit would put the new settings above the comments that end the file, and so part those from their setting.
+    // toml_edit would put the new settings above the comments that end the file, and so part those
+    // from their setting.
     if let Some((mut first, _)) = additions.iter_mut().next() {
-        first.leaf_decor_mut().set_prefix(format!("{}\n", document.trailing().as_str().unwrap_or_default()));
+        first.leaf_decor_mut().set_prefix(format!(
+            "{}\n",
+            document.trailing().as_str().unwrap_or_default()
+        ));
         document.set_trailing("");
     }
-    for (key, item) in additions.iter().filter_map(|(name, _)| additions.get_key_value(name)) {
+    for (key, item) in additions
+        .iter()
+        .filter_map(|(name, _)| additions.get_key_value(name))
+    {
         document.insert_formatted(key, item.clone());
     }
     Ok(())
@@ -157,7 +177,8 @@ fn append(document: &mut DocumentMut, additions: &Table) -> Result<()> {
 /// The file is the owner's, so it is written in place, which keeps its links and its mode.
 fn write_file(path: &Path, text: &str) -> io::Result<()> {
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    // The file is not emptied first, so that a full disk cannot cost the settings that it already has.
+    // The file is not emptied first, so that a full disk cannot cost the settings that it already
+    // has.
     let mut file = private_file().write(true).open(path)?;
     file.write_all(text.as_bytes())?;
     file.set_len(text.len() as u64)
@@ -167,7 +188,9 @@ fn write_file(path: &Path, text: &str) -> io::Result<()> {
 fn read_file<T: Default + FromStr<Err: Into<anyhow::Error>>>(path: &Path) -> Result<T> {
     match read_text(path) {
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
         {
             Ok(T::default())
         }

@@ -11,17 +11,21 @@ use crate::host::expand_home;
 const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// Accepts `90`, `90s` or `1m 30s`.
-pub fn parse_duration(text: &str) -> Result<Duration> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
     let parsed = match text.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text.trim()).ok(),
     };
-    let duration = parsed.ok_or_else(|| anyhow!("{text:?} is not a duration such as \"90s\", \"5m\" or \"1h\""))?;
-    ensure!(duration <= MAX_DURATION, "{text:?} is longer than the limit of one year");
+    let duration = parsed
+        .ok_or_else(|| anyhow!("{text:?} is not a duration such as \"90s\", \"5m\" or \"1h\""))?;
+    ensure!(
+        duration <= MAX_DURATION,
+        "{text:?} is longer than the limit of one year"
+    );
     Ok(duration)
 }
 
-pub trait Kind<T> {
+pub(super) trait Kind<T> {
     fn read(&self, value: &Value) -> Result<T>;
     fn show(&self, value: &T) -> Value;
 }
@@ -36,16 +40,22 @@ fn text(value: &Value) -> Result<String> {
 }
 
 fn one_or_more(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// A duration of at least this many milliseconds.
-pub struct Span(pub u64);
+pub(super) struct Span(pub u64);
 
 impl Kind<Duration> for Span {
     fn read(&self, value: &Value) -> Result<Duration> {
         let duration = parse_duration(&text(value)?)?;
-        ensure!(duration >= Duration::from_millis(self.0), "must be at least {}ms", self.0);
+        ensure!(
+            duration >= Duration::from_millis(self.0),
+            "must be at least {}ms",
+            self.0
+        );
         Ok(duration)
     }
 
@@ -54,7 +64,7 @@ impl Kind<Duration> for Span {
     }
 }
 
-pub struct Count;
+pub(super) struct Count;
 
 impl Kind<u32> for Count {
     fn read(&self, value: &Value) -> Result<u32> {
@@ -70,27 +80,46 @@ impl Kind<u32> for Count {
     }
 }
 
-pub struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
+pub(super) struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
 
 impl<T: Copy + PartialEq> Kind<T> for OneOf<T> {
     fn read(&self, value: &Value) -> Result<T> {
         let text = text(value)?;
-        let chosen = self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text)).map(|&(_, choice)| choice);
+        let chosen = self
+            .0
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&text))
+            .map(|&(_, choice)| choice);
         chosen.with_context(|| {
-            format!("{text:?} is not one of {:?}", self.0.iter().map(|(name, _)| name).collect::<Vec<_>>())
+            format!(
+                "{text:?} is not one of {:?}",
+                self.0.iter().map(|(name, _)| name).collect::<Vec<_>>()
+            )
         })
     }
 
     fn show(&self, value: &T) -> Value {
-        self.0.iter().find(|(_, choice)| choice == value).map_or("", |(name, _)| name).into()
+        self.0
+            .iter()
+            .find(|(_, choice)| choice == value)
+            .map_or("", |(name, _)| name)
+            .into()
     }
 }
 
-pub struct Switch;
+pub(super) struct Switch;
 
 impl Kind<bool> for Switch {
     fn read(&self, value: &Value) -> Result<bool> {
-        OneOf(&[("true", true), ("false", false), ("on", true), ("off", false), ("1", true), ("0", false)]).read(value)
+        OneOf(&[
+            ("true", true),
+            ("false", false),
+            ("on", true),
+            ("off", false),
+            ("1", true),
+            ("0", false),
+        ])
+        .read(value)
     }
 
     fn show(&self, value: &bool) -> Value {
@@ -98,7 +127,7 @@ impl Kind<bool> for Switch {
     }
 }
 
-pub struct File;
+pub(super) struct File;
 
 impl Kind<PathBuf> for File {
     fn read(&self, value: &Value) -> Result<PathBuf> {
@@ -115,7 +144,10 @@ impl Kind<PathBuf> for File {
 impl Kind<Vec<PathBuf>> for File {
     fn read(&self, value: &Value) -> Result<Vec<PathBuf>> {
         let values = one_or_more(value);
-        ensure!(!values.is_empty(), "names no server; use \"all\" for every one");
+        ensure!(
+            !values.is_empty(),
+            "names no server; use \"all\" for every one"
+        );
         values.iter().map(|value| self.read(value)).collect()
     }
 
@@ -124,7 +156,7 @@ impl Kind<Vec<PathBuf>> for File {
     }
 }
 
-pub struct Address;
+pub(super) struct Address;
 
 impl Kind<Option<String>> for Address {
     fn read(&self, value: &Value) -> Result<Option<String>> {
@@ -141,19 +173,29 @@ impl Kind<Option<String>> for Address {
 }
 
 /// A list of words, or one line of the user's own for `sh`.
-pub struct CommandLine;
+pub(super) struct CommandLine;
 
 impl Kind<Vec<String>> for CommandLine {
     fn read(&self, value: &Value) -> Result<Vec<String>> {
         match value {
             Value::Array(words) => {
                 let expanded = |word| expand_home(word).to_string_lossy().into_owned();
-                words.iter().map(|word| word.as_str().map(expanded).context("each word must be text")).collect()
+                words
+                    .iter()
+                    .map(|word| {
+                        word.as_str()
+                            .map(expanded)
+                            .context("each word must be text")
+                    })
+                    .collect()
             }
-            line => {
-                Ok(text(line)
-                    .map(|line| if line == "off" { Vec::new() } else { vec!["sh".into(), "-c".into(), line] })?)
-            }
+            line => Ok(text(line).map(|line| {
+                if line == "off" {
+                    Vec::new()
+                } else {
+                    vec!["sh".into(), "-c".into(), line]
+                }
+            })?),
         }
     }
 
@@ -162,7 +204,7 @@ impl Kind<Vec<String>> for CommandLine {
     }
 }
 
-pub struct Port;
+pub(super) struct Port;
 
 impl Kind<Option<u16>> for Port {
     fn read(&self, value: &Value) -> Result<Option<u16>> {
@@ -181,17 +223,31 @@ impl Kind<Option<u16>> for Port {
 }
 
 /// A list, or names with commas between them.
-pub struct Hosts;
+pub(super) struct Hosts;
 
 impl Kind<Vec<String>> for Hosts {
     fn read(&self, value: &Value) -> Result<Vec<String>> {
-        let texts = one_or_more(value).iter().map(text).collect::<Result<Vec<_>>>()?.join(",");
+        let texts = one_or_more(value)
+            .iter()
+            .map(text)
+            .collect::<Result<Vec<_>>>()?
+            .join(",");
         let check = |name: &str| {
-            let is_name = name.chars().all(|ch| ch.is_ascii_alphanumeric() || ch == '.' || ch == '-');
-            ensure!(is_name, "{name:?} is not a bare host name such as \"desk.example.ts.net\"");
+            let is_name = name
+                .chars()
+                .all(|ch| ch.is_ascii_alphanumeric() || ch == '.' || ch == '-');
+            ensure!(
+                is_name,
+                "{name:?} is not a bare host name such as \"desk.example.ts.net\""
+            );
             Ok(name.to_owned())
         };
-        texts.split(',').map(str::trim).filter(|name| !name.is_empty()).map(check).collect()
+        texts
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map(check)
+            .collect()
     }
 
     fn show(&self, value: &Vec<String>) -> Value {

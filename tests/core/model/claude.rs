@@ -106,7 +106,9 @@ pub struct Claude {
 
 impl Claude {
     pub fn has(&self, obstacle: Obstacle) -> bool {
-        self.obstacles.iter().any(|&(present, _)| present == obstacle)
+        self.obstacles
+            .iter()
+            .any(|&(present, _)| present == obstacle)
     }
 
     pub fn has_any(&self, obstacles: &[Obstacle]) -> bool {
@@ -143,22 +145,31 @@ impl Session {
             _ => None,
         };
         (self.claude.link, self.claude.link_since) = (link, machine.now);
-        self.claude.entry = event.map(|event| (event, machine.wall())).or(self.claude.entry);
-        self.claude.line = event.filter(|&event| event != LinkEvent::Connected).or(self.claude.line);
+        self.claude.entry = event
+            .map(|event| (event, machine.wall()))
+            .or(self.claude.entry);
+        self.claude.line = event
+            .filter(|&event| event != LinkEvent::Connected)
+            .or(self.claude.line);
         let settles_in = match link {
             Link::Failed(_) => Some(WIND_DOWN),
             Link::Connecting => Some(machine.lag(&[300, 5 * SECOND])),
             _ => None,
         };
         machine.reschedule(Timer::LinkSettles(self.index), settles_in);
-        let is_watched = self.history.process.is_watched && (self.traits.has_files || self.traits.shows_indicator);
+        let is_watched = self.history.process.is_watched
+            && (self.traits.has_files || self.traits.shows_indicator);
         self.history.see_link(link, machine.now, is_watched);
         self.changed(machine);
     }
 
     pub fn settle_link(&mut self, machine: &mut Machine) {
         if self.claude.link == Link::Connecting {
-            let failure = if machine.is_online() { machine.refusal } else { Some(Cause::Network) };
+            let failure = if machine.is_online() {
+                machine.refusal
+            } else {
+                Some(Cause::Network)
+            };
             self.set_link(failure.map_or(Link::Up, Link::Failed), machine);
         }
         self.changed(machine);
@@ -183,9 +194,15 @@ impl Session {
                     Choice::Continue | Choice::QrCode => Choice::Disconnect,
                     _ => Choice::Continue,
                 };
-                claude.panel = Some(Panel { focus, is_touched: panel.is_touched || by == Actor::Person, ..panel });
+                claude.panel = Some(Panel {
+                    focus,
+                    is_touched: panel.is_touched || by == Actor::Person,
+                    ..panel
+                });
             }
-            (Keys::Command, ..) => (claude.text, claude.is_cursor_at_start) = (Text::Command(by), false),
+            (Keys::Command, ..) => {
+                (claude.text, claude.is_cursor_at_start) = (Text::Command(by), false)
+            }
             (Keys::Text, ..) => (claude.text, claude.is_cursor_at_start) = (Text::Message, false),
             (Keys::Backspaces, ..) if self.traits.is_vim_normal => claude.is_cursor_at_start = true,
             (Keys::Backspaces | Keys::Deletes, ..) => claude.text = Text::Empty,
@@ -205,11 +222,19 @@ impl Session {
         self.claude.text = Text::Empty;
         let (kind, focus) = match self.claude.link {
             _ if self.claude.has_link() => (PanelKind::Status, Choice::Continue),
-            _ if self.claude.is_winding_down(machine.now) => (PanelKind::NotConnected, Choice::Continue),
+            _ if self.claude.is_winding_down(machine.now) => {
+                (PanelKind::NotConnected, Choice::Continue)
+            }
             _ if self.traits.needs_consent => (PanelKind::Consent, Choice::Enable),
             _ => return self.connect(by, machine),
         };
-        self.claude.panel = Some(Panel { kind, focus, owner, opened_on: self.claude.link, is_touched: false });
+        self.claude.panel = Some(Panel {
+            kind,
+            focus,
+            owner,
+            opened_on: self.claude.link,
+            is_touched: false,
+        });
         self.history.see_panel_open(kind);
         self.history.process.is_panel_in_doubt |= self.claude.has(Obstacle::Permission);
     }
@@ -245,14 +270,20 @@ impl Session {
 
     pub fn clear(&mut self, obstacle: Obstacle, machine: &mut Machine) {
         if obstacle == Obstacle::Menu {
-            // A person's key closes it, and whatever was written to the terminal before is read before.
+            // A person's key closes it, and whatever was written to the terminal before is read
+            // before.
             self.read_keys(machine);
         }
         self.note(machine, format_args!("{obstacle:?} ends"));
-        self.claude.obstacles.retain(|&(present, _)| present != obstacle);
+        self.claude
+            .obstacles
+            .retain(|&(present, _)| present != obstacle);
         self.claude.turns += u64::from(obstacle == Obstacle::Stalled);
         if obstacle == Obstacle::Unreadable {
-            (self.history.process.is_panel_in_doubt, self.history.process.is_link_in_doubt) = (true, true);
+            (
+                self.history.process.is_panel_in_doubt,
+                self.history.process.is_link_in_doubt,
+            ) = (true, true);
         }
         machine.reschedule(Timer::Clears(self.index, obstacle), None);
         self.changed(machine);

@@ -61,11 +61,26 @@ impl Disturbance {
         let span = 1 + random.span(&[SECOND, 5 * SECOND, 30 * SECOND, 3 * MINUTE, HOUR]);
         match kind {
             0..=2 => Self::Link(Link::Failed(cause)),
-            3 => Self::Link(random.pick(&[Link::Reconnecting, Link::Reconnecting, Link::Lost, Link::Up])),
+            3 => Self::Link(random.pick(&[
+                Link::Reconnecting,
+                Link::Reconnecting,
+                Link::Lost,
+                Link::Up,
+            ])),
             4 => Self::Refuse(random.pick(&[None, Some(cause), Some(Server)])),
-            5 => Self::Obstruct(random.pick(&[Turn, Agent, BackgroundShell, Permission, Permission, Menu]), span),
+            5 => Self::Obstruct(
+                random.pick(&[Turn, Agent, BackgroundShell, Permission, Permission, Menu]),
+                span,
+            ),
             6 => Self::Obstruct(
-                random.pick(&[ShellMode, FocusElsewhere, Stash, ScrolledBack, TooSmall, Unreadable]),
+                random.pick(&[
+                    ShellMode,
+                    FocusElsewhere,
+                    Stash,
+                    ScrolledBack,
+                    TooSmall,
+                    Unreadable,
+                ]),
                 span,
             ),
             7 => Self::Obstruct(random.pick(&[CopyMode, InputOff, Suspended]), span),
@@ -80,8 +95,18 @@ impl Disturbance {
                 Typing::Erase,
                 Typing::Enter,
             ])),
-            12 => Self::Type(random.pick(&[Typing::Enter, Typing::Up, Typing::Escape, Typing::Escape])),
-            13 => Self::Type(random.pick(&[Typing::Command, Typing::RunCommand, Typing::RunCommand, Typing::TurnOff])),
+            12 => Self::Type(random.pick(&[
+                Typing::Enter,
+                Typing::Up,
+                Typing::Escape,
+                Typing::Escape,
+            ])),
+            13 => Self::Type(random.pick(&[
+                Typing::Command,
+                Typing::RunCommand,
+                Typing::RunCommand,
+                Typing::TurnOff,
+            ])),
             14 => Self::Command(random.pick(&[
                 Command::Rearm,
                 Command::Rearm,
@@ -96,8 +121,16 @@ impl Disturbance {
                 Command::Unpause,
             ])),
             16 => {
-                let restart = Command::Restart { at_once: random.one_in(3) };
-                Self::Command(random.pick(&[Command::Start, Command::Start, Command::Stop, restart, restart]))
+                let restart = Command::Restart {
+                    at_once: random.one_in(3),
+                };
+                Self::Command(random.pick(&[
+                    Command::Start,
+                    Command::Start,
+                    Command::Stop,
+                    restart,
+                    restart,
+                ]))
             }
             17 => Self::Online(!random.one_in(3)),
             18 => random.pick(&[
@@ -110,7 +143,10 @@ impl Disturbance {
             19 => Self::KillWatcher(span),
             20 | 21 => {
                 let (acts, down_for) = (random.pick(&[0, 0, 1, 1, 2, 3, 4]), span);
-                Self::Crash(random.pick(&[Crash::Before { acts, down_for }, Crash::After { acts, down_for }]))
+                Self::Crash(random.pick(&[
+                    Crash::Before { acts, down_for },
+                    Crash::After { acts, down_for },
+                ]))
             }
             22 if random.one_in(8) => Self::Reboot(span),
             22 => Self::Die(random.pick(&[
@@ -122,11 +158,18 @@ impl Disturbance {
                 Death::ServerKilled,
             ])),
             23 => Self::Command(random.pick(&[Command::Keep, Command::New, Command::Remove])),
-            24 => random.pick(&[Self::Leave, Self::RemoveFolder(span), Self::HangServer(span.min(MINUTE))]),
+            24 => random.pick(&[
+                Self::Leave,
+                Self::RemoveFolder(span),
+                Self::HangServer(span.min(MINUTE)),
+            ]),
             25 => Self::Fault(random.below(12) as u8),
-            _ => {
-                random.pick(&[Self::StartClaude, Self::StartClaude, Self::DieAtLaunch(true), Self::DieAtLaunch(false)])
-            }
+            _ => random.pick(&[
+                Self::StartClaude,
+                Self::StartClaude,
+                Self::DieAtLaunch(true),
+                Self::DieAtLaunch(false),
+            ]),
         }
     }
 }
@@ -139,7 +182,9 @@ impl World {
         match disturbance {
             Disturbance::Link(link) => session.try_to_set_link(link, machine),
             Disturbance::Refuse(cause) => machine.refusal = cause,
-            Disturbance::Obstruct(obstacle, span) => session.try_to_obstruct(obstacle, span, machine),
+            Disturbance::Obstruct(obstacle, span) => {
+                session.try_to_obstruct(obstacle, span, machine)
+            }
             Disturbance::ScrollAway => session.try_to_scroll_away(machine),
             Disturbance::Duplicate(span) => {
                 session.open_duplicate();
@@ -164,7 +209,9 @@ impl World {
                 machine.is_disk_full = true;
                 machine.reschedule(Timer::DiskFrees, Some(span));
             }
-            Disturbance::KillWatcher(down_for) if machine.has_watcher => self.kill_watcher(down_for),
+            Disturbance::KillWatcher(down_for) if machine.has_watcher => {
+                self.kill_watcher(down_for)
+            }
             Disturbance::KillWatcher(_) => {}
             Disturbance::Crash(crash) => self.crash = Some(crash),
             Disturbance::Fault(after) => self.queries_before_fault = Some(after),
@@ -176,7 +223,10 @@ impl World {
     }
 
     fn type_in(&mut self, index: usize, typing: Typing) {
-        if matches!(typing, Typing::Command | Typing::RunCommand | Typing::TurnOff) {
+        if matches!(
+            typing,
+            Typing::Command | Typing::RunCommand | Typing::TurnOff
+        ) {
             // Nobody types a command in no time.
             self.sessions[index].press_key(&mut self.machine);
             self.run(2 * SECOND);
@@ -217,7 +267,10 @@ impl World {
         for history in self.sessions.iter_mut().map(|session| &mut session.history) {
             history.pane.last_key = history.pane.last_key.map(|at| at - span);
             history.pane.fresh_starts += 1;
-            (history.process.is_link_in_doubt, history.process.is_panel_in_doubt) = (true, true);
+            (
+                history.process.is_link_in_doubt,
+                history.process.is_panel_in_doubt,
+            ) = (true, true);
         }
         machine.count("sleeps");
         self.tell([Event::Woke(duration(span))]);
@@ -227,12 +280,17 @@ impl World {
         self.machine.wall_offset += by;
         for session in &mut self.sessions {
             let history = &mut session.history;
-            (history.process.is_link_in_doubt, history.process.is_panel_in_doubt) = (true, true);
+            (
+                history.process.is_link_in_doubt,
+                history.process.is_panel_in_doubt,
+            ) = (true, true);
             history.has_unseen_step_back |= by < 0;
-            // A person's earlier key can now look later than the paste, so the text could be theirs.
+            // A person's earlier key can now look later than the paste, so the text could be
+            // theirs.
             history.process.is_message_orphaned |=
                 by < 0 && session.key_stamp.is_some() && session.claude.text == Text::Message;
-            // A jump forwards is measured from the last look at the pane, and an unseen jump back cancels it out.
+            // A jump forwards is measured from the last look at the pane, and an unseen jump back
+            // cancels it out.
             if by > 0 && (!history.pane.is_remembered || history.has_unseen_step_back) {
                 history.pane.last_key = None;
             }
@@ -250,7 +308,11 @@ impl Session {
         let claude = &self.claude;
         // With no files and no screen, nothing at all would show a failure.
         let can_show = self.traits.has_files || !claude.has(Obstacle::Unreadable);
-        if claude.is_alive && matches!(claude.link, Link::Up | Link::Reconnecting) && link != claude.link && can_show {
+        if claude.is_alive
+            && matches!(claude.link, Link::Up | Link::Reconnecting)
+            && link != claude.link
+            && can_show
+        {
             self.set_link(link, machine);
         }
     }
@@ -270,7 +332,10 @@ impl Session {
         if !self.claude.is_alive {
             return;
         }
-        if matches!(obstacle, Menu | ShellMode | FocusElsewhere | Stash | Suspended) {
+        if matches!(
+            obstacle,
+            Menu | ShellMode | FocusElsewhere | Stash | Suspended
+        ) {
             self.press_key(machine);
         }
         let claude = &self.claude;

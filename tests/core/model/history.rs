@@ -16,9 +16,11 @@ pub struct History {
     /// The supervisor has called the session by this id.
     pub id: Option<SessionId>,
     pub paused_until: Option<Ms>,
-    /// A watcher's death leaves at least this much of the pause, because the owner has been told that it is stored.
+    /// A watcher's death leaves at least this much of the pause, because the owner has been told
+    /// that it is stored.
     pub stored_pause: Option<Ms>,
-    /// Its record was deleted while the panes could not be stored, so only the watcher knows its id and its pause.
+    /// Its record was deleted while the panes could not be stored, so only the watcher knows its id
+    /// and its pause.
     pub is_removal_unstored: bool,
     pub has_unseen_step_back: bool,
     pub permits: u32,
@@ -96,25 +98,38 @@ impl History {
             process.is_consent_in_doubt &= !is_watched;
         }
         process.was_turned_off |= matches!(link, Link::Off(_));
-        process.is_reopened_unseen |= process.was_turned_off && link == Link::Connecting && !is_watched;
+        process.is_reopened_unseen |=
+            process.was_turned_off && link == Link::Connecting && !is_watched;
         process.is_declined = false;
-        process.first_reconnecting = process.first_reconnecting.or((link == Link::Reconnecting).then_some(now));
+        process.first_reconnecting = process
+            .first_reconnecting
+            .or((link == Link::Reconnecting).then_some(now));
         process.is_link_in_doubt &= link == Link::Off(Actor::Panekeep);
     }
 
     pub fn see_key(&mut self, now: Ms) {
-        (self.pane.last_key, self.process.is_panel_in_doubt, self.process.is_link_in_doubt) = (Some(now), true, true);
+        (
+            self.pane.last_key,
+            self.process.is_panel_in_doubt,
+            self.process.is_link_in_doubt,
+        ) = (Some(now), true, true);
     }
 
     pub fn see_panel_open(&mut self, kind: PanelKind) {
-        (self.process.is_consent_known, self.process.is_consent_answered) = (false, false);
+        (
+            self.process.is_consent_known,
+            self.process.is_consent_answered,
+        ) = (false, false);
         self.process.is_consent_in_doubt |= kind == PanelKind::Consent;
     }
 
     pub fn see_panel_close(&mut self, panel: Panel, by: Actor) {
         let process = &mut self.process;
-        let is_refusal = by == Actor::Person && panel.kind == PanelKind::Consent && panel.focus != Choice::Enable;
-        process.is_declined |= is_refusal && process.is_consent_known && !process.is_consent_answered;
+        let is_refusal = by == Actor::Person
+            && panel.kind == PanelKind::Consent
+            && panel.focus != Choice::Enable;
+        process.is_declined |=
+            is_refusal && process.is_consent_known && !process.is_consent_answered;
         if by == Actor::Panekeep && !process.is_panel_in_doubt {
             process.is_consent_in_doubt &= panel.kind != PanelKind::Consent;
         }
@@ -142,7 +157,8 @@ impl History {
         self.process.mishaps += u32::from(delivery == Delivery::Unknown);
     }
 
-    /// The watcher has died or has put the session back to what was stored, and takes it up again at `back_at`.
+    /// The watcher has died or has put the session back to what was stored, and takes it up again
+    /// at `back_at`.
     pub fn see_memory_lost(&mut self, back_at: Ms) {
         (self.process.has_outcome, self.process.has_message) = (false, false);
         self.see_screen_lost(back_at);

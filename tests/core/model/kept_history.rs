@@ -1,4 +1,5 @@
-//! What the owner has said of a kept session, what has become of its processes, and how much of that is stored.
+//! What the owner has said of a kept session, what has become of its processes, and how much of
+//! that is stored.
 
 use panekeep::core::{ExitCause, Phase, Record};
 use panekeep::host::ProcessId;
@@ -19,7 +20,8 @@ pub struct KeptHistory {
     pub has_left: bool,
     /// A `start` or a `restart` has yet to lead to a launch.
     pub is_start_owed: bool,
-    /// This counts the orders to start and stop, and `stored_orders` counts those that the record has.
+    /// This counts the orders to start and stop, and `stored_orders` counts those that the record
+    /// has.
     pub orders: u32,
     stored_orders: u32,
     /// It could stay down before an order that is not stored yet.
@@ -36,7 +38,8 @@ pub struct KeptHistory {
     /// Nothing that is left shows that the death was an accident.
     pub is_death_in_doubt: bool,
     needs_last_frame: bool,
-    /// A dialog opened before the launch had come up, and "No" to such a question has the status of a crash.
+    /// A dialog opened before the launch had come up, and "No" to such a question has the status of
+    /// a crash.
     pub is_at_question: bool,
     /// A launch has met something that only the owner can mend.
     pub is_hindered: bool,
@@ -51,11 +54,16 @@ pub struct KeptHistory {
 
 impl KeptHistory {
     pub fn see_stop(&mut self) {
-        (self.is_stopped, self.is_ending_for_stop, self.was_ordered_to_end) = (true, true, true);
+        (
+            self.is_stopped,
+            self.is_ending_for_stop,
+            self.was_ordered_to_end,
+        ) = (true, true, true);
         self.orders += 1;
     }
 
-    /// A `start` or a `restart` has been accepted. A server that has just failed to answer costs it the first launch.
+    /// A `start` or a `restart` has been accepted. A server that has just failed to answer costs it
+    /// the first launch.
     pub fn see_start(&mut self, has_server_failed: bool) {
         self.orders += 1;
         self.could_stay_down |= self.is_death_in_doubt || self.is_hindered || self.launches >= 5;
@@ -65,16 +73,33 @@ impl KeptHistory {
             self.launches = (self.is_launching || has_server_failed).into();
             self.was_ordered_to_end |= !self.is_launching;
         }
-        (self.is_stopped, self.has_left, self.is_death_in_doubt, self.is_hindered) = (false, false, false, false);
+        (
+            self.is_stopped,
+            self.has_left,
+            self.is_death_in_doubt,
+            self.is_hindered,
+        ) = (false, false, false, false);
     }
 
     pub fn see_launch_asked(&mut self) {
-        (self.is_launching, self.is_ending_for_stop, self.was_ordered_to_end) = (true, false, false);
+        (
+            self.is_launching,
+            self.is_ending_for_stop,
+            self.was_ordered_to_end,
+        ) = (true, false, false);
     }
 
     pub fn see_spawn(&mut self) {
-        (self.launched_at, self.terminated_at, self.is_launch_unstored) = (None, None, true);
-        (self.is_death_in_doubt, self.needs_last_frame, self.is_hindered) = (false, false, false);
+        (
+            self.launched_at,
+            self.terminated_at,
+            self.is_launch_unstored,
+        ) = (None, None, true);
+        (
+            self.is_death_in_doubt,
+            self.needs_last_frame,
+            self.is_hindered,
+        ) = (false, false, false);
         (self.quick_deaths_before_launch, self.is_at_question) = (self.quick_deaths, false);
     }
 
@@ -90,12 +115,18 @@ impl KeptHistory {
 
     /// A death can only be dated by when a watcher saw it.
     fn see_exit_reported(&mut self, now: Ms) {
-        let was_quick = self.launched_at.is_some_and(|at| now < at + 25 * SECOND) && !self.was_ordered_to_end;
-        self.quick_deaths = if was_quick { self.quick_deaths_before_launch + 1 } else { 0 };
+        let was_quick =
+            self.launched_at.is_some_and(|at| now < at + 25 * SECOND) && !self.was_ordered_to_end;
+        self.quick_deaths = if was_quick {
+            self.quick_deaths_before_launch + 1
+        } else {
+            0
+        };
         self.is_followed = false;
     }
 
-    /// A fault of the executor's loses all that the supervisor knew of the process beyond its record.
+    /// A fault of the executor's loses all that the supervisor knew of the process beyond its
+    /// record.
     pub fn see_fault(&mut self) {
         self.is_death_in_doubt |= self.needs_last_frame;
         (self.is_followed, self.terminated_at) = (false, None);
@@ -113,17 +144,25 @@ impl Session {
     pub fn see_death(&mut self, death: Death, has_watcher: bool) {
         let is_meant = matches!(death, Death::Quit | Death::PaneClosed) && !self.restarts_always;
         let (is_ours, is_watched) = (self.is_on_own_server(), self.history.process.is_watched);
-        let knows_pane = self.record.as_ref().is_some_and(|(_, record)| record.place().is_some());
+        let knows_pane = self
+            .record
+            .as_ref()
+            .is_some_and(|(_, record)| record.place().is_some());
         let is_restarting = matches!(self.stored_phase(), Some(Phase::Ending { .. }));
         let kept = &mut self.history.kept;
-        // Whether a restart or a quit came first is not to be told, and nor is a quit before the launch is on record.
+        // Whether a restart or a quit came first is not to be told, and nor is a quit before the
+        // launch is on record.
         let is_on_record = !kept.is_launch_unstored || (has_watcher && kept.is_followed);
         kept.has_left = is_meant && is_on_record && !is_restarting;
         kept.needs_last_frame = death == Death::Terminated && !is_ours && !self.restarts_always;
-        let is_unexplained = death == Death::ServerKilled && !knows_pane && !is_ours && !self.restarts_always;
-        let may_have_declined = death == Death::Crashed && kept.is_at_question && !self.restarts_always;
-        kept.is_death_in_doubt =
-            is_meant || may_have_declined || is_unexplained || (kept.needs_last_frame && !is_watched);
+        let is_unexplained =
+            death == Death::ServerKilled && !knows_pane && !is_ours && !self.restarts_always;
+        let may_have_declined =
+            death == Death::Crashed && kept.is_at_question && !self.restarts_always;
+        kept.is_death_in_doubt = is_meant
+            || may_have_declined
+            || is_unexplained
+            || (kept.needs_last_frame && !is_watched);
         self.history.process.has_message = false;
     }
 
@@ -135,18 +174,25 @@ impl Session {
 
     /// `orders` is the count of orders when the supervisor asked for the write.
     pub fn see_record_stored(&mut self, record: &Record, orders: u32) {
-        let is_own_run = record.run.as_ref().is_some_and(|run| run.process == self.process());
+        let is_own_run = record
+            .run
+            .as_ref()
+            .is_some_and(|run| run.process == self.process());
         let kept = &mut self.history.kept;
         kept.stored_orders = orders;
         kept.could_stay_down &= orders < kept.orders;
         kept.is_launch_unstored &= !is_own_run;
         match record.life.lifecycle.phase {
-            Phase::Running if is_own_run && self.claude.is_alive && orders == kept.orders => kept.is_start_owed = false,
+            Phase::Running if is_own_run && self.claude.is_alive && orders == kept.orders => {
+                kept.is_start_owed = false
+            }
             Phase::Ending { cause, comes_back } => {
                 kept.is_start_owed |= comes_back && cause == ExitCause::Asked;
                 (kept.has_left, kept.was_ordered_to_end, kept.quick_deaths) = (false, true, 0);
             }
-            Phase::Due(_) | Phase::Stuck(_) if !self.claude.is_alive => kept.needs_last_frame = false,
+            Phase::Due(_) | Phase::Stuck(_) if !self.claude.is_alive => {
+                kept.needs_last_frame = false
+            }
             _ => {}
         }
     }
@@ -160,8 +206,16 @@ impl Session {
         kept.see_fault();
         (kept.has_left, kept.is_launching) = (kept.has_left || has_left, false);
         if kept.stored_orders < kept.orders {
-            kept.is_stopped =
-                matches!(phase, Some(Phase::Stopped(ExitCause::Asked) | Phase::Ending { comes_back: false, .. }));
+            kept.is_stopped = matches!(
+                phase,
+                Some(
+                    Phase::Stopped(ExitCause::Asked)
+                        | Phase::Ending {
+                            comes_back: false,
+                            ..
+                        }
+                )
+            );
             kept.is_death_in_doubt |= std::mem::take(&mut kept.could_stay_down);
             kept.stored_orders = kept.orders;
         }

@@ -1,4 +1,5 @@
-//! Liveness. Once nothing more goes wrong, all that can be recovered is, and in time, and every client is answered.
+//! Liveness. Once nothing more goes wrong, all that can be recovered is, and in time, and every
+//! client is answered.
 
 use panekeep::claude::{Cause, LinkEvent};
 use panekeep::core::{Reason, Status};
@@ -30,11 +31,15 @@ impl World {
         for index in all.clone() {
             self.tidy_what_is_the_persons(index);
         }
-        let unsettled = self.await_each(all.clone().map(|index| (index, SOON)).collect(), Self::is_settled);
+        let unsettled = self.await_each(
+            all.clone().map(|index| (index, SOON)).collect(),
+            Self::is_settled,
+        );
         for &index in &unsettled {
             self.check_unsettled(index);
         }
-        let running = all.filter(|index| self.sessions[*index].claude.is_alive && !unsettled.contains(index));
+        let running =
+            all.filter(|index| self.sessions[*index].claude.is_alive && !unsettled.contains(index));
         self.await_links(running.collect());
     }
 
@@ -59,22 +64,43 @@ impl World {
     fn check_revival(&mut self, index: usize) {
         let is_kept = self.sessions[index].record.is_some();
         let is_shown_as_kept = self.summary(index).is_some_and(|summary| summary.is_kept());
-        self.sessions[index].require(&self.machine, is_kept == is_shown_as_kept, "the status and the disk disagree");
+        self.sessions[index].require(
+            &self.machine,
+            is_kept == is_shown_as_kept,
+            "the status and the disk disagree",
+        );
         if !is_kept {
             return;
         }
         // A restart can have ended it just now.
-        if self.sessions[index].history.kept.terminated_at.is_some_and(|at| self.machine.now < at + 30 * SECOND) {
-            self.run_until(30 * SECOND, |world| world.sessions[index].history.kept.terminated_at.is_none());
+        if self.sessions[index]
+            .history
+            .kept
+            .terminated_at
+            .is_some_and(|at| self.machine.now < at + 30 * SECOND)
+        {
+            self.run_until(30 * SECOND, |world| {
+                world.sessions[index].history.kept.terminated_at.is_none()
+            });
         }
-        let needs_owner = self.status(index).is_some_and(|status| status.needs_owner());
+        let needs_owner = self
+            .status(index)
+            .is_some_and(|status| status.needs_owner());
         let (machine, session) = (&mut self.machine, &self.sessions[index]);
         let kept = &session.history.kept;
         if kept.is_stopped {
-            session.require(machine, !session.claude.is_alive, "a session runs on after `stop`");
+            session.require(
+                machine,
+                !session.claude.is_alive,
+                "a session runs on after `stop`",
+            );
             machine.count("ends: stopped");
         } else if session.claude.is_alive {
-            machine.count(if session.claude.number > 1 { "ends: revived" } else { "ends: never down" });
+            machine.count(if session.claude.number > 1 {
+                "ends: revived"
+            } else {
+                "ends: never down"
+            });
         } else if kept.is_death_in_doubt {
             machine.count("ends: quit, or a death in doubt");
         } else {
@@ -83,17 +109,28 @@ impl World {
                 (kept.launches >= 5 || kept.is_hindered) && needs_owner,
                 "a kept session stays down",
             );
-            machine.count(if kept.is_hindered { "ends: hindered, and reported" } else { "ends: crash loop" });
+            machine.count(if kept.is_hindered {
+                "ends: hindered, and reported"
+            } else {
+                "ends: crash loop"
+            });
         }
     }
 
     /// panekeep must clear up after itself, unless it cannot know that the thing is its own.
     fn tidy_what_is_the_persons(&mut self, index: usize) {
-        let Session { claude, history, .. } = &self.sessions[index];
-        if claude.panel.is_some_and(|panel| panel.owner == Actor::Person || history.process.is_panel_in_doubt) {
+        let Session {
+            claude, history, ..
+        } = &self.sessions[index];
+        if claude
+            .panel
+            .is_some_and(|panel| panel.owner == Actor::Person || history.process.is_panel_in_doubt)
+        {
             self.apply(index, Disturbance::Type(Typing::Escape));
         }
-        let Session { claude, history, .. } = &self.sessions[index];
+        let Session {
+            claude, history, ..
+        } = &self.sessions[index];
         let is_orphan = claude.text == Text::Message && history.process.is_message_orphaned;
         if is_orphan || matches!(claude.text, Text::Draft | Text::Command(Actor::Person)) {
             self.apply(index, Disturbance::Type(Typing::Erase));
@@ -101,7 +138,11 @@ impl World {
     }
 
     fn is_settled(&self, index: usize) -> bool {
-        self.sessions[index].is_clean() && !self.clients.iter().any(|it| it.session == index && it.is_waiting)
+        self.sessions[index].is_clean()
+            && !self
+                .clients
+                .iter()
+                .any(|it| it.session == index && it.is_waiting)
     }
 
     fn check_unsettled(&mut self, index: usize) {
@@ -109,45 +150,79 @@ impl World {
         let (machine, session) = (&mut self.machine, &self.sessions[index]);
         session.require(machine, !session.is_clean(), "a client is never answered");
         let is_excused = is_stranded && session.history.process.mishaps >= 3;
-        session.require(machine, is_excused, "something of ours is left on screen, or a message is left waiting");
+        session.require(
+            machine,
+            is_excused,
+            "something of ours is left on screen, or a message is left waiting",
+        );
         machine.count("ends: three keys lost, and reported");
     }
 
     fn await_links(&mut self, running: Vec<usize>) {
         let (start, count) = (self.machine.now, running.len());
-        let due: Vec<_> = running.into_iter().filter_map(|it| Some((it, self.sessions[it].patience()?))).collect();
+        let due: Vec<_> = running
+            .into_iter()
+            .filter_map(|it| Some((it, self.sessions[it].patience()?)))
+            .collect();
         let (due_count, mut down_count) = (due.len(), 0);
-        for index in self.await_each(due, |world, index| world.sessions[index].claude.link == Link::Up) {
+        for index in self.await_each(due, |world, index| {
+            world.sessions[index].claude.link == Link::Up
+        }) {
             self.check_link_down(index);
             down_count += 1;
         }
         (down_count..due_count).for_each(|_| self.machine.count("ends: link recovered"));
-        (due_count..count).for_each(|_| self.machine.count("ends: link up, or not ours to recover"));
+        (due_count..count)
+            .for_each(|_| self.machine.count("ends: link up, or not ours to recover"));
         // The safety checks must also hold for a long time after.
         self.run((start + 2 * HOUR - self.machine.now).max(0));
     }
 
     fn check_link_down(&mut self, index: usize) {
-        let needs_owner = self.status(index).is_some_and(|status| status.needs_owner());
+        let needs_owner = self
+            .status(index)
+            .is_some_and(|status| status.needs_owner());
         let (machine, session) = (&mut self.machine, &self.sessions[index]);
         let link = session.claude.link;
-        let persists = matches!(link, Link::Reconnecting | Link::Failed(Cause::Network | Cause::Server));
-        let allowed = if link == Link::Failed(Cause::Advised) { 1 } else { 3 };
+        let persists = matches!(
+            link,
+            Link::Reconnecting | Link::Failed(Cause::Network | Cause::Server)
+        );
+        let allowed = if link == Link::Failed(Cause::Advised) {
+            1
+        } else {
+            3
+        };
         let is_spent = !persists && session.history.pane.pastes >= allowed;
         let is_excused = is_spent || session.history.process.is_consent_in_doubt;
-        session.require(machine, is_excused && needs_owner, "a link that could be recovered stays down");
+        session.require(
+            machine,
+            is_excused && needs_owner,
+            "a link that could be recovered stays down",
+        );
         machine.count("ends: budget spent or confirmation left, and reported");
     }
 
-    /// Gives each session its own span, all from now. Returns those that were not done within theirs.
-    fn await_each(&mut self, mut spans: Vec<(usize, Ms)>, is_done: fn(&Self, usize) -> bool) -> Vec<usize> {
+    /// Gives each session its own span, all from now. Returns those that were not done within
+    /// theirs.
+    fn await_each(
+        &mut self,
+        mut spans: Vec<(usize, Ms)>,
+        is_done: fn(&Self, usize) -> bool,
+    ) -> Vec<usize> {
         let (start, mut late) = (self.machine.now, Vec::new());
         while let Some(shortest) = spans.iter().map(|&(_, span)| span).min() {
             let left = start + shortest - self.machine.now;
-            if self.run_until(left, |world| spans.iter().any(|&(index, _)| is_done(world, index))) {
+            if self.run_until(left, |world| {
+                spans.iter().any(|&(index, _)| is_done(world, index))
+            }) {
                 spans.retain(|&(index, _)| !is_done(self, index));
             } else {
-                late.extend(spans.extract_if(.., |(_, span)| *span == shortest).map(|(index, _)| index));
+                late.extend(
+                    spans
+                        .extract_if(.., |(_, span)| *span == shortest)
+                        .map(|(index, _)| index),
+                );
             }
         }
         late
@@ -161,27 +236,39 @@ impl World {
 impl Session {
     fn is_clean(&self) -> bool {
         let claude = &self.claude;
-        !claude.is_alive || (claude.text == Text::Empty && claude.panel.is_none() && !self.history.process.has_message)
+        !claude.is_alive
+            || (claude.text == Text::Empty
+                && claude.panel.is_none()
+                && !self.history.process.has_message)
     }
 
-    /// How long a recovery may take, if the link is down, is ours to recover, and something shows both.
+    /// How long a recovery may take, if the link is down, is ours to recover, and something shows
+    /// both.
     fn patience(&self) -> Option<Ms> {
         let (traits, claude) = (self.traits, &self.claude);
         let has_transcript = traits.has_files && traits.records_failures;
         // The third connect is saved for an hour.
-        let budget = if self.history.pane.pastes >= 2 { HOUR } else { 0 };
+        let budget = if self.history.pane.pastes >= 2 {
+            HOUR
+        } else {
+            0
+        };
         let process = &self.history.process;
         match claude.link {
             _ if process.is_reopened_unseen => None,
             Link::Failed(cause) if is_retryable(cause) && has_transcript => Some(SOON + budget),
             Link::Failed(cause)
-                if is_retryable(cause) && traits.records_failures && claude.line == Some(LinkEvent::Failed(cause)) =>
+                if is_retryable(cause)
+                    && traits.records_failures
+                    && claude.line == Some(LinkEvent::Failed(cause)) =>
             {
                 Some(SOON + budget)
             }
             Link::Lost if has_transcript => Some(SOON + budget),
             Link::Reconnecting if traits.shows_indicator => Some(SOON + budget + 35 * MINUTE),
-            Link::Off(Actor::Panekeep) if !process.is_link_in_doubt && (traits.has_files || process.mishaps == 0) => {
+            Link::Off(Actor::Panekeep)
+                if !process.is_link_in_doubt && (traits.has_files || process.mishaps == 0) =>
+            {
                 Some(SOON + budget)
             }
             _ => None,

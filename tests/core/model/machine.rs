@@ -1,4 +1,5 @@
-//! What all sessions share: the clocks and their timers, the network, the disk's state, tmux and chance.
+//! What all sessions share: the clocks and their timers, the network, the disk's state, tmux and
+//! chance.
 
 use std::fmt::{self, Write};
 
@@ -61,7 +62,8 @@ impl Machine {
         self.offline_since.is_none()
     }
 
-    /// Moves the clock to the next timer and returns that, or moves it to `end` if none is due by then.
+    /// Moves the clock to the next timer and returns that, or moves it to `end` if none is due by
+    /// then.
     pub fn advance(&mut self, end: Ms) -> Option<Timer> {
         let next = self.timers.pop_if(|(at, _)| *at <= end);
         self.now = next.map_or(end, |(at, _)| at.max(self.now));
@@ -71,13 +73,19 @@ impl Machine {
     /// Timers for the same moment fire in the order that they were set.
     pub fn schedule(&mut self, timer: Timer, after: Ms) {
         let at = self.now + after;
-        self.timers.insert(self.timers.partition_point(|&(other, _)| other > at), (at, timer));
+        self.timers.insert(
+            self.timers.partition_point(|&(other, _)| other > at),
+            (at, timer),
+        );
     }
 
     /// If the task is on its way already, the sooner time stands.
     pub fn expect(&mut self, task: Task, after: Ms) {
         let timer = Timer::Executor(task);
-        let is_sooner = self.timers.iter().all(|&(at, other)| other != timer || at > self.now + after);
+        let is_sooner = self
+            .timers
+            .iter()
+            .all(|&(at, other)| other != timer || at > self.now + after);
         if self.has_watcher && is_sooner {
             self.reschedule(timer, Some(after));
         }
@@ -106,7 +114,11 @@ impl Machine {
     }
 
     pub fn is_unlucky(&mut self, one_in: Ms) -> bool {
-        !self.is_calm && self.random.as_mut().is_some_and(|random| random.one_in(one_in))
+        !self.is_calm
+            && self
+                .random
+                .as_mut()
+                .is_some_and(|random| random.one_in(one_in))
     }
 
     pub fn count(&mut self, what: &'static str) {
@@ -119,12 +131,22 @@ impl Machine {
     pub fn note(&mut self, what: fmt::Arguments) {
         if let Some(trace) = &mut self.trace {
             let (minutes, millis) = (self.now / 60_000, self.now % 60_000);
-            writeln!(trace, "{minutes:>4}:{:02}.{:03} {what}", millis / 1000, millis % 1000).unwrap();
+            writeln!(
+                trace,
+                "{minutes:>4}:{:02}.{:03} {what}",
+                millis / 1000,
+                millis % 1000
+            )
+            .unwrap();
         }
     }
 
     #[track_caller]
     pub fn require(&self, holds: bool, or_else: impl fmt::Display) {
-        assert!(holds, "{}{or_else}", self.trace.as_deref().unwrap_or_default());
+        assert!(
+            holds,
+            "{}{or_else}",
+            self.trace.as_deref().unwrap_or_default()
+        );
     }
 }

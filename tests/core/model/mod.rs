@@ -1,7 +1,8 @@
-//! Several sessions, and the person, tmux, disk, network and clocks around them. The supervisor is the real one.
+//! Several sessions, and the person, tmux, disk, network and clocks around them. The supervisor is
+//! the real one.
 //!
-//! The model holds the truth. `executor` tells the supervisor what `readings` show of it and carries out its effects,
-//! and `safety`, `requests` and `liveness` check those by the truth alone.
+//! The model holds the truth. `executor` tells the supervisor what `readings` show of it and
+//! carries out its effects, and `safety`, `requests` and `liveness` check those by the truth alone.
 
 mod claude;
 mod disturbance;
@@ -44,7 +45,11 @@ pub const MINUTE: Ms = 60 * SECOND;
 pub const HOUR: Ms = 60 * MINUTE;
 
 pub fn moment(at: Ms) -> Moment {
-    if at < 0 { Moment::ZERO - duration(at) } else { Moment::ZERO + duration(at) }
+    if at < 0 {
+        Moment::ZERO - duration(at)
+    } else {
+        Moment::ZERO + duration(at)
+    }
 }
 
 fn duration(span: Ms) -> Duration {

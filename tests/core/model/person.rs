@@ -40,9 +40,18 @@ impl Session {
         use Obstacle::*;
         self.press_key(machine);
         let claude = &mut self.claude;
-        // What is done behind a screen that cannot be read, by a person who cannot see it either, is out of this model.
+        // What is done behind a screen that cannot be read, by a person who cannot see it either,
+        // is out of this model.
         if !claude.is_alive
-            || claude.has_any(&[Unreadable, CopyMode, InputOff, Suspended, ShellMode, FocusElsewhere, ScrolledBack])
+            || claude.has_any(&[
+                Unreadable,
+                CopyMode,
+                InputOff,
+                Suspended,
+                ShellMode,
+                FocusElsewhere,
+                ScrolledBack,
+            ])
         {
             return;
         }
@@ -53,9 +62,14 @@ impl Session {
                 self.react(Keys::Enter, Actor::Person, machine);
             }
             (Typing::Up, Some(_)) => self.react(Keys::Up, Actor::Person, machine),
-            (Typing::Escape, Some(panel)) => {
-                self.choose(Panel { focus: Choice::Continue, ..panel }, Actor::Person, machine)
-            }
+            (Typing::Escape, Some(panel)) => self.choose(
+                Panel {
+                    focus: Choice::Continue,
+                    ..panel
+                },
+                Actor::Person,
+                machine,
+            ),
             (Typing::Draft, _) if claude.shows_composer() => claude.text = Text::Draft,
             (Typing::Erase, _) => claude.text = Text::Empty,
             (Typing::Command, _) if is_free => self.react(Keys::Command, Actor::Person, machine),
@@ -64,7 +78,14 @@ impl Session {
                 self.react(Keys::Command, Actor::Person, machine);
                 self.react(Keys::Enter, Actor::Person, machine);
                 if let Some(panel) = self.claude.panel.filter(|_| turns_off) {
-                    self.choose(Panel { focus: Choice::Disconnect, ..panel }, Actor::Person, machine);
+                    self.choose(
+                        Panel {
+                            focus: Choice::Disconnect,
+                            ..panel
+                        },
+                        Actor::Person,
+                        machine,
+                    );
                 }
             }
             _ => {}

@@ -49,14 +49,25 @@ impl Session {
     pub fn start_claude(&mut self, link: Link, machine: &mut Machine) {
         self.processes += 1;
         let (number, started) = (self.processes, machine.wall());
-        (self.claude, self.death) = (Claude { number, started, is_alive: true, ..Claude::default() }, None);
-        machine.tmux.set_process(self.pane, Some(self.process()), None);
+        (self.claude, self.death) = (
+            Claude {
+                number,
+                started,
+                is_alive: true,
+                ..Claude::default()
+            },
+            None,
+        );
+        machine
+            .tmux
+            .set_process(self.pane, Some(self.process()), None);
         self.history.see_new_process();
         self.set_link(link, machine);
     }
 
     pub fn move_to_new_pane(&mut self, server: usize, machine: &mut Machine) {
-        (self.pane, self.server, self.key_stamp) = (machine.tmux.open_pane(server, self.index), server, None);
+        (self.pane, self.server, self.key_stamp) =
+            (machine.tmux.open_pane(server, self.index), server, None);
         self.history.pane = Default::default();
     }
 
@@ -77,9 +88,17 @@ impl Session {
         self.claude.unread.clear();
         machine.cancel(|timer| matches!(timer, Timer::LinkSettles(at) | Timer::Clears(at, _) if at == self.index));
         self.see_death(death, machine.has_watcher);
-        machine.tmux.set_process(self.pane, None, death.status().filter(|_| self.is_on_own_server()));
-        machine.tmux.servers[self.server].has_quit_file = death == Death::Quit && self.is_on_own_server();
-        machine.tmux.panes.retain(|pane| pane.id != self.pane || death != Death::PaneClosed);
+        machine.tmux.set_process(
+            self.pane,
+            None,
+            death.status().filter(|_| self.is_on_own_server()),
+        );
+        machine.tmux.servers[self.server].has_quit_file =
+            death == Death::Quit && self.is_on_own_server();
+        machine
+            .tmux
+            .panes
+            .retain(|pane| pane.id != self.pane || death != Death::PaneClosed);
         machine.expect(Task::ReportExits, 0);
         let lag = machine.lag(&[5, 5, 500]);
         machine.expect(Task::Rescan(self.server), lag);
@@ -116,31 +135,45 @@ impl World {
 
     pub(super) fn end_server(&mut self, server: usize, death: Death) {
         let machine = &mut self.machine;
-        for session in self.sessions.iter_mut().filter(|session| session.server == server) {
+        for session in self
+            .sessions
+            .iter_mut()
+            .filter(|session| session.server == server)
+        {
             session.end_claude(death, machine);
             // Only the server that is named after the session records a quit for it.
-            let is_named = session.record.as_ref().is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
+            let is_named = session
+                .record
+                .as_ref()
+                .is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
             session.see_evidence_lost(is_named && machine.tmux.servers[server].has_quit_file);
         }
         machine.tmux.end_server(server);
     }
 
-    /// The clock that counts the time awake starts again, and here lands on either side of where it stood.
+    /// The clock that counts the time awake starts again, and here lands on either side of where it
+    /// stood.
     pub(super) fn reboot(&mut self, down_for: Ms) {
         self.kill_watcher(down_for);
         for server in 0..self.machine.tmux.servers.len() {
             self.end_server(server, Death::Reboot);
         }
         for session in &mut self.sessions {
-            (session.duplicate, session.duplicate_ended_at, session.folder_gone_since) = (None, None, None);
+            (
+                session.duplicate,
+                session.duplicate_ended_at,
+                session.folder_gone_since,
+            ) = (None, None, None);
             session.history.see_reboot();
             session.see_clock_restart();
         }
         let machine = &mut self.machine;
         machine.cancel(|_| true);
         let now = machine.lag(&[HOUR, 5 * HOUR]);
-        (machine.now, machine.wall_offset, machine.boot) = (now, machine.wall() - now, machine.boot + 1);
-        (machine.is_disk_full, machine.offline_since) = (false, machine.offline_since.and(Some(now)));
+        (machine.now, machine.wall_offset, machine.boot) =
+            (now, machine.wall() - now, machine.boot + 1);
+        (machine.is_disk_full, machine.offline_since) =
+            (false, machine.offline_since.and(Some(now)));
         self.stored_panes = StoredPanes::default();
         machine.schedule(Timer::WatcherStarts, down_for);
     }

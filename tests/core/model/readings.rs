@@ -51,7 +51,9 @@ impl Session {
             _ if claude.has(ShellMode) => Composer::Shell { empty },
             _ if claude.has(FocusElsewhere) => Composer::Unfocused { empty },
             Text::Empty => Composer::Empty,
-            Text::Command(_) => Composer::Command { cursor_at_end: !claude.is_cursor_at_start },
+            Text::Command(_) => Composer::Command {
+                cursor_at_end: !claude.is_cursor_at_start,
+            },
             Text::Draft | Text::Message => Composer::Draft,
         });
         // The list of commands covers the footer.
@@ -63,20 +65,47 @@ impl Session {
             Link::Failed(_) if self.traits.records_failures => Some(Indicator::Failed),
             _ => None,
         };
-        let notice = if let Link::Failed(cause) = claude.link { Some(cause) } else { None };
-        let work = [(Stalled, Work::Stalled), (Turn, Work::Turn), (Agent, Work::BackgroundAgent)]
-            .into_iter()
-            .find_map(|(obstacle, work)| claude.has(obstacle).then_some(work));
-        let panel = claude.panel.map(|panel| Dialog::Panel(Panel { kind: panel.kind, focus: panel.focus }));
+        let notice = if let Link::Failed(cause) = claude.link {
+            Some(cause)
+        } else {
+            None
+        };
+        let work = [
+            (Stalled, Work::Stalled),
+            (Turn, Work::Turn),
+            (Agent, Work::BackgroundAgent),
+        ]
+        .into_iter()
+        .find_map(|(obstacle, work)| claude.has(obstacle).then_some(work));
+        let panel = claude.panel.map(|panel| {
+            Dialog::Panel(Panel {
+                kind: panel.kind,
+                focus: panel.focus,
+            })
+        });
         let is_scrolled_back = claude.has(ScrolledBack) && composer.is_some();
-        let streamed = if claude.has(Streaming) { 1 + machine.now as u64 } else { 0 };
+        let streamed = if claude.has(Streaming) {
+            1 + machine.now as u64
+        } else {
+            0
+        };
         Reading {
             composer: composer.map(found),
-            work: work.filter(|_| composer.is_some() && !is_scrolled_back).map(found),
-            dialog: claude.has_any(&[Permission, Menu]).then_some(Dialog::Other).or(panel).map(found),
+            work: work
+                .filter(|_| composer.is_some() && !is_scrolled_back)
+                .map(found),
+            dialog: claude
+                .has_any(&[Permission, Menu])
+                .then_some(Dialog::Other)
+                .or(panel)
+                .map(found),
             asks_approval: claude.has(Permission) && composer.is_none(),
-            indicator: indicator.filter(|_| shows_footer && self.traits.shows_indicator).map(found),
-            notice: notice.filter(|_| shows_footer && claude.is_winding_down(machine.now)).map(found),
+            indicator: indicator
+                .filter(|_| shows_footer && self.traits.shows_indicator)
+                .map(found),
+            notice: notice
+                .filter(|_| shows_footer && claude.is_winding_down(machine.now))
+                .map(found),
             last_link_event: claude.line.filter(|_| !is_scrolled_back).map(found),
             scrolled_back: is_scrolled_back.then_some(0),
             has_restless_stash: claude.has(Stash) && composer.is_some(),
@@ -85,7 +114,11 @@ impl Session {
             written: reading_of_message()
                 .written
                 .filter(|_| claude.text == Text::Message && composer == Some(Composer::Draft)),
-            completion: if matches!(claude.text, Text::Command(_)) { Completion::BuiltIn } else { Completion::Absent },
+            completion: if matches!(claude.text, Text::Command(_)) {
+                Completion::BuiltIn
+            } else {
+                Completion::Absent
+            },
             conversation_hash: (streamed << 16) + claude.turns,
             ..Reading::default()
         }
@@ -104,7 +137,9 @@ impl Session {
         };
         let bridge = match claude.link {
             Link::NeverOn => Bridge::Unstated,
-            _ if claude.has_link() || claude.is_winding_down(machine.now) => Bridge::Set(String::new()),
+            _ if claude.has_link() || claude.is_winding_down(machine.now) => {
+                Bridge::Set(String::new())
+            }
             _ => Bridge::Cleared,
         };
         self.traits.has_files.then(|| SessionFile {
@@ -119,8 +154,8 @@ impl Session {
     /// `None` if the pane takes no keys.
     pub fn checkpoint(&self, machine: &Machine) -> Option<Checkpoint> {
         let (screen, claude) = (self.screen(machine), &self.claude);
-        let takes_keys =
-            claude.is_alive && !claude.has_any(&[Obstacle::CopyMode, Obstacle::InputOff, Obstacle::Suspended]);
+        let takes_keys = claude.is_alive
+            && !claude.has_any(&[Obstacle::CopyMode, Obstacle::InputOff, Obstacle::Suspended]);
         takes_keys.then_some(Checkpoint {
             process: claude.number,
             composer: screen.composer(),

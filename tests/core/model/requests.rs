@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use panekeep::claude::Keys;
 use panekeep::core::{
-    self, Changes, ClientId, Content, Creation, Event, ExitCause, Occurrence, Phase, Record, Reply, Request, Summary,
+    self, Changes, ClientId, Content, Creation, Event, ExitCause, Occurrence, Phase, Record, Reply,
+    Request, Summary,
 };
 use panekeep::host::Environment;
 
@@ -58,7 +59,8 @@ impl Client {
 }
 
 impl World {
-    /// A command starts a watcher if none runs. Returns the client's place, unless the model cannot follow the command.
+    /// A command starts a watcher if none runs. Returns the client's place, unless the model cannot
+    /// follow the command.
     pub fn command(&mut self, index: usize, command: Command) -> Option<usize> {
         if !self.machine.has_watcher {
             self.start_watcher();
@@ -68,7 +70,14 @@ impl World {
         let request = self.request(index, command, kept_name)?;
         let client = self.clients.len();
         let (is_waiting, is_taken) = (true, false);
-        self.clients.push(Client { session: index, command, is_waiting, is_taken, replaces: None, final_reply: None });
+        self.clients.push(Client {
+            session: index,
+            command,
+            is_waiting,
+            is_taken,
+            replaces: None,
+            final_reply: None,
+        });
         let effects = self.effects_of([Event::Request(ClientId(client as u64), request.into())]);
         let is_refusal = |effect: &core::Effect| matches!(effect, core::Effect::Reply(ClientId(to), Reply::Refused(_)) if *to == client as u64);
         if !effects.iter().any(is_refusal) {
@@ -79,7 +88,11 @@ impl World {
     }
 
     pub(super) fn leave(&mut self, index: usize) {
-        if let Some(client) = self.clients.iter().rposition(|client| client.session == index && client.is_waiting) {
+        if let Some(client) = self
+            .clients
+            .iter()
+            .rposition(|client| client.session == index && client.is_waiting)
+        {
             self.end_wait(client);
             self.machine.count("clients that left");
             self.tell([Event::ClientLeft(ClientId(client as u64))]);
@@ -88,13 +101,24 @@ impl World {
 
     /// The name that `status` shows for the session, if it is kept.
     pub(super) fn kept_name(&self, index: usize) -> Option<String> {
-        let shown = || self.summary(index).filter(Summary::is_kept).map(|summary| summary.name);
-        self.sessions[index].record.as_ref().map(|(name, _)| name.clone()).or_else(shown)
+        let shown = || {
+            self.summary(index)
+                .filter(Summary::is_kept)
+                .map(|summary| summary.name)
+        };
+        self.sessions[index]
+            .record
+            .as_ref()
+            .map(|(name, _)| name.clone())
+            .or_else(shown)
     }
 
     pub fn summary(&self, index: usize) -> Option<Summary> {
         let summaries = self.watcher.as_ref()?.supervisor.summaries();
-        summaries.into_iter().filter(|it| self.session_of(it) == Some(index)).max_by_key(Summary::is_kept)
+        summaries
+            .into_iter()
+            .filter(|it| self.session_of(it) == Some(index))
+            .max_by_key(Summary::is_kept)
     }
 
     /// `None` for a duplicate, and for a process that has ended and was not kept.
@@ -103,28 +127,48 @@ impl World {
             Some(record) => Some(self.session_with(record)),
             None => {
                 let session = &self.sessions[owner_of(summary.pid?)];
-                (session.claude.is_alive && summary.pid == Some(session.process().pid)).then_some(session.index)
+                (session.claude.is_alive && summary.pid == Some(session.process().pid))
+                    .then_some(session.index)
             }
         }
     }
 
     pub(super) fn session_with(&self, record: &Record) -> usize {
-        self.sessions.iter().position(|session| session.name == record.spec.title).unwrap()
+        self.sessions
+            .iter()
+            .position(|session| session.name == record.spec.title)
+            .unwrap()
     }
 
     pub(super) fn check_reply(&mut self, ClientId(client): ClientId, reply: Reply) {
         let client = client as usize;
-        let Client { session: index, command, is_waiting, .. } = self.clients[client];
+        let Client {
+            session: index,
+            command,
+            is_waiting,
+            ..
+        } = self.clients[client];
         let (machine, session) = (&mut self.machine, &self.sessions[index]);
-        session.require(machine, is_waiting, "a reply to a client that has had its answer or has left");
+        session.require(
+            machine,
+            is_waiting,
+            "a reply to a client that has had its answer or has left",
+        );
         match &reply {
             Reply::Accepted => {
                 session.note(machine, format_args!("    {command:?} is accepted"));
                 return self.see_acceptance(client);
             }
-            Reply::Progress(_) | Reply::NotFree(_) | Reply::SendingKeys(_) | Reply::Advice(..) => return,
-            Reply::Done { what, succeeded, .. } => {
-                session.note(machine, format_args!("    {command:?} ends in {what:?}, success {succeeded}"));
+            Reply::Progress(_) | Reply::NotFree(_) | Reply::SendingKeys(_) | Reply::Advice(..) => {
+                return;
+            }
+            Reply::Done {
+                what, succeeded, ..
+            } => {
+                session.note(
+                    machine,
+                    format_args!("    {command:?} ends in {what:?}, success {succeeded}"),
+                );
                 if *succeeded {
                     self.check_success(client, what);
                 }
@@ -141,7 +185,12 @@ impl World {
         self.clients[client].final_reply = Some(reply);
     }
 
-    fn request(&self, index: usize, command: Command, kept_name: Option<String>) -> Option<Request> {
+    fn request(
+        &self,
+        index: usize,
+        command: Command,
+        kept_name: Option<String>,
+    ) -> Option<Request> {
         let session = &self.sessions[index];
         let (claude, is_kept) = (&session.claude, kept_name.is_some());
         let target = kept_name.unwrap_or_else(|| session.pane.to_string());
@@ -151,13 +200,25 @@ impl World {
             || !claude.unread.is_empty();
         let command = match command {
             Command::Rearm => core::Command::Rearm { target },
-            Command::Pause(span) => core::Command::Pause { target, duration: span.map(duration) },
+            Command::Pause(span) => core::Command::Pause {
+                target,
+                duration: span.map(duration),
+            },
             Command::Unpause => core::Command::Unpause { target },
             // Messages go one at a time, so that each can be followed.
             Command::Send | Command::SendKey if is_sending => return None,
-            Command::Send => core::Command::Send { target, content: Content::Text(MESSAGE.into()) },
-            Command::SendKey => core::Command::Send { target, content: Content::Keys(vec![Keys::Down]) },
-            Command::Keep => core::Command::Keep { target: Some(target), changes: Changes::default() },
+            Command::Send => core::Command::Send {
+                target,
+                content: Content::Text(MESSAGE.into()),
+            },
+            Command::SendKey => core::Command::Send {
+                target,
+                content: Content::Keys(vec![Keys::Down]),
+            },
+            Command::Keep => core::Command::Keep {
+                target: Some(target),
+                changes: Changes::default(),
+            },
             // That would make a second session, and the model has one for each folder.
             Command::New if claude.is_alive && !is_kept => return None,
             Command::New => core::Command::Create(Box::new(Creation {
@@ -171,24 +232,46 @@ impl World {
                 )),
                 environment: Some(Environment::default()),
             })),
-            Command::Start => core::Command::Start { target, environment: None },
+            Command::Start => core::Command::Start {
+                target,
+                environment: None,
+            },
             Command::Stop => core::Command::Stop { target },
             Command::Restart { at_once } => core::Command::Restart { target, at_once },
-            Command::Remove => core::Command::Remove { target, only_if_empty: false },
+            Command::Remove => core::Command::Remove {
+                target,
+                only_if_empty: false,
+            },
         };
-        Some(Request { command, sockets: Vec::new(), dry_run: false, ancestors: Vec::new(), waited: Duration::ZERO })
+        Some(Request {
+            command,
+            sockets: Vec::new(),
+            dry_run: false,
+            ancestors: Vec::new(),
+            waited: Duration::ZERO,
+        })
     }
 
     /// Orders to start and stop take effect when they are accepted, and the rest as they arrive.
     fn see_request(&mut self, client: usize, is_creation: bool) {
-        let Client { session: index, command, .. } = self.clients[client];
+        let Client {
+            session: index,
+            command,
+            ..
+        } = self.clients[client];
         let (history, now) = (&mut self.sessions[index].history, self.machine.now);
         let process = &mut history.process;
         match command {
             Command::Rearm => {
-                (process.has_free_attempt, process.is_declined, process.is_consent_known) = (true, false, false);
+                (
+                    process.has_free_attempt,
+                    process.is_declined,
+                    process.is_consent_known,
+                ) = (true, false, false);
             }
-            Command::Pause(span) => history.see_pause(Some(span.map_or(Ms::MAX, |span| now + span))),
+            Command::Pause(span) => {
+                history.see_pause(Some(span.map_or(Ms::MAX, |span| now + span)))
+            }
             Command::Unpause => history.see_pause(None),
             Command::Send | Command::SendKey => {
                 (process.has_message, process.is_message_submitted) = (true, false);
@@ -208,9 +291,14 @@ impl World {
 
     fn see_acceptance(&mut self, client: usize) {
         let session = &mut self.sessions[self.clients[client].session];
-        let own_server = session.record.as_ref().map(|(name, _)| self.machine.tmux.own_server(name));
-        let has_server_failed =
-            self.watcher.as_ref().is_some_and(|it| own_server.is_some_and(|own| it.failed_servers.contains(&own)));
+        let own_server = session
+            .record
+            .as_ref()
+            .map(|(name, _)| self.machine.tmux.own_server(name));
+        let has_server_failed = self
+            .watcher
+            .as_ref()
+            .is_some_and(|it| own_server.is_some_and(|own| it.failed_servers.contains(&own)));
         let history = &mut session.history;
         match self.clients[client].command {
             Command::Stop => history.kept.see_stop(),
@@ -221,7 +309,8 @@ impl World {
                 history.kept.see_start(has_server_failed);
             }
             Command::Restart { .. } => {
-                self.clients[client].replaces = history.kept.is_followed.then_some(session.claude.number);
+                self.clients[client].replaces =
+                    history.kept.is_followed.then_some(session.claude.number);
                 history.kept.see_start(has_server_failed);
                 self.begin_wait(client);
             }
@@ -230,27 +319,51 @@ impl World {
     }
 
     fn check_success(&mut self, client: usize, what: &Occurrence) {
-        let Client { session: index, command, replaces, .. } = self.clients[client];
+        let Client {
+            session: index,
+            command,
+            replaces,
+            ..
+        } = self.clients[client];
         let is_pause = |command| matches!(command, Command::Pause(_) | Command::Unpause);
-        let is_last_pause = !self.clients[client + 1..].iter().any(|it| it.session == index && is_pause(it.command));
+        let is_last_pause = !self.clients[client + 1..]
+            .iter()
+            .any(|it| it.session == index && is_pause(it.command));
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
         match command {
-            _ if is_pause(command) && is_last_pause => session.history.stored_pause = session.history.paused_until,
+            _ if is_pause(command) && is_last_pause => {
+                session.history.stored_pause = session.history.paused_until
+            }
             Command::Stop => {
-                let is_stopped = !session.claude.is_alive && matches!(session.stored_phase(), Some(Phase::Stopped(_)));
+                let is_stopped = !session.claude.is_alive
+                    && matches!(session.stored_phase(), Some(Phase::Stopped(_)));
                 let is_overruled = !session.history.kept.is_stopped;
-                session.require(machine, is_stopped || is_overruled, "`stop` succeeds, and has not stopped it");
+                session.require(
+                    machine,
+                    is_stopped || is_overruled,
+                    "`stop` succeeds, and has not stopped it",
+                );
             }
             Command::Restart { .. } => {
                 let is_same = session.claude.is_alive && replaces == Some(session.claude.number);
-                session.require(machine, !is_same, "`restart` succeeds, and the same process runs");
+                session.require(
+                    machine,
+                    !is_same,
+                    "`restart` succeeds, and the same process runs",
+                );
             }
             Command::Keep if matches!(what, Occurrence::Kept { .. }) => {
-                session.require(machine, session.record.is_some(), "`keep` succeeds, and there is no record");
+                session.require(
+                    machine,
+                    session.record.is_some(),
+                    "`keep` succeeds, and there is no record",
+                );
             }
-            Command::Remove => {
-                session.require(machine, session.record.is_none(), "`rm` succeeds, and the record stays")
-            }
+            Command::Remove => session.require(
+                machine,
+                session.record.is_none(),
+                "`rm` succeeds, and the record stays",
+            ),
             _ => {}
         }
     }

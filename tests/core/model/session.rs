@@ -71,7 +71,12 @@ pub fn owner_of(pid: u32) -> usize {
 
 impl Session {
     pub fn new(index: usize, traits: Traits) -> Self {
-        Self { index, name: format!("s{index}"), traits, ..Self::default() }
+        Self {
+            index,
+            name: format!("s{index}"),
+            traits,
+            ..Self::default()
+        }
     }
 
     pub fn process(&self) -> ProcessId {
@@ -79,7 +84,10 @@ impl Session {
     }
 
     fn process_with(&self, number: u32) -> ProcessId {
-        ProcessId { pid: number * PIDS_PER_NUMBER + self.index as u32, start: 0 }
+        ProcessId {
+            pid: number * PIDS_PER_NUMBER + self.index as u32,
+            start: 0,
+        }
     }
 
     pub fn runs_as(&self, process: ProcessId) -> bool {
@@ -97,7 +105,12 @@ impl Session {
     pub fn become_duplicate(&mut self) {
         if let Some(process) = self.duplicate.take() {
             let number = process.pid / PIDS_PER_NUMBER;
-            self.claude = Claude { number, is_alive: true, link: Link::Up, ..Claude::default() };
+            self.claude = Claude {
+                number,
+                is_alive: true,
+                link: Link::Up,
+                ..Claude::default()
+            };
             (self.death, self.pane, self.server) = (None, PaneId::default(), USERS_SERVER);
         }
     }
@@ -107,18 +120,28 @@ impl Session {
     }
 
     pub fn stored_phase(&self) -> Option<Phase> {
-        self.record.as_ref().map(|(_, record)| record.life.lifecycle.phase)
+        self.record
+            .as_ref()
+            .map(|(_, record)| record.life.lifecycle.phase)
     }
 
-    /// The truth has changed. Output is late, a file event can be lost, and only a rescan tells all.
+    /// The truth has changed. Output is late, a file event can be lost, and only a rescan tells
+    /// all.
     pub fn changed(&self, machine: &mut Machine) {
-        let (output, file) = (machine.lag(&[20, 20, 20, SECOND]), machine.lag(&[5, 50, SECOND]));
+        let (output, file) = (
+            machine.lag(&[20, 20, 20, SECOND]),
+            machine.lag(&[5, 50, SECOND]),
+        );
         machine.expect(Task::Output(self.pane), output);
         if !(self.misses_file_events || machine.is_unlucky(4)) {
             machine.expect(Task::FileEvent(self.index), file);
         }
         // Of the rescans that come every 30 s, only one that can bring news is worth running.
-        let rescan = if self.misses_file_events { 30 * SECOND } else { machine.lag(&[30 * SECOND]) };
+        let rescan = if self.misses_file_events {
+            30 * SECOND
+        } else {
+            machine.lag(&[30 * SECOND])
+        };
         machine.expect(Task::Rescan(self.server), rescan);
     }
 

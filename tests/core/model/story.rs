@@ -100,7 +100,8 @@ impl Story {
 
     pub fn configure(&mut self, change: impl FnOnce(&mut Config)) {
         change(&mut self.world.config);
-        self.world.tell([Event::Configured(self.world.config.clone().into())]);
+        self.world
+            .tell([Event::Configured(self.world.config.clone().into())]);
     }
 
     pub fn summary(&self) -> Summary {
@@ -154,15 +155,27 @@ impl Story {
     #[track_caller]
     pub fn ask(&mut self, command: Command) -> &Reply {
         let client = self.command(command);
-        let is_answered = self.world.run_until(MINUTE, |world| world.clients[client].final_reply.is_some());
-        self.world.machine.require(is_answered, "the command is not answered");
+        let is_answered = self
+            .world
+            .run_until(MINUTE, |world| world.clients[client].final_reply.is_some());
+        self.world
+            .machine
+            .require(is_answered, "the command is not answered");
         self.reply_to(client).unwrap()
     }
 
     #[track_caller]
     pub fn succeeds(&mut self, command: Command) {
-        let has_succeeded = matches!(self.ask(command), Reply::Done { succeeded: true, .. });
-        self.world.machine.require(has_succeeded, "the command fails");
+        let has_succeeded = matches!(
+            self.ask(command),
+            Reply::Done {
+                succeeded: true,
+                ..
+            }
+        );
+        self.world
+            .machine
+            .require(has_succeeded, "the command fails");
     }
 
     pub fn run(&mut self, span: Ms) {
@@ -170,13 +183,15 @@ impl Story {
     }
 
     pub fn run_until(&mut self, span: Ms, is_done: impl Fn(&Session) -> bool) -> bool {
-        self.world.run_until(span, |world| is_done(&world.sessions[self.subject]))
+        self.world
+            .run_until(span, |world| is_done(&world.sessions[self.subject]))
     }
 
     /// Runs until Claude Code has read them.
     pub fn run_to_keys(&mut self, keys: Keys) {
         let before = self.keys.len();
-        assert!(self.run_until(HOUR, |it| it.keys[before..].contains(&keys) && it.claude.unread.is_empty()));
+        assert!(self.run_until(HOUR, |it| it.keys[before..].contains(&keys)
+            && it.claude.unread.is_empty()));
     }
 
     /// Lets so many acts be done, and kills the watcher when it has stored the next.
@@ -194,7 +209,10 @@ impl Story {
 impl Drop for Story {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            print!("{}", self.world.machine.trace.as_deref().unwrap_or_default());
+            print!(
+                "{}",
+                self.world.machine.trace.as_deref().unwrap_or_default()
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The tmux servers and their panes: the user's one, and one of panekeep's for each name that it launches.
+//! The tmux servers and their panes: the user's one, and one of panekeep's for each name that it
+//! launches.
 
 use std::path::Path;
 
@@ -32,7 +33,8 @@ pub struct Pane {
     pub id: PaneId,
     pub server: usize,
     pub session: usize,
-    /// `None` once Claude Code has ended, which leaves a shell in the user's pane and a dead pane in ours.
+    /// `None` once Claude Code has ended, which leaves a shell in the user's pane and a dead pane
+    /// in ours.
     pub process: Option<ProcessId>,
     /// Only a dead pane has one.
     pub status: Option<ExitCause>,
@@ -40,7 +42,11 @@ pub struct Pane {
 
 impl Default for Tmux {
     fn default() -> Self {
-        let mut tmux = Self { servers: Vec::new(), panes: Vec::new(), last_id: 0 };
+        let mut tmux = Self {
+            servers: Vec::new(),
+            panes: Vec::new(),
+            last_id: 0,
+        };
         tmux.server_at(Path::new("/default"));
         tmux
     }
@@ -48,10 +54,18 @@ impl Default for Tmux {
 
 impl Tmux {
     pub fn server_at(&mut self, socket: &Path) -> usize {
-        self.servers.iter().position(|server| server.socket.as_os_str() == socket.as_os_str()).unwrap_or_else(|| {
-            self.servers.push(Server { socket: socket.into(), id: None, is_hung: false, has_quit_file: false });
-            self.servers.len() - 1
-        })
+        self.servers
+            .iter()
+            .position(|server| server.socket.as_os_str() == socket.as_os_str())
+            .unwrap_or_else(|| {
+                self.servers.push(Server {
+                    socket: socket.into(),
+                    id: None,
+                    is_hung: false,
+                    has_quit_file: false,
+                });
+                self.servers.len() - 1
+            })
     }
 
     pub fn own_server(&mut self, name: &str) -> usize {
@@ -63,24 +77,46 @@ impl Tmux {
     }
 
     pub fn panes_in(&self, server: usize) -> impl Iterator<Item = Pane> {
-        self.panes.iter().filter(move |pane| pane.server == server).copied()
+        self.panes
+            .iter()
+            .filter(move |pane| pane.server == server)
+            .copied()
     }
 
     pub fn address(&self, pane: Pane) -> PaneAddress {
-        PaneAddress { pane: pane.id, socket: self.servers[pane.server].socket.clone() }
+        PaneAddress {
+            pane: pane.id,
+            socket: self.servers[pane.server].socket.clone(),
+        }
     }
 
-    /// Starts the server if it must. The new pane takes the place of any that the session had there.
+    /// Starts the server if it must. The new pane takes the place of any that the session had
+    /// there.
     pub fn open_pane(&mut self, server: usize, session: usize) -> PaneId {
         self.last_id += 1;
         let id = PaneId(self.last_id);
-        self.servers[server].id.get_or_insert(ServerId { pid: self.last_id, started: 0 });
-        self.panes.retain(|pane| (pane.server, pane.session) != (server, session));
-        self.panes.push(Pane { id, server, session, process: None, status: None });
+        self.servers[server].id.get_or_insert(ServerId {
+            pid: self.last_id,
+            started: 0,
+        });
+        self.panes
+            .retain(|pane| (pane.server, pane.session) != (server, session));
+        self.panes.push(Pane {
+            id,
+            server,
+            session,
+            process: None,
+            status: None,
+        });
         id
     }
 
-    pub fn set_process(&mut self, id: PaneId, process: Option<ProcessId>, status: Option<ExitCause>) {
+    pub fn set_process(
+        &mut self,
+        id: PaneId,
+        process: Option<ProcessId>,
+        status: Option<ExitCause>,
+    ) {
         if let Some(pane) = self.panes.iter_mut().find(|pane| pane.id == id) {
             (pane.process, pane.status) = (process, status);
         }

@@ -81,10 +81,20 @@ impl World {
     pub fn run_until(&mut self, span: Ms, is_done: impl Fn(&Self) -> bool) -> bool {
         let end = self.machine.now + span;
         while !is_done(self) {
-            let Some(timer) = self.machine.advance(end) else { return false };
+            let Some(timer) = self.machine.advance(end) else {
+                return false;
+            };
             let minute = self.machine.now / MINUTE;
-            self.steps = (minute, if minute == self.steps.0 { self.steps.1 + 1 } else { 0 });
-            self.machine.require(self.steps.1 < MAX_STEPS_A_MINUTE, "the supervisor spins");
+            self.steps = (
+                minute,
+                if minute == self.steps.0 {
+                    self.steps.1 + 1
+                } else {
+                    0
+                },
+            );
+            self.machine
+                .require(self.steps.1 < MAX_STEPS_A_MINUTE, "the supervisor spins");
             self.fire(timer);
         }
         true

@@ -16,6 +16,9 @@ fn decode(bytes: &[u8], chunk: usize) -> Vec<Frame> {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let [chunk, bytes @ ..] = input {
-        assert_eq!(decode(bytes, usize::from(*chunk) + 1), decode(bytes, usize::MAX));
+        assert_eq!(
+            decode(bytes, usize::from(*chunk) + 1),
+            decode(bytes, usize::MAX)
+        );
     }
 });

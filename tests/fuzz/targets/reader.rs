@@ -12,6 +12,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for screen in captured.iter().chain([&live]) {
         ExitScreen::of(screen);
         let explanation = Explanation::of(screen);
-        assert!(!explanation.safe_to_type || (explanation.composer == ComposerState::Empty && !explanation.dialog));
+        assert!(
+            !explanation.safe_to_type
+                || (explanation.composer == ComposerState::Empty && !explanation.dialog)
+        );
     }
 });

@@ -10,9 +10,17 @@ const ACCOUNT: &str = "00000000-0000-4000-8000-000000000001";
 const ORGANIZATION: &str = "00000000-0000-4000-8000-000000000002";
 const EMAIL: &str = "lab@example.com";
 const TOKEN: &str = "lab-placeholder";
-const SCOPES: [&str; 3] = ["user:inference", "user:profile", "user:sessions:claude_code"];
+const SCOPES: [&str; 3] = [
+    "user:inference",
+    "user:profile",
+    "user:sessions:claude_code",
+];
 /// Remote Control, and the suggestions that appear as ghost text.
-const FEATURES: [&str; 3] = ["tengu_ccr_bridge", "tengu_bridge_repl_v2", "tengu_chomp_inflection"];
+const FEATURES: [&str; 3] = [
+    "tengu_ccr_bridge",
+    "tengu_bridge_repl_v2",
+    "tengu_chomp_inflection",
+];
 const YEAR_2100_MS: u64 = 4_102_444_800_000;
 
 pub fn summary() -> Value {
@@ -33,7 +41,12 @@ pub(super) fn answer(path: &[&str], link: LinkFault) -> Reply {
     match path {
         ["api", "eval", ..] => {
             let is_on = link != LinkFault::Ineligible;
-            let flags = FEATURES.map(|name| (name.into(), json!({ "defaultValue": is_on, "value": is_on })));
+            let flags = FEATURES.map(|name| {
+                (
+                    name.into(),
+                    json!({ "defaultValue": is_on, "value": is_on }),
+                )
+            });
             reply::ok(json!({ "features": Map::from_iter(flags) }))
         }
         ["api", "oauth", "profile"] => reply::ok(json!({

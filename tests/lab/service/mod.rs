@@ -34,14 +34,21 @@ struct Service {
 
 impl Service {
     fn new(folder: Folder) -> Result<Self> {
-        let events = File::options().append(true).open(folder.path("events.jsonl"))?;
-        Ok(Self { folder, events, sessions: remote::Sessions::default() })
+        let events = File::options()
+            .append(true)
+            .open(folder.path("events.jsonl"))?;
+        Ok(Self {
+            folder,
+            events,
+            sessions: remote::Sessions::default(),
+        })
     }
 
     /// An error closes the connection with no answer.
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply> {
         let (head, body) = request.into_parts();
-        let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
+        let body: Value =
+            serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
         // The phone has a network of its own, so no fault stops it.
         if head.uri.path() == PHONE_PATH {
             return Ok(remote::phone(&self, serde_json::from_value(body)?));
@@ -55,7 +62,9 @@ impl Service {
             ["v1", "code", "sessions"] => Ok(remote::create(&self, &body)),
             ["v1", "code", "sessions", id, ref rest @ ..] => remote::answer(&self, id, rest),
             // The same sessions, under their older names.
-            ["v1", "sessions", id, ref rest @ ..] => remote::answer(&self, &id.replace("session_", "cse_"), rest),
+            ["v1", "sessions", id, ref rest @ ..] => {
+                remote::answer(&self, &id.replace("session_", "cse_"), rest)
+            }
             ref path => Ok(account::answer(path, link)),
         }
     }
@@ -64,7 +73,9 @@ impl Service {
     fn record(&self, event: &str, mut fields: Value) {
         fields["event"] = event.into();
         fields["at"] = since_epoch().as_secs_f64().into();
-        (&self.events).write_all(format!("{fields}\n").as_bytes()).expect("cannot write events.jsonl");
+        (&self.events)
+            .write_all(format!("{fields}\n").as_bytes())
+            .expect("cannot write events.jsonl");
     }
 }
 
@@ -73,5 +84,8 @@ fn since_epoch() -> Duration {
 }
 
 fn new_id(prefix: &str) -> String {
-    format!("{prefix}_{}", &uuid::Uuid::new_v4().simple().to_string()[..24])
+    format!(
+        "{prefix}_{}",
+        &uuid::Uuid::new_v4().simple().to_string()[..24]
+    )
 }

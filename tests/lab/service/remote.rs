@@ -47,13 +47,22 @@ pub struct PhoneMessage {
 
 impl Sessions {
     fn with<T>(&self, id: &str, act: impl FnOnce(&mut Session) -> T) -> T {
-        act(self.0.lock().expect("no holder panics").entry(id.into()).or_default())
+        act(self
+            .0
+            .lock()
+            .expect("no holder panics")
+            .entry(id.into())
+            .or_default())
     }
 
     fn newest(&self, is_wanted: impl Fn(&str, &Session) -> bool) -> Option<String> {
         let sessions = self.0.lock().expect("no holder panics");
-        let wanted = sessions.iter().filter(|(id, session)| session.created.is_some() && is_wanted(id, session));
-        wanted.max_by_key(|(_, session)| session.created).map(|(id, _)| id.clone())
+        let wanted = sessions
+            .iter()
+            .filter(|(id, session)| session.created.is_some() && is_wanted(id, session));
+        wanted
+            .max_by_key(|(_, session)| session.created)
+            .map(|(id, _)| id.clone())
     }
 }
 
@@ -73,12 +82,16 @@ pub fn create(service: &Service, request: &Value) -> Reply {
 pub fn phone(service: &Service, PhoneMessage { text, to, title }: PhoneMessage) -> Reply {
     // Claude Code shows an id under its older name.
     let to = to.map(|id| id.replace("session_", "cse_"));
-    let found = service
-        .sessions
-        .newest(|id, session| to.as_ref().is_none_or(|to| to == id) && (title.is_none() || title == session.title));
-    let Some(id) = found else { return reply::error(404, "no_such_session") };
+    let found = service.sessions.newest(|id, session| {
+        to.as_ref().is_none_or(|to| to == id) && (title.is_none() || title == session.title)
+    });
+    let Some(id) = found else {
+        return reply::error(404, "no_such_session");
+    };
     service.record("phoned", json!({ "session": id, "text": text }));
-    service.sessions.with(&id, |session| session.waiting.push_back(text));
+    service
+        .sessions
+        .with(&id, |session| session.waiting.push_back(text));
     reply::ok(json!({ "session": id }))
 }
 
@@ -123,7 +136,9 @@ pub fn answer(service: &Arc<Service>, id: &str, action: &[&str]) -> Result<Reply
 
 fn conflict(reason: &str) -> Reply {
     let mut reply = reply::error(409, REFUSAL);
-    reply.headers_mut().insert("x-ccr-conflict-reason", reason.try_into().expect("ASCII"));
+    reply
+        .headers_mut()
+        .insert("x-ccr-conflict-reason", reason.try_into().expect("ASCII"));
     reply
 }
 
@@ -170,5 +185,11 @@ fn deliver(service: &Service, id: &str, events: &Events) {
 }
 
 fn fault(service: &Service, id: &str) -> LinkFault {
-    LinkFault::load(&service.folder, service.sessions.with(id, |session| session.title.clone()).as_deref())
+    LinkFault::load(
+        &service.folder,
+        service
+            .sessions
+            .with(id, |session| session.title.clone())
+            .as_deref(),
+    )
 }

@@ -17,24 +17,45 @@ pub type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 pub struct Events(mpsc::UnboundedSender<String>);
 
 pub fn ok(value: Value) -> Reply {
-    respond(200, "application/json", Full::from(value.to_string()).boxed_unsync())
+    respond(
+        200,
+        "application/json",
+        Full::from(value.to_string()).boxed_unsync(),
+    )
 }
 
 pub fn error(status: u16, kind: &str) -> Reply {
     let value = json!({ "type": "error", "error": { "type": kind, "message": kind } });
-    respond(status, "application/json", Full::from(value.to_string()).boxed_unsync())
+    respond(
+        status,
+        "application/json",
+        Full::from(value.to_string()).boxed_unsync(),
+    )
 }
 
 pub fn stream() -> (Events, Reply) {
     let (sender, mut receiver) = mpsc::unbounded_channel::<String>();
     let frames = futures_util::stream::poll_fn(move |context| {
-        receiver.poll_recv(context).map(|text| text.map(|text| Ok(Frame::data(text.into()))))
+        receiver
+            .poll_recv(context)
+            .map(|text| text.map(|text| Ok(Frame::data(text.into()))))
     });
-    (Events(sender), respond(200, "text/event-stream", StreamBody::new(frames).boxed_unsync()))
+    (
+        Events(sender),
+        respond(
+            200,
+            "text/event-stream",
+            StreamBody::new(frames).boxed_unsync(),
+        ),
+    )
 }
 
 fn respond(status: u16, kind: &str, body: UnsyncBoxBody<Bytes, Infallible>) -> Reply {
-    Response::builder().status(status).header("content-type", kind).body(body).expect("a valid status")
+    Response::builder()
+        .status(status)
+        .header("content-type", kind)
+        .body(body)
+        .expect("a valid status")
 }
 
 impl Events {
@@ -45,7 +66,9 @@ impl Events {
 
     /// An event with the number that a client resumes from.
     pub fn send_numbered(&self, kind: &str, number: u64, fields: Value) {
-        _ = self.0.send(format!("event: {kind}\nid: {number}\ndata: {fields}\n\n"));
+        _ = self
+            .0
+            .send(format!("event: {kind}\nid: {number}\ndata: {fields}\n\n"));
     }
 
     pub fn keep_alive(&self) {

@@ -30,7 +30,8 @@ pub struct Typing {
     pub gap_ms: u64,
 }
 
-/// In milliseconds. Counting from what the watcher does keeps the moments close to its keys under any load.
+/// In milliseconds. Counting from what the watcher does keeps the moments close to its keys under
+/// any load.
 #[derive(Clone, Copy, Debug)]
 pub enum Moment {
     BeforeStart(u64),
@@ -43,22 +44,36 @@ impl Plan {
     /// A person starts to type in the moment in which Claude Code drops keys.
     pub fn typing_after_enter(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let intruder = Intruder::Person(Typing { text: format!("q{seed}z"), gap_ms: rng.u64(5..20) });
-        Self { seed, intruder, moment: Moment::AfterEnter(rng.u64(0..15)) }
+        let intruder = Intruder::Person(Typing {
+            text: format!("q{seed}z"),
+            gap_ms: rng.u64(5..20),
+        });
+        Self {
+            seed,
+            intruder,
+            moment: Moment::AfterEnter(rng.u64(0..15)),
+        }
     }
 
     pub fn of(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         // After the command, a leading space would turn the rest into a prompt.
         let text = format!("{}q{seed}z", if rng.bool() { " " } else { "" });
-        let typing = Typing { text, gap_ms: rng.u64(5..80) };
+        let typing = Typing {
+            text,
+            gap_ms: rng.u64(5..80),
+        };
         let intruder = match seed % 6 {
             0 => Intruder::Person(typing),
             1 => Intruder::SendKeys(typing),
             2 => Intruder::Turn,
             3 => Intruder::Dialog,
             4 => Intruder::Resize(rng.u16(40..160), rng.u16(14..50)),
-            _ => Intruder::Exit(if rng.bool() { Signal::TERM } else { Signal::KILL }),
+            _ => Intruder::Exit(if rng.bool() {
+                Signal::TERM
+            } else {
+                Signal::KILL
+            }),
         };
         // A turn takes a while to show, and its dialog longer, so they must set out earlier.
         let is_slow = matches!(intruder, Intruder::Turn | Intruder::Dialog);
@@ -69,6 +84,10 @@ impl Plan {
             9 => Moment::AfterEnter(rng.u64(0..20)),
             _ => Moment::AfterPaste(rng.u64(0..50)),
         };
-        Self { seed, intruder, moment }
+        Self {
+            seed,
+            intruder,
+            moment,
+        }
     }
 }

@@ -35,11 +35,14 @@ fn before_a_key(feed: &str) {
     }
 }
 
-/// From the last line with `from` to the first after it with `to`, in milliseconds and in order of size.
+/// From the last line with `from` to the first after it with `to`, in milliseconds and in order of
+/// size.
 fn gaps(log: &str, from: &str, to: &str) -> Vec<f64> {
     let (mut gaps, mut began) = (Vec::new(), None);
     for (time, text) in log.lines().filter_map(|line| line.split_once(' ')) {
-        let Ok(time) = time.parse::<f64>() else { continue };
+        let Ok(time) = time.parse::<f64>() else {
+            continue;
+        };
         // A command is also logged when it is only queued.
         if text.starts_with("cmdq_") && !text.starts_with("cmdq_next") {
             continue;
@@ -74,7 +77,11 @@ fn after_enter() {
         person.press('q');
         lab.await_text(&name, "is active");
         pause(500);
-        let fate = if pane.draft().unwrap() == "q" { "kept" } else { "swallowed" };
+        let fate = if pane.draft().unwrap() == "q" {
+            "kept"
+        } else {
+            "swallowed"
+        };
         println!("a key {delay} ms after Enter is {fate}");
         lab.tmux(&["kill-session", "-t", &target(&name)]);
     }

@@ -29,19 +29,37 @@ impl World {
             }
             Effect::CloseServer(socket) => {
                 let server = self.machine.tmux.server_at(&socket);
-                self.machine.note(format_args!("    {} is to be closed", socket.display()));
+                self.machine
+                    .note(format_args!("    {} is to be closed", socket.display()));
                 self.watcher().closing_servers.push(server);
                 self.begin(Task::CloseServer(server), TMUX_LAG);
             }
-            Effect::Look { pane, for_keys } => self.begin(Task::Look { pane: pane.pane, for_keys }, TMUX_LAG),
+            Effect::Look { pane, for_keys } => self.begin(
+                Task::Look {
+                    pane: pane.pane,
+                    for_keys,
+                },
+                TMUX_LAG,
+            ),
             Effect::ReadFiles(pane) => {
-                // Hours of a poll that finds nothing would be most of the work of a run, so its answers grow late.
-                let is_idle_poll = self.watched(pane.pane).is_some_and(|it| it.unchanged_reads > IDLE_READS);
-                self.begin(Task::ReadFiles(pane.pane), if is_idle_poll { &[4 * MINUTE] } else { &[2] });
+                // Hours of a poll that finds nothing would be most of the work of a run, so its
+                // answers grow late.
+                let is_idle_poll = self
+                    .watched(pane.pane)
+                    .is_some_and(|it| it.unchanged_reads > IDLE_READS);
+                self.begin(
+                    Task::ReadFiles(pane.pane),
+                    if is_idle_poll { &[4 * MINUTE] } else { &[2] },
+                );
             }
             Effect::TakeCensus => self.begin(Task::Census, &[5, 50]),
             Effect::CheckNetwork => self.begin(Task::CheckNetwork, &[100, 100, 2 * SECOND]),
-            Effect::StoreAndPress { revision, panes, pane, permit } => {
+            Effect::StoreAndPress {
+                revision,
+                panes,
+                pane,
+                permit,
+            } => {
                 let press = self.plan_press(pane, &permit);
                 self.write_panes(revision, panes, Some(press));
             }
@@ -53,7 +71,9 @@ impl World {
             Effect::Query(id, ticket, query) => self.begin_query(id, ticket, query),
             Effect::Describe(adoption) => self.describe(adoption),
             Effect::Signal(process, signal) => self.signal(process, signal),
-            Effect::StopJob(_) => self.machine.require(false, "a background job is stopped, and there is none"),
+            Effect::StopJob(_) => self
+                .machine
+                .require(false, "a background job is stopped, and there is none"),
             Effect::Journal(summary, what) => self.journal(&summary, what),
             Effect::Announce(summary) => _ = self.check_id(&summary),
             Effect::Alert(news, summary, _) => {
@@ -81,36 +101,62 @@ impl World {
         let index = owner_of(process.pid);
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
         session.note(machine, format_args!("    signal: {signal:?}"));
-        session.require(machine, session.duplicate != Some(process), "a signal to a process that is not the session's");
+        session.require(
+            machine,
+            session.duplicate != Some(process),
+            "a signal to a process that is not the session's",
+        );
         if !session.runs_as(process) {
             return;
         }
         if signal == Signal::Continue {
-            session.require(machine, session.is_on_own_server(), "the owner's Ctrl+Z is undone in their own tmux");
+            session.require(
+                machine,
+                session.is_on_own_server(),
+                "the owner's Ctrl+Z is undone in their own tmux",
+            );
             return session.clear(Obstacle::Suspended, machine);
         }
         if self.crashes(false) {
             return;
         }
-        self.sessions[index].check_signal(signal, self.config.restarts_after_outage, &mut self.machine);
+        self.sessions[index].check_signal(
+            signal,
+            self.config.restarts_after_outage,
+            &mut self.machine,
+        );
         // A stopped or wedged process can outlast SIGTERM.
         if signal == Signal::Kill || !self.machine.is_unlucky(4) {
-            self.end_claude(index, if signal == Signal::Kill { Death::Killed } else { Death::Terminated });
+            self.end_claude(
+                index,
+                if signal == Signal::Kill {
+                    Death::Killed
+                } else {
+                    Death::Terminated
+                },
+            );
         }
         self.crashes(true);
     }
 
     fn journal(&mut self, summary: &Summary, what: Occurrence) {
-        let Some(index) = self.check_id(summary) else { return };
+        let Some(index) = self.check_id(summary) else {
+            return;
+        };
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
-        session.note(machine, format_args!("    journal: {what:?}, link {:?}", summary.link));
+        session.note(
+            machine,
+            format_args!("    journal: {what:?}, link {:?}", summary.link),
+        );
         match what {
             Occurrence::Recovery(outcome) => {
                 session.outcomes.push(outcome);
                 session.history.see_outcome(outcome, machine.now);
             }
             Occurrence::Send(outcome) => session.check_send_outcome(outcome, machine),
-            Occurrence::Became(Status::Revival(RevivalState::Duplicate | RevivalState::Blocked(_))) => {
+            Occurrence::Became(Status::Revival(
+                RevivalState::Duplicate | RevivalState::Blocked(_),
+            )) => {
                 session.check_duplicate_report(machine);
             }
             Occurrence::Became(Status::Revival(RevivalState::StartupDialog)) => {
@@ -118,11 +164,19 @@ impl World {
             }
             Occurrence::Launched { .. } => session.history.kept.is_at_question = false,
             Occurrence::Removed { .. } => {
-                session.require(machine, session.history.waiting.removals > 0, "a removal that nobody waits for");
+                session.require(
+                    machine,
+                    session.history.waiting.removals > 0,
+                    "a removal that nobody waits for",
+                );
             }
             Occurrence::Withdrawn(kind) => {
                 session.history.process.has_message &= kind != OrderKind::Send;
-                machine.count(if kind == OrderKind::Restart { "restarts withdrawn" } else { "other orders withdrawn" });
+                machine.count(if kind == OrderKind::Restart {
+                    "restarts withdrawn"
+                } else {
+                    "other orders withdrawn"
+                });
             }
             _ => {}
         }

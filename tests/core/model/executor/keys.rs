@@ -21,15 +21,29 @@ pub struct Press {
 
 impl World {
     pub(super) fn plan_press(&mut self, address: PaneAddress, permit: &Permit) -> Press {
-        let look =
-            self.watched(address.pane).and_then(|it| Some((it.session, it.process, it.failures, it.checkpoint?)));
+        let look = self
+            .watched(address.pane)
+            .and_then(|it| Some((it.session, it.process, it.failures, it.checkpoint?)));
         self.machine.require(look.is_some(), "a key without a look");
         let ((index, process, failures, checkpoint), keys) = (look.unwrap(), permit.keys());
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
-        let (text, panel) = (session.claude.text, session.claude.panel.map(|it| (it.kind, it.focus, it.owner)));
-        session.note(machine, format_args!("    permit: {keys:?} on {text:?}, {panel:?}"));
+        let (text, panel) = (
+            session.claude.text,
+            session.claude.panel.map(|it| (it.kind, it.focus, it.owner)),
+        );
+        session.note(
+            machine,
+            format_args!("    permit: {keys:?} on {text:?}, {panel:?}"),
+        );
         session.check_permit(keys, machine);
-        Press { address, session: index, process, failures, keys, checkpoint }
+        Press {
+            address,
+            session: index,
+            process,
+            failures,
+            keys,
+            checkpoint,
+        }
     }
 
     pub(super) fn press(&mut self, press: Press, is_stored: bool) {
@@ -48,9 +62,13 @@ impl World {
         }
         let (machine, session) = (&mut self.machine, &mut self.sessions[press.session]);
         // A server that hangs may or may not have sent them.
-        let hang = session.next_hang.take().or_else(|| machine.is_unlucky(40).then(|| !machine.is_unlucky(2)));
-        let is_sent =
-            press.checkpoint.is_some() && press.checkpoint == session.checkpoint(machine) && hang != Some(false);
+        let hang = session
+            .next_hang
+            .take()
+            .or_else(|| machine.is_unlucky(40).then(|| !machine.is_unlucky(2)));
+        let is_sent = press.checkpoint.is_some()
+            && press.checkpoint == session.checkpoint(machine)
+            && hang != Some(false);
         if is_sent {
             session.keys.push(press.keys);
             session.claude.unread.push(press.keys);
@@ -65,20 +83,29 @@ impl World {
         machine.count(what);
         session.history.see_delivery(delivery);
         if !self.crashes(true) {
-            let lag = if hang.is_some() { 5 * SECOND } else { self.machine.lag(&[5, 50]) };
+            let lag = if hang.is_some() {
+                5 * SECOND
+            } else {
+                self.machine.lag(&[5, 50])
+            };
             self.report_delivery(press, delivery, lag);
         }
     }
 
-    /// A request ends with its server's failure, and a later process in the pane must not take its answer.
+    /// A request ends with its server's failure, and a later process in the pane must not take its
+    /// answer.
     fn has_ended(&self, press: &Press) -> bool {
-        self.watched(press.address.pane).is_none_or(|it| it.process != press.process || it.failures != press.failures)
+        self.watched(press.address.pane)
+            .is_none_or(|it| it.process != press.process || it.failures != press.failures)
     }
 
     fn report_delivery(&mut self, press: Press, delivery: Delivery, lag: Ms) {
         self.after(lag, move |world| {
             if !world.has_ended(&press) {
-                world.sessions[press.session].note(&mut world.machine, format_args!("tmux answers {delivery:?}"));
+                world.sessions[press.session].note(
+                    &mut world.machine,
+                    format_args!("tmux answers {delivery:?}"),
+                );
                 world.tell([Event::Pressed(press.address, delivery)]);
             }
         });

@@ -1,4 +1,5 @@
-//! Plays the watcher's executor, through a tmux, a disk and a network that are late and lose things. It decides nothing.
+//! Plays the watcher's executor, through a tmux, a disk and a network that are late and lose
+//! things. It decides nothing.
 
 mod effects;
 mod keys;
@@ -81,15 +82,23 @@ impl World {
             // It takes longer to start than Claude Code takes to read the last watcher's keys.
             session.read_keys(machine);
         }
-        let on_disk = self.sessions.iter().filter_map(|session| session.record.as_ref());
-        let records = on_disk.map(|(name, record)| (name.clone(), Ok(through_json::<Record>(record)))).collect();
+        let on_disk = self
+            .sessions
+            .iter()
+            .filter_map(|session| session.record.as_ref());
+        let records = on_disk
+            .map(|(name, record)| (name.clone(), Ok(through_json::<Record>(record))))
+            .collect();
         let stored = Stored {
             records,
             panes: through_json(&self.stored_panes),
             incidents: through_json(&self.stored_incidents),
         };
         self.config.boot = machine.boot.to_string();
-        let ids = self.sessions.iter().filter_map(|it| Some((it.record.as_ref()?.1.id?, it.index)));
+        let ids = self
+            .sessions
+            .iter()
+            .filter_map(|it| Some((it.record.as_ref()?.1.id?, it.index)));
         self.watcher = Some(Watcher {
             supervisor: Supervisor::new(self.config.clone(), stored, moment(machine.now)),
             deadline: None,
@@ -106,7 +115,10 @@ impl World {
         let mut events = Vec::new();
         for server in 0..machine.tmux.servers.len() {
             if machine.tmux.servers[server].id.is_some() {
-                events.push(Event::Server(machine.tmux.servers[server].socket.clone(), ServerNews::Scanning));
+                events.push(Event::Server(
+                    machine.tmux.servers[server].socket.clone(),
+                    ServerNews::Scanning,
+                ));
                 let lag = machine.lag(&[5, 50, 500]);
                 machine.expect(Task::Scan(server), lag);
             }
@@ -131,23 +143,32 @@ impl World {
         machine.reschedule(Timer::WatcherStarts, Some(down_for));
     }
 
-    /// Gives the supervisor one batch of events, and carries out its effects. Without a watcher, nobody hears.
+    /// Gives the supervisor one batch of events, and carries out its effects. Without a watcher,
+    /// nobody hears.
     pub fn tell(&mut self, events: impl IntoIterator<Item = Event>) {
         let effects = self.effects_of(events);
         self.carry_out(effects);
     }
 
     pub(super) fn effects_of(&mut self, events: impl IntoIterator<Item = Event>) -> Vec<Effect> {
-        let (Some(watcher), machine) = (&mut self.watcher, &mut self.machine) else { return Vec::new() };
+        let (Some(watcher), machine) = (&mut self.watcher, &mut self.machine) else {
+            return Vec::new();
+        };
         let (supervisor, now) = (&mut watcher.supervisor, moment(machine.now));
         for event in events {
             supervisor.handle(event, now);
         }
         supervisor.wake(now);
-        machine.require(!panics::take() || self.allows_panics, "the supervisor panics");
+        machine.require(
+            !panics::take() || self.allows_panics,
+            "the supervisor panics",
+        );
         let deadline = supervisor.next_deadline().map(|at| ms(at).max(machine.now));
         if std::mem::replace(&mut watcher.deadline, deadline) != deadline {
-            machine.reschedule(Timer::Executor(Task::Deadline), deadline.map(|at| at - machine.now));
+            machine.reschedule(
+                Timer::Executor(Task::Deadline),
+                deadline.map(|at| at - machine.now),
+            );
         }
         supervisor.take_effects()
     }
@@ -174,7 +195,11 @@ impl World {
             Task::CloseServer(server) => self.close_server(server),
             Task::Census => self.tell([self.census()]),
             Task::CheckNetwork => {
-                let check = if self.machine.is_online() { Check::Up } else { Check::Unreachable };
+                let check = if self.machine.is_online() {
+                    Check::Up
+                } else {
+                    Check::Unreachable
+                };
                 self.tell([Event::NetworkChecked(check)]);
             }
             Task::ReportExits => self.report_exits(),
@@ -191,16 +216,16 @@ impl World {
         if let Some(watcher) = &mut self.watcher {
             watcher.last_job += 1;
             watcher.jobs.insert(watcher.last_job, Box::new(job));
-            self.machine.schedule(Timer::Executor(Task::Job(watcher.last_job)), lag);
+            self.machine
+                .schedule(Timer::Executor(Task::Job(watcher.last_job)), lag);
         }
     }
 
     /// Whether the watcher has died here.
     fn crashes(&mut self, has_acted: bool) -> bool {
         let (acts, down_for) = match (&mut self.crash, has_acted) {
-            (Some(Crash::Before { acts, down_for }), false) | (Some(Crash::After { acts, down_for }), true) => {
-                (acts, *down_for)
-            }
+            (Some(Crash::Before { acts, down_for }), false)
+            | (Some(Crash::After { acts, down_for }), true) => (acts, *down_for),
             _ => return false,
         };
         if let Some(fewer) = acts.checked_sub(1) {
@@ -208,7 +233,11 @@ impl World {
             return false;
         }
         self.crash = None;
-        self.machine.count(if has_acted { "crashes just after acting" } else { "crashes between storing and acting" });
+        self.machine.count(if has_acted {
+            "crashes just after acting"
+        } else {
+            "crashes between storing and acting"
+        });
         self.kill_watcher(down_for);
         true
     }

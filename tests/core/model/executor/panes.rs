@@ -6,8 +6,8 @@ use panekeep::claude::process::Claude;
 use panekeep::claude::session_file::SessionFile;
 use panekeep::claude::{LinkEvent, Reading};
 use panekeep::core::{
-    Census, Event, Facts, KeptPane, LastFrame, Observation, PaneAddress, PaneFacts, ServerListing, ServerNews,
-    Sighting, Visibility,
+    Census, Event, Facts, KeptPane, LastFrame, Observation, PaneAddress, PaneFacts, ServerListing,
+    ServerNews, Sighting, Visibility,
 };
 use panekeep::host::ProcessId;
 use panekeep::tmux::{Feed, PaneId, ServerId};
@@ -50,7 +50,10 @@ pub struct Watched {
 }
 
 pub fn claude(id: ProcessId) -> Claude {
-    Claude { id, config_dir: PathBuf::new() }
+    Claude {
+        id,
+        config_dir: PathBuf::new(),
+    }
 }
 
 impl Watched {
@@ -86,15 +89,24 @@ impl Watched {
         }
         self.death = session.death;
         let (reading, entry) = (session.screen(machine), session.claude.entry);
-        self.footer_watched_since = reading.shows_footer().then(|| self.footer_watched_since.unwrap_or(machine.now));
-        (std::mem::replace(&mut self.reading, reading), std::mem::replace(&mut self.entry, entry)) != (reading, entry)
+        self.footer_watched_since = reading
+            .shows_footer()
+            .then(|| self.footer_watched_since.unwrap_or(machine.now));
+        (
+            std::mem::replace(&mut self.reading, reading),
+            std::mem::replace(&mut self.entry, entry),
+        ) != (reading, entry)
     }
 
     /// Returns whether the files have changed.
     fn read_files(&mut self, session: &Session, machine: &Machine) -> bool {
-        let file = session.runs_as(self.process).then(|| session.session_file(machine)).flatten();
+        let file = session
+            .runs_as(self.process)
+            .then(|| session.session_file(machine))
+            .flatten();
         let (entry, has_duplicate) = (session.claude.entry, session.duplicate.is_some());
-        let has_changed = (&self.file, self.entry, self.has_duplicate) != (&file, entry, has_duplicate);
+        let has_changed =
+            (&self.file, self.entry, self.has_duplicate) != (&file, entry, has_duplicate);
         (self.file, self.entry, self.has_duplicate) = (file, entry, has_duplicate);
         self.unchanged_reads *= u32::from(!has_changed);
         has_changed
@@ -103,9 +115,14 @@ impl Watched {
     fn read_all(&mut self, session: &Session, machine: &Machine) {
         let claude = &session.claude;
         self.unchanged_reads = 0;
-        (self.facts.is_dead, self.is_foreground) = (!session.runs_as(self.process), !claude.has(Obstacle::Suspended));
-        (self.facts.is_in_mode, self.facts.is_input_off) =
-            (claude.has(Obstacle::CopyMode), claude.has(Obstacle::InputOff));
+        (self.facts.is_dead, self.is_foreground) = (
+            !session.runs_as(self.process),
+            !claude.has(Obstacle::Suspended),
+        );
+        (self.facts.is_in_mode, self.facts.is_input_off) = (
+            claude.has(Obstacle::CopyMode),
+            claude.has(Obstacle::InputOff),
+        );
         self.key_stamp = session.key_stamp;
         self.read_screen(session, machine);
         self.read_files(session, machine);
@@ -113,15 +130,23 @@ impl Watched {
 
     fn observed(&mut self, session: &Session, machine: &Machine) -> Event {
         self.wall_offset = machine.wall_offset;
-        let (of_wall, file) = (|stamp: Ms| moment(stamp - machine.wall_offset), self.file.as_ref());
+        let (of_wall, file) = (
+            |stamp: Ms| moment(stamp - machine.wall_offset),
+            self.file.as_ref(),
+        );
         let facts = Facts {
             reading: self.reading,
-            pane: PaneFacts { last_key: self.key_stamp.map(of_wall), ..self.facts },
+            pane: PaneFacts {
+                last_key: self.key_stamp.map(of_wall),
+                ..self.facts
+            },
             is_foreground: self.is_foreground,
             is_fresh: self.checkpoint.is_some(),
             status: file.and_then(|file| file.status),
             bridge: file.map(|file| file.bridge.clone()),
-            entry: file.and(self.entry).map(|(event, at)| (event, Some(of_wall(at)))),
+            entry: file
+                .and(self.entry)
+                .map(|(event, at)| (event, Some(of_wall(at)))),
             records_failures: file.is_some() && session.traits.records_failures,
             footer_watched_since: self.footer_watched_since.map(moment),
             has_duplicate: file.is_some() && self.has_duplicate,
@@ -135,7 +160,11 @@ impl Watched {
             place: String::new(),
             is_kept_pane: self.server != USERS_SERVER,
             is_streamed: true,
-            visibility: if self.is_read { Visibility::Read } else { Visibility::Unseen },
+            visibility: if self.is_read {
+                Visibility::Read
+            } else {
+                Visibility::Unseen
+            },
             facts,
             file: self.file.clone(),
             folder: None,
@@ -144,18 +173,31 @@ impl Watched {
     }
 
     fn last_frame(&self, session: &Session) -> LastFrame {
-        let death = if session.process() == self.process { session.death } else { self.death };
-        LastFrame { exit_screen: death.filter(|_| self.is_read).and_then(Death::exit_screen), mode: None }
+        let death = if session.process() == self.process {
+            session.death
+        } else {
+            self.death
+        };
+        LastFrame {
+            exit_screen: death.filter(|_| self.is_read).and_then(Death::exit_screen),
+            mode: None,
+        }
     }
 }
 
 impl World {
     pub(super) fn watched(&self, pane: PaneId) -> Option<&Watched> {
-        self.watcher.as_ref()?.panes.iter().find(|watched| watched.address.pane == pane)
+        self.watcher
+            .as_ref()?
+            .panes
+            .iter()
+            .find(|watched| watched.address.pane == pane)
     }
 
     pub(super) fn last_frame(&self, pane: PaneId) -> LastFrame {
-        self.watched(pane).map(|watched| watched.last_frame(&self.sessions[watched.session])).unwrap_or_default()
+        self.watched(pane)
+            .map(|watched| watched.last_frame(&self.sessions[watched.session]))
+            .unwrap_or_default()
     }
 
     pub(super) fn handle_output(&mut self, pane: PaneId) {
@@ -165,7 +207,9 @@ impl World {
     pub(super) fn handle_file_event(&mut self, index: usize) {
         let session = &self.sessions[index];
         let (pane, is_duplicated) = (session.pane, session.duplicate.is_some());
-        let watched = self.watched(pane).filter(|watched| watched.process == session.process());
+        let watched = self
+            .watched(pane)
+            .filter(|watched| watched.process == session.process());
         let is_outside_panes = watched.is_none_or(|watched| watched.has_duplicate || is_duplicated);
         self.observe(pane, Watched::read_files);
         if is_outside_panes {
@@ -188,40 +232,72 @@ impl World {
             watched.checkpoint = for_keys.then(|| session.checkpoint(machine));
             true
         });
-        for watched in self.watcher.iter_mut().flat_map(|watcher| &mut watcher.panes) {
+        for watched in self
+            .watcher
+            .iter_mut()
+            .flat_map(|watcher| &mut watcher.panes)
+        {
             watched.checkpoint = None;
         }
     }
 
     pub(super) fn scan(&mut self, server: usize) -> Vec<Event> {
-        let (watcher, machine, mut events) = (self.watcher.as_mut().unwrap(), &mut self.machine, Vec::new());
+        let (watcher, machine, mut events) = (
+            self.watcher.as_mut().unwrap(),
+            &mut self.machine,
+            Vec::new(),
+        );
         if watcher.closing_servers.contains(&server) {
             return events;
         }
         watcher.failed_servers.retain(|&failed| failed != server);
         if machine.tmux.servers[server].is_hung {
             watcher.failed_servers.push(server);
-            for watched in watcher.panes.iter_mut().filter(|watched| watched.server == server) {
+            for watched in watcher
+                .panes
+                .iter_mut()
+                .filter(|watched| watched.server == server)
+            {
                 (watched.is_cut_off, watched.footer_watched_since) = (true, None);
                 watched.failures += 1;
-                self.sessions[watched.session].history.see_screen_lost(machine.now + MINUTE);
+                self.sessions[watched.session]
+                    .history
+                    .see_screen_lost(machine.now + MINUTE);
             }
             // The supervisor counts each such answer as a failed launch, if one is due.
-            for session in self.sessions.iter_mut().filter(|session| !session.history.kept.is_followed) {
-                let is_its_own =
-                    session.record.as_ref().is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
+            for session in self
+                .sessions
+                .iter_mut()
+                .filter(|session| !session.history.kept.is_followed)
+            {
+                let is_its_own = session
+                    .record
+                    .as_ref()
+                    .is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
                 session.history.kept.launches += u32::from(is_its_own);
             }
-            return vec![Event::Server(machine.tmux.servers[server].socket.clone(), ServerNews::Failed("hung".into()))];
+            return vec![Event::Server(
+                machine.tmux.servers[server].socket.clone(),
+                ServerNews::Failed("hung".into()),
+            )];
         }
         // A dead pane can be reported as dead or as gone.
         let shows_dead = !machine.is_unlucky(2);
         let is_gone = |watched: &mut Watched| {
-            let is_there = |pane: Pane| pane.process == Some(watched.process) || (pane.status.is_some() && shows_dead);
-            watched.server == server && !machine.tmux.pane(watched.address.pane).is_some_and(is_there)
+            let is_there = |pane: Pane| {
+                pane.process == Some(watched.process) || (pane.status.is_some() && shows_dead)
+            };
+            watched.server == server
+                && !machine
+                    .tmux
+                    .pane(watched.address.pane)
+                    .is_some_and(is_there)
         };
         for gone in watcher.panes.extract_if(.., is_gone) {
-            events.push(Event::LastFrame(gone.address.clone(), gone.last_frame(&self.sessions[gone.session])));
+            events.push(Event::LastFrame(
+                gone.address.clone(),
+                gone.last_frame(&self.sessions[gone.session]),
+            ));
             events.push(Event::PaneGone(gone.address));
         }
         let socket = machine.tmux.servers[server].socket.clone();
@@ -231,16 +307,35 @@ impl World {
         };
         let panes: Vec<Pane> = machine.tmux.panes_in(server).collect();
         for &pane in &panes {
-            if let Some(process) = pane.process.filter(|_| watcher.panes.iter().all(|it| it.address.pane != pane.id)) {
+            if let Some(process) = pane
+                .process
+                .filter(|_| watcher.panes.iter().all(|it| it.address.pane != pane.id))
+            {
                 watcher.panes.push(Watched::new(pane, process, id, machine));
                 let lag = machine.lag(&[5, 5, 50, 500]);
-                machine.expect(Task::Look { pane: pane.id, for_keys: false }, lag);
+                machine.expect(
+                    Task::Look {
+                        pane: pane.id,
+                        for_keys: false,
+                    },
+                    lag,
+                );
             }
         }
-        for watched in watcher.panes.iter_mut().filter(|watched| watched.server == server) {
+        for watched in watcher
+            .panes
+            .iter_mut()
+            .filter(|watched| watched.server == server)
+        {
             let session = &self.sessions[watched.session];
             if std::mem::take(&mut watched.is_cut_off) && !watched.is_read {
-                machine.expect(Task::Look { pane: watched.address.pane, for_keys: false }, 0);
+                machine.expect(
+                    Task::Look {
+                        pane: watched.address.pane,
+                        for_keys: false,
+                    },
+                    0,
+                );
             }
             watched.read_all(session, machine);
             events.push(watched.observed(session, machine));
@@ -248,11 +343,17 @@ impl World {
         let own = panes.first().filter(|_| server != USERS_SERVER);
         let listing = ServerListing {
             id,
-            process: Some(ProcessId { pid: id.pid, start: 0 }),
+            process: Some(ProcessId {
+                pid: id.pid,
+                start: 0,
+            }),
             version: String::new(),
             feed: Feed::Control,
             panes: panes.iter().map(|pane| pane.id).collect(),
-            kept_pane: own.map(|pane| KeptPane { id: pane.id, process: pane.process }),
+            kept_pane: own.map(|pane| KeptPane {
+                id: pane.id,
+                process: pane.process,
+            }),
             is_empty: server != USERS_SERVER && own.is_none_or(|pane| pane.process.is_none()),
             ends_with_one_close: false,
         };
@@ -261,33 +362,69 @@ impl World {
     }
 
     pub(super) fn close_server(&mut self, server: usize) {
-        let is_in_use = self.machine.tmux.panes_in(server).any(|pane| pane.process.is_some());
-        self.machine.require(server != USERS_SERVER && !is_in_use, "a server is closed that is in use");
+        let is_in_use = self
+            .machine
+            .tmux
+            .panes_in(server)
+            .any(|pane| pane.process.is_some());
+        self.machine.require(
+            server != USERS_SERVER && !is_in_use,
+            "a server is closed that is in use",
+        );
         self.machine.tmux.end_server(server);
-        self.watcher().closing_servers.retain(|&closing| closing != server);
+        self.watcher()
+            .closing_servers
+            .retain(|&closing| closing != server);
         let mut events = self.scan(server);
-        events.push(Event::Server(self.machine.tmux.servers[server].socket.clone(), ServerNews::Dropped));
+        events.push(Event::Server(
+            self.machine.tmux.servers[server].socket.clone(),
+            ServerNews::Dropped,
+        ));
         self.tell(events);
     }
 
     pub(super) fn census(&self) -> Event {
         let mut census = Census::default();
         for session in &self.sessions {
-            let is_watched = self.watched(session.pane).is_some_and(|watched| watched.process == session.process());
+            let is_watched = self
+                .watched(session.pane)
+                .is_some_and(|watched| watched.process == session.process());
             let own = (session.claude.is_alive && !is_watched).then(|| session.process());
-            census.sightings.extend(own.into_iter().chain(session.duplicate).filter_map(|it| self.sighting(it)));
+            census.sightings.extend(
+                own.into_iter()
+                    .chain(session.duplicate)
+                    .filter_map(|it| self.sighting(it)),
+            );
         }
-        if let Some(list) = self.watcher.as_ref().map(|watcher| watcher.supervisor.census_list()) {
-            let has_ended = |id: &ServerId| self.machine.tmux.servers.iter().all(|server| server.id != Some(*id));
+        if let Some(list) = self
+            .watcher
+            .as_ref()
+            .map(|watcher| watcher.supervisor.census_list())
+        {
+            let has_ended = |id: &ServerId| {
+                self.machine
+                    .tmux
+                    .servers
+                    .iter()
+                    .all(|server| server.id != Some(*id))
+            };
             census.ended_servers = list.servers.into_iter().filter(has_ended).collect();
-            census.ended_processes = list.released.into_iter().filter(|&process| !self.is_alive(process)).collect();
+            census.ended_processes = list
+                .released
+                .into_iter()
+                .filter(|&process| !self.is_alive(process))
+                .collect();
         }
         Event::Census(census)
     }
 
     pub(super) fn sighting(&self, process: ProcessId) -> Option<Sighting> {
         let session = &self.sessions[owner_of(process.pid)];
-        let name = if session.runs_as(process) { session.name.clone() } else { "duplicate".into() };
+        let name = if session.runs_as(process) {
+            session.name.clone()
+        } else {
+            "duplicate".into()
+        };
         Some(Sighting {
             claude: claude(process),
             file: session.session_file(&self.machine)?,
@@ -302,9 +439,20 @@ impl World {
     }
 
     /// Tells the supervisor of the pane if `read` says that there is something to tell.
-    fn observe(&mut self, pane: PaneId, read: impl FnOnce(&mut Watched, &Session, &Machine) -> bool) {
-        let mut panes = self.watcher.iter_mut().flat_map(|watcher| &mut watcher.panes);
-        let Some(watched) = panes.find(|watched| watched.address.pane == pane && !watched.is_cut_off) else { return };
+    fn observe(
+        &mut self,
+        pane: PaneId,
+        read: impl FnOnce(&mut Watched, &Session, &Machine) -> bool,
+    ) {
+        let mut panes = self
+            .watcher
+            .iter_mut()
+            .flat_map(|watcher| &mut watcher.panes);
+        let Some(watched) =
+            panes.find(|watched| watched.address.pane == pane && !watched.is_cut_off)
+        else {
+            return;
+        };
         let session = &self.sessions[watched.session];
         if read(watched, session, &self.machine) {
             let event = watched.observed(session, &self.machine);

@@ -4,8 +4,9 @@ use panekeep::claude::Variables;
 use panekeep::claude::session_file::Bridge;
 use panekeep::claude::transcript::{Ending, Entry};
 use panekeep::core::{
-    Adoption, Answer, Candidate, DuplicateHistory, Event, ExitFiles, Findings, Inspection, LaunchCommand, LaunchError,
-    Obstacle, Opening, Phase, Plan, Query, Record, Run, Scene, SessionId, Spec, Started, Target, Ticket, Trouble,
+    Adoption, Answer, Candidate, DuplicateHistory, Event, ExitFiles, Findings, Inspection,
+    LaunchCommand, LaunchError, Obstacle, Opening, Phase, Plan, Query, Record, Run, Scene,
+    SessionId, Spec, Started, Target, Ticket, Trouble,
 };
 use panekeep::host::{Environment, ProcessId};
 
@@ -23,7 +24,12 @@ pub struct Follow {
 
 impl Session {
     pub fn spec(&self, wants_link: bool) -> Spec {
-        Spec { folder: self.name.clone().into(), title: self.name.clone(), wants_link, ..Spec::default() }
+        Spec {
+            folder: self.name.clone().into(),
+            title: self.name.clone(),
+            wants_link,
+            ..Spec::default()
+        }
     }
 }
 
@@ -55,15 +61,20 @@ impl World {
             _ => machine.lag(&[5, 5, 50, 2 * SECOND]),
         };
         let session = &self.sessions[index];
-        let delay = session.slow_query.filter(|(is_slow, _)| is_slow(&query)).map(|(_, delay)| delay);
+        let delay = session
+            .slow_query
+            .filter(|(is_slow, _)| is_slow(&query))
+            .map(|(_, delay)| delay);
         let orders = session.history.kept.orders;
         self.after(lag, move |world| {
             let is_launch = matches!(query, Query::Launch { .. });
             let is_fault = world.queries_before_fault == Some(0);
-            world.queries_before_fault = world.queries_before_fault.and_then(|count| count.checked_sub(1));
+            world.queries_before_fault = world
+                .queries_before_fault
+                .and_then(|count| count.checked_sub(1));
             // A panic can come before the work or after it.
-            let answer =
-                (!is_fault || world.machine.is_unlucky(2)).then(|| world.answer(index, id, ticket, query, orders));
+            let answer = (!is_fault || world.machine.is_unlucky(2))
+                .then(|| world.answer(index, id, ticket, query, orders));
             if is_launch && world.crashes(true) {
                 return;
             }
@@ -79,10 +90,15 @@ impl World {
     }
 
     pub(super) fn report_exits(&mut self) {
-        let (ended, alive) =
-            std::mem::take(&mut self.watcher().follows).into_iter().partition(|it| !self.is_alive(it.process));
+        let (ended, alive) = std::mem::take(&mut self.watcher().follows)
+            .into_iter()
+            .partition(|it| !self.is_alive(it.process));
         self.watcher().follows = alive;
-        let exited = |Follow { id, ticket, process }| {
+        let exited = |Follow {
+                          id,
+                          ticket,
+                          process,
+                      }| {
             self.sessions[owner_of(process.pid)].see_exit_of(process, self.machine.now);
             Event::Answer(id, ticket, Answer::Exited)
         };
@@ -94,7 +110,9 @@ impl World {
         let lag = self.machine.lag(&[5, 50, 2 * SECOND]);
         self.after(lag, |world| {
             let candidate = match &adoption.target {
-                Target::Process(claude) => world.is_alive(claude.id).then(|| world.candidate(claude.id)),
+                Target::Process(claude) => world
+                    .is_alive(claude.id)
+                    .then(|| world.candidate(claude.id)),
                 Target::Pid(_) | Target::Enclosing(_) => None,
             };
             world.tell([Event::Described(adoption, candidate)]);
@@ -105,10 +123,14 @@ impl World {
     fn session_asked_about(&mut self, id: SessionId, query: &Query) -> usize {
         let index = match query {
             Query::Follow(process) => owner_of(process.pid),
-            Query::NoteVariables { folder, .. } => self.sessions.iter().position(|it| *folder == it.name).unwrap(),
-            Query::Store { record, .. } | Query::Examine(record) | Query::Prepare { record, .. } => {
-                self.session_with(record)
-            }
+            Query::NoteVariables { folder, .. } => self
+                .sessions
+                .iter()
+                .position(|it| *folder == it.name)
+                .unwrap(),
+            Query::Store { record, .. }
+            | Query::Examine(record)
+            | Query::Prepare { record, .. } => self.session_with(record),
             _ => return self.watcher().kept[&id],
         };
         self.watcher().kept.insert(id, index);
@@ -121,17 +143,45 @@ impl World {
             session.become_duplicate();
         }
         let session = &self.sessions[owner_of(process.pid)];
-        let sighting = self.sighting(process).filter(|_| session.runs_as(process)).ok_or("it cannot be kept")?;
-        let (spec, started) = (session.spec(sighting.file.bridge != Bridge::Unstated), sighting.file.started);
-        let run = Run { process, started, inner_pid: None, place: None, app: None, job: None };
-        let record = Record::new(spec, Some(session.name.clone()), Phase::Running, session.restarts_always);
-        let record = Record { run: Some(run), ..record };
-        Ok(Box::new(Candidate { sighting, record, environment: Some(Environment::default()) }))
+        let sighting = self
+            .sighting(process)
+            .filter(|_| session.runs_as(process))
+            .ok_or("it cannot be kept")?;
+        let (spec, started) = (
+            session.spec(sighting.file.bridge != Bridge::Unstated),
+            sighting.file.started,
+        );
+        let run = Run {
+            process,
+            started,
+            inner_pid: None,
+            place: None,
+            app: None,
+            job: None,
+        };
+        let record = Record::new(
+            spec,
+            Some(session.name.clone()),
+            Phase::Running,
+            session.restarts_always,
+        );
+        let record = Record {
+            run: Some(run),
+            ..record
+        };
+        Ok(Box::new(Candidate {
+            sighting,
+            record,
+            environment: Some(Environment::default()),
+        }))
     }
 
     fn report_answer(&mut self, index: usize, id: SessionId, ticket: Ticket, answer: Answer) {
         if let Answer::Launched(result) = &answer {
-            self.sessions[index].history.kept.see_launch_answered(result.is_ok(), self.machine.now);
+            self.sessions[index]
+                .history
+                .kept
+                .see_launch_answered(result.is_ok(), self.machine.now);
         }
         self.tell([Event::Answer(id, ticket, answer)]);
     }
@@ -149,41 +199,73 @@ impl World {
         self.tell([Event::Fault(id)]);
     }
 
-    fn answer(&mut self, index: usize, id: SessionId, ticket: Ticket, query: Query, orders: u32) -> Answer {
+    fn answer(
+        &mut self,
+        index: usize,
+        id: SessionId,
+        ticket: Ticket,
+        query: Query,
+        orders: u32,
+    ) -> Answer {
         let session = &self.sessions[index];
         match query {
             Query::Follow(process) if self.is_alive(process) => {
-                self.watcher().follows.push(Follow { id, ticket, process });
+                self.watcher().follows.push(Follow {
+                    id,
+                    ticket,
+                    process,
+                });
                 Answer::Alive
             }
             Query::Follow(process) => {
                 self.sessions[index].see_exit_of(process, self.machine.now);
                 Answer::Exited
             }
-            Query::Inspect { process, looks_for_sandbox, .. } => {
-                let (is_confined, environment) = (looks_for_sandbox.then_some(false), Some(Environment::default()));
-                let inspection = Inspection { is_confined, environment, ..Inspection::default() };
+            Query::Inspect {
+                process,
+                looks_for_sandbox,
+                ..
+            } => {
+                let (is_confined, environment) = (
+                    looks_for_sandbox.then_some(false),
+                    Some(Environment::default()),
+                );
+                let inspection = Inspection {
+                    is_confined,
+                    environment,
+                    ..Inspection::default()
+                };
                 Answer::Inspected(self.is_alive(process).then(|| inspection.into()))
             }
-            Query::Examine(_) => {
-                Answer::Examined(Findings { is_resumable: true, has_config_folder: true, ..Findings::default() })
-            }
+            Query::Examine(_) => Answer::Examined(Findings {
+                is_resumable: true,
+                has_config_folder: true,
+                ..Findings::default()
+            }),
             Query::NoteVariables { compares, .. } => {
                 let mut variables = Variables::default();
                 variables.is_compared = compares;
                 Answer::Variables(Some(variables))
             }
             Query::FindOwner(_) => Answer::Owner(session.duplicate),
-            Query::WeighDuplicate(_) => {
-                Answer::Duplicate(session.is_duplicate_keepable.then(DuplicateHistory::default))
-            }
+            Query::WeighDuplicate(_) => Answer::Duplicate(
+                session
+                    .is_duplicate_keepable
+                    .then(DuplicateHistory::default),
+            ),
             Query::ReadExitFiles { .. } => Answer::ExitFiles(self.exit_files(index).into()),
             Query::Survey { name, record } => Answer::Scene(self.scene(&name, &record)),
-            Query::Prepare { record, is_asked, .. } => Answer::Prepared(self.prepare(index, &record, is_asked)),
-            Query::Launch { name, record, .. } => Answer::Launched(self.launch(index, &name, &record)),
-            Query::Store { name, record, revision } => {
-                Answer::Stored(revision, self.write_record(index, name, record, orders))
+            Query::Prepare {
+                record, is_asked, ..
+            } => Answer::Prepared(self.prepare(index, &record, is_asked)),
+            Query::Launch { name, record, .. } => {
+                Answer::Launched(self.launch(index, &name, &record))
             }
+            Query::Store {
+                name,
+                record,
+                revision,
+            } => Answer::Stored(revision, self.write_record(index, name, record, orders)),
             Query::Delete(_) => {
                 self.delete_record(index);
                 Answer::Deleted(Ok(()))
@@ -194,12 +276,19 @@ impl World {
     fn exit_files(&self, index: usize) -> ExitFiles {
         let session = &self.sessions[index];
         let entry = session.claude.entry.filter(|_| session.traits.has_files);
-        let last_entry = entry.map(|(event, at)| Entry { event, at: Some(wall_time(at)) });
+        let last_entry = entry.map(|(event, at)| Entry {
+            event,
+            at: Some(wall_time(at)),
+        });
         ExitFiles {
             left_file: session
                 .session_file(&self.machine)
                 .filter(|_| session.death.is_some_and(Death::leaves_session_file)),
-            transcripts: vec![Ending { conversation: session.name.clone(), last_entry, ..Ending::default() }],
+            transcripts: vec![Ending {
+                conversation: session.name.clone(),
+                last_entry,
+                ..Ending::default()
+            }],
             is_resumable: true,
         }
     }
@@ -208,7 +297,12 @@ impl World {
         let tmux = &mut self.machine.tmux;
         let own = tmux.own_server(name);
         let has_quit_file = tmux.servers[own].has_quit_file;
-        let Some(place) = record.place() else { return Scene { has_quit_file, ..Scene::default() } };
+        let Some(place) = record.place() else {
+            return Scene {
+                has_quit_file,
+                ..Scene::default()
+            };
+        };
         let (server, pane) = (tmux.server_at(&place.socket), tmux.pane(place.pane));
         let is_same = |pid| place.server.is_none_or(|process| process.pid == pid);
         Scene {
@@ -221,15 +315,30 @@ impl World {
         }
     }
 
-    fn prepare(&mut self, index: usize, record: &Record, is_asked: bool) -> Result<Box<Plan>, LaunchError> {
+    fn prepare(
+        &mut self,
+        index: usize,
+        record: &Record,
+        is_asked: bool,
+    ) -> Result<Box<Plan>, LaunchError> {
         let session = &mut self.sessions[index];
-        let taken = record.link_taken.filter(|_| !is_asked).map(Trouble::LinkTaken);
-        if let Some(trouble) = session.folder_gone_since.and(Some(Trouble::NoFolder)).or(taken) {
+        let taken = record
+            .link_taken
+            .filter(|_| !is_asked)
+            .map(Trouble::LinkTaken);
+        if let Some(trouble) = session
+            .folder_gone_since
+            .and(Some(Trouble::NoFolder))
+            .or(taken)
+        {
             session.history.kept.is_hindered |= !session.claude.is_alive;
             return Err(Obstacle::Lasting(trouble).into());
         }
         Ok(Box::new(Plan {
-            opening: record.conversation.clone().map_or_else(|| Opening::First(session.name.clone()), Opening::Resume),
+            opening: record
+                .conversation
+                .clone()
+                .map_or_else(|| Opening::First(session.name.clone()), Opening::Resume),
             arguments: Vec::new(),
             environment: Environment::default(),
             missing: Vec::new(),
@@ -237,9 +346,18 @@ impl World {
         }))
     }
 
-    fn launch(&mut self, index: usize, name: &str, record: &Record) -> Result<Started, LaunchError> {
+    fn launch(
+        &mut self,
+        index: usize,
+        name: &str,
+        record: &Record,
+    ) -> Result<Started, LaunchError> {
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
-        session.require(machine, !session.claude.is_alive, "two processes in one conversation");
+        session.require(
+            machine,
+            !session.claude.is_alive,
+            "two processes in one conversation",
+        );
         session.history.kept.launches += 1;
         let duplicate = session.duplicate.and(Some(Obstacle::OpenElsewhere));
         let server = machine.tmux.own_server(name);
@@ -254,11 +372,26 @@ impl World {
         machine.tmux.servers[server].has_quit_file = false;
         session.history.kept.see_spawn();
         // tmux starts a dead pane again, so its budget carries over.
-        if machine.tmux.pane(session.pane).is_none_or(|pane| pane.server != server) {
+        if machine
+            .tmux
+            .pane(session.pane)
+            .is_none_or(|pane| pane.server != server)
+        {
             session.move_to_new_pane(server, machine);
         }
-        session.start_claude(if record.spec.wants_link { Link::Connecting } else { Link::NeverOn }, machine);
-        let started = Started { pane: session.pane, process: session.process(), at: wall_time(machine.wall()) };
+        session.start_claude(
+            if record.spec.wants_link {
+                Link::Connecting
+            } else {
+                Link::NeverOn
+            },
+            machine,
+        );
+        let started = Started {
+            pane: session.pane,
+            process: session.process(),
+            at: wall_time(machine.wall()),
+        };
         if session.dies_at_launch {
             self.end_claude(index, Death::Crashed);
         }

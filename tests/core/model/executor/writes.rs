@@ -1,4 +1,5 @@
-//! Writes the panes and the records. Writes to one file finish in the order that they were asked for.
+//! Writes the panes and the records. Writes to one file finish in the order that they were asked
+//! for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,16 +20,24 @@ pub struct Writes {
 }
 
 impl World {
-    pub(super) fn write_panes(&mut self, revision: Revision, panes: StoredPanes, press: Option<Press>) {
+    pub(super) fn write_panes(
+        &mut self,
+        revision: Revision,
+        panes: StoredPanes,
+        press: Option<Press>,
+    ) {
         let (now, lag) = (self.machine.now, self.machine.lag(&[5, 5, 50]));
         let writes = &mut self.watcher().writes;
-        (writes.panes_done_at, writes.panes_under_way) =
-            (writes.panes_done_at.max(now + lag), writes.panes_under_way + 1);
+        (writes.panes_done_at, writes.panes_under_way) = (
+            writes.panes_done_at.max(now + lag),
+            writes.panes_under_way + 1,
+        );
         let lag = writes.panes_done_at - now;
         self.after(lag, move |world| {
             let result = world.disk_result();
             let writes = &mut world.watcher().writes;
-            (writes.panes_under_way, writes.have_panes_failed) = (writes.panes_under_way - 1, result.is_err());
+            (writes.panes_under_way, writes.have_panes_failed) =
+                (writes.panes_under_way - 1, result.is_err());
             if result.is_ok() {
                 world.stored_panes = panes;
             }
@@ -40,20 +49,33 @@ impl World {
         });
     }
 
-    /// While no write is under way or has failed, the disk has all that the supervisor has seen of the panes.
+    /// While no write is under way or has failed, the disk has all that the supervisor has seen of
+    /// the panes.
     pub(super) fn note_stored_panes(&mut self) {
         let Some(watcher) = &self.watcher else { return };
         let is_stored = watcher.writes.panes_under_way == 0 && !watcher.writes.have_panes_failed;
-        for watched in watcher.panes.iter().filter(|watched| watched.is_read && !watched.is_cut_off) {
+        for watched in watcher
+            .panes
+            .iter()
+            .filter(|watched| watched.is_read && !watched.is_cut_off)
+        {
             let session = &mut self.sessions[watched.session];
-            let is_resting = watcher.rests_until.get(&watched.session).is_some_and(|&at| self.machine.now <= at);
+            let is_resting = watcher
+                .rests_until
+                .get(&watched.session)
+                .is_some_and(|&at| self.machine.now <= at);
             if session.process() != watched.process || is_resting {
                 continue;
             }
             session.history.process.is_watched = true;
             session.history.is_removal_unstored &= !is_stored;
             if is_stored && watched.wall_offset == self.machine.wall_offset {
-                session.history.see_stored(watched.reading.panel().is_some_and(|it| it.kind == PanelKind::Consent));
+                session.history.see_stored(
+                    watched
+                        .reading
+                        .panel()
+                        .is_some_and(|it| it.kind == PanelKind::Consent),
+                );
             }
         }
     }
@@ -61,7 +83,12 @@ impl World {
     /// How long the next write of this session's record takes.
     pub(super) fn record_lag(&mut self, index: usize) -> Ms {
         let (now, lag) = (self.machine.now, self.machine.lag(&[5, 5, 50, SECOND]));
-        let done_at = self.watcher().writes.records_done_at.entry(index).or_default();
+        let done_at = self
+            .watcher()
+            .writes
+            .records_done_at
+            .entry(index)
+            .or_default();
         *done_at = (now + lag).max(*done_at);
         *done_at - now
     }
@@ -76,8 +103,14 @@ impl World {
         self.disk_result()?;
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
         let (phase, pause) = (record.life.lifecycle.phase, record.life.pause());
-        session.note(machine, format_args!("    stored as {name}: {phase:?}, {pause:?}"));
-        let is_second = session.record.as_ref().is_some_and(|(known, _)| *known != name);
+        session.note(
+            machine,
+            format_args!("    stored as {name}: {phase:?}, {pause:?}"),
+        );
+        let is_second = session
+            .record
+            .as_ref()
+            .is_some_and(|(known, _)| *known != name);
         session.require(machine, !is_second, "two records of one conversation");
         session.see_record_stored(&record, orders);
         session.record = Some((name, record));
@@ -91,7 +124,8 @@ impl World {
         let is_undone = self.watcher().rests_until.get(&index).copied() > Some(self.machine.now)
             && self.sessions[index].history.waiting.removals == 0;
         let Session { pane, server, .. } = self.sessions[index];
-        let is_out_of_sight = self.watched(pane).is_none() && self.watcher().failed_servers.contains(&server);
+        let is_out_of_sight =
+            self.watched(pane).is_none() && self.watcher().failed_servers.contains(&server);
         let session = &mut self.sessions[index];
         session.note(&mut self.machine, format_args!("    the record is deleted"));
         session.record = None;
@@ -106,6 +140,10 @@ impl World {
     }
 
     fn disk_result(&self) -> Result<(), String> {
-        if self.machine.is_disk_full { Err("the disk is full".into()) } else { Ok(()) }
+        if self.machine.is_disk_full {
+            Err("the disk is full".into())
+        } else {
+            Ok(())
+        }
     }
 }
