@@ -8,7 +8,7 @@ pub mod cli;
 mod code;
 pub mod core;
 mod daemon;
-pub mod host;
+mod host;
 mod import;
 pub mod report;
 pub mod screen;
@@ -17,3 +17,5 @@ mod store;
 mod text;
 pub mod tmux;
 mod web;
+
+pub use host::{Environment, ProcessId};

@@ -41,12 +41,12 @@ const INHERITED: &[&str] = &[
 ];
 
 /// Whether a watcher takes this variable from whoever starts it.
-pub fn is_inherited(name: &str) -> bool {
+pub(crate) fn is_inherited(name: &str) -> bool {
     is_listed(&name.to_uppercase(), INHERITED)
 }
 
 /// An entry that ends with `_` stands for every name that starts with it.
-pub fn is_listed(name: &str, list: &[&str]) -> bool {
+pub(crate) fn is_listed(name: &str, list: &[&str]) -> bool {
     list.iter()
         .any(|&entry| name == entry || (entry.ends_with('_') && name.starts_with(entry)))
 }

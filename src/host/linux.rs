@@ -36,7 +36,7 @@ fn field(stat: &str, number: usize) -> Option<&str> {
     stat.split_ascii_whitespace().nth(number - 3)
 }
 
-pub fn process(pid: u32) -> Option<Process> {
+pub(crate) fn process(pid: u32) -> Option<Process> {
     let stat = stat(pid)?;
     let field = |number| field(&stat, number);
     let (state, group, terminal, foreground_group) = (field(3)?, field(5)?, field(7)?, field(8)?);
@@ -58,7 +58,7 @@ pub(super) fn start_time(ticks: u64) -> Option<SystemTime> {
     boot.checked_add(Duration::from_secs(ticks).checked_div(ticks_a_second)?)
 }
 
-pub fn children(pid: u32) -> Vec<u32> {
+pub(crate) fn children(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task"))
         .into_iter()
         .flatten()
@@ -72,7 +72,7 @@ pub fn children(pid: u32) -> Vec<u32> {
         .collect()
 }
 
-pub fn own_processes() -> Vec<u32> {
+pub(crate) fn own_processes() -> Vec<u32> {
     let is_ours = |entry: &fs::DirEntry| {
         entry
             .metadata()
@@ -85,7 +85,7 @@ pub fn own_processes() -> Vec<u32> {
         .collect()
 }
 
-pub fn arguments(pid: u32) -> Vec<OsString> {
+pub(crate) fn arguments(pid: u32) -> Vec<OsString> {
     let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     split_at_nul(&line)
         .map(|argument| OsStr::from_bytes(argument).into())
@@ -96,7 +96,7 @@ pub(super) fn environment(pid: u32) -> Vec<u8> {
     fs::read(format!("/proc/{pid}/environ")).unwrap_or_default()
 }
 
-pub fn cwd(pid: u32) -> Option<PathBuf> {
+pub(crate) fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
@@ -108,7 +108,7 @@ fn status_field(process: &str, name: &str) -> Option<String> {
 }
 
 /// The pid that it knows itself by, if a sandbox has given it another.
-pub fn inner_pid(pid: u32) -> Option<u32> {
+pub(crate) fn inner_pid(pid: u32) -> Option<u32> {
     status_field(&pid.to_string(), "NSpid")?
         .split_whitespace()
         .skip(1)
@@ -118,7 +118,7 @@ pub fn inner_pid(pid: u32) -> Option<u32> {
 }
 
 /// Whether it has limits that a process of ours would not have.
-pub fn is_confined(pid: u32) -> bool {
+pub(crate) fn is_confined(pid: u32) -> bool {
     let pid = pid.to_string();
     let differs = |read: &dyn Fn(&str) -> Option<String>| {
         read(&pid)
@@ -153,26 +153,26 @@ pub fn is_confined(pid: u32) -> bool {
 }
 
 /// Time since boot, less time asleep. The same for every process.
-pub fn awake_time() -> Duration {
+pub(crate) fn awake_time() -> Duration {
     clock_gettime(ClockId::Monotonic)
         .try_into()
         .unwrap_or_default()
 }
 
 /// Has the kernel end the child if we are killed.
-pub fn end_with_parent(command: &mut Command) {
+pub(crate) fn end_with_parent(command: &mut Command) {
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
 /// Time asleep since boot.
-pub fn asleep_time() -> Duration {
+pub(crate) fn asleep_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::Boottime))
         .unwrap_or_default()
         .saturating_sub(awake_time())
 }
 
-pub fn boot_id() -> String {
+pub(crate) fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id")
         .unwrap_or_default()
         .trim()
@@ -185,12 +185,12 @@ pub(super) fn exit_notice(pid: u32) -> Option<OwnedFd> {
 }
 
 /// How a process ended that its parent has not yet collected.
-pub fn zombie_status(pid: u32) -> Option<ExitStatus> {
+pub(crate) fn zombie_status(pid: u32) -> Option<ExitStatus> {
     let stat = stat(pid)?;
     (field(&stat, 3)? == "Z").then(|| field(&stat, 52)?.parse().ok().map(ExitStatus::from_raw))?
 }
 
-pub async fn is_shutting_down() -> bool {
+pub(crate) async fn is_shutting_down() -> bool {
     let state = Command::new("systemctl")
         .arg("is-system-running")
         .kill_on_drop(true)
@@ -198,26 +198,26 @@ pub async fn is_shutting_down() -> bool {
     matches!(tokio::time::timeout(Duration::from_secs(1), state).await, Ok(Ok(output)) if output.stdout.starts_with(b"stopping"))
 }
 
-pub fn can_see_shutdown() -> bool {
+pub(crate) fn can_see_shutdown() -> bool {
     true
 }
 
 /// The kernel's name would not do, since a container on Windows has the same one.
-pub fn is_wsl() -> bool {
+pub(crate) fn is_wsl() -> bool {
     std::env::var_os("WSL_DISTRO_NAME").is_some_and(|name| !name.is_empty())
         || Path::new("/run/WSL").exists()
 }
 
 /// The service starts before the desktop exports its display, so `enable` hands it the last of
 /// these.
-pub fn has_desktop() -> bool {
+pub(crate) fn has_desktop() -> bool {
     ["DISPLAY", "WAYLAND_DISPLAY", "XDG_CURRENT_DESKTOP"]
         .iter()
         .any(|name| std::env::var_os(name).is_some())
 }
 
 /// What to put before a command so that it outlives the systemd service that we run in, if we do.
-pub fn outside_service() -> &'static [&'static str] {
+pub(crate) fn outside_service() -> &'static [&'static str] {
     let is_service = fs::read_to_string("/proc/self/cgroup").is_ok_and(|groups| {
         groups
             .lines()
@@ -238,7 +238,7 @@ pub fn outside_service() -> &'static [&'static str] {
 }
 
 /// Each holds off idle sleep until its input closes. There are none on battery.
-pub fn stay_awake_commands() -> &'static [&'static [&'static str]] {
+pub(crate) fn stay_awake_commands() -> &'static [&'static [&'static str]] {
     let is = |supply: &fs::DirEntry, property, value| {
         fs::read_to_string(supply.path().join(property)).is_ok_and(|text| text.trim() == value)
     };
@@ -276,7 +276,7 @@ pub fn stay_awake_commands() -> &'static [&'static [&'static str]] {
 }
 
 /// GNOME's, which runs for as long as the user is logged in to that desktop.
-pub fn desktop_power_manager() -> Option<ProcessId> {
+pub(crate) fn desktop_power_manager() -> Option<ProcessId> {
     // A machine without GNOME is spared the search.
     Environment::ours().find(Path::new(GNOME_INHIBIT))?;
     let is_it = |&pid: &u32| {

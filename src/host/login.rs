@@ -13,7 +13,7 @@ use tokio::process::Command;
 use super::Environment;
 
 /// The hidden subcommand that runs [`print`].
-pub const PRINT_COMMAND: &str = "print-environment";
+pub(crate) const PRINT_COMMAND: &str = "print-environment";
 /// A profile may print anything before this.
 const MARK: &[u8] = b"\0panekeep-environment\0";
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -21,7 +21,7 @@ const MAX_OUTPUT: u64 = 16 << 20;
 
 /// `program` is our own binary. Start-up files that wait for a person are passed over on a second
 /// try.
-pub async fn environment(program: &Path) -> Result<Environment> {
+pub(crate) async fn environment(program: &Path) -> Result<Environment> {
     match ask_shell(program, true).await {
         Ok(environment) => Ok(environment),
         Err(error) => {
@@ -97,7 +97,7 @@ async fn ask_shell(program: &Path, is_interactive: bool) -> Result<Environment> 
     Ok(environment)
 }
 
-pub fn print() -> io::Result<()> {
+pub(crate) fn print() -> io::Result<()> {
     let mut out = io::stdout();
     out.write_all(&[MARK, &Environment::ours().to_bytes(), MARK].concat())?;
     out.flush()

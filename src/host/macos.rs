@@ -10,7 +10,7 @@ use libproc::bsd_info::BSDInfo;
 use libproc::proc_pid::{PIDInfo, PidInfoFlavor, pidinfo};
 use libproc::processes::{ProcFilter, pids_by_type};
 
-pub use super::darwin::start_time;
+pub(super) use super::darwin::start_time;
 use super::{Process, ProcessId, darwin};
 
 pub(crate) fn process(pid: u32) -> Option<Process> {
@@ -174,7 +174,7 @@ pub(crate) fn zombie_status(_pid: u32) -> Option<ExitStatus> {
     None
 }
 
-pub async fn is_shutting_down() -> bool {
+pub(crate) async fn is_shutting_down() -> bool {
     darwin::is_set(&system_value(c"kern.willshutdown"))
 }
 

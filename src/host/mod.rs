@@ -3,12 +3,12 @@
 #[cfg(any(target_os = "macos", test))]
 mod darwin;
 mod environment;
-pub mod login;
-pub mod network;
+pub(crate) mod login;
+pub(crate) mod network;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
-pub mod program;
+pub(crate) mod program;
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -18,8 +18,9 @@ use serde::{Deserialize, Serialize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub use environment::{Environment, is_inherited, is_listed};
-pub use os::{
+pub use environment::Environment;
+pub(crate) use environment::{is_inherited, is_listed};
+pub(crate) use os::{
     arguments, asleep_time, awake_time, boot_id, can_see_shutdown, children, cwd,
     desktop_power_manager, end_with_parent, has_desktop, inner_pid, is_confined, is_shutting_down,
     is_wsl, outside_service, own_processes, process, stay_awake_commands, zombie_status,
@@ -87,14 +88,14 @@ impl ProcessId {
 }
 
 /// As a shell does to `~` and to a word that starts with `~/`.
-pub fn expand_home(text: &str) -> PathBuf {
+pub(crate) fn expand_home(text: &str) -> PathBuf {
     let rest = text.strip_prefix("~/").or((text == "~").then_some(""));
     rest.and_then(|rest| Some(std::env::home_dir()?.join(rest)))
         .unwrap_or_else(|| text.into())
 }
 
 /// Differs between two files, and once a file is replaced.
-pub fn file_identity(path: &std::path::Path) -> Option<String> {
+pub(crate) fn file_identity(path: &std::path::Path) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
     path.metadata()
         .ok()
@@ -102,7 +103,7 @@ pub fn file_identity(path: &std::path::Path) -> Option<String> {
 }
 
 /// Each pane takes one, and each server of ours four. macOS starts with 256.
-pub fn raise_descriptor_limit() {
+pub(crate) fn raise_descriptor_limit() {
     const ENOUGH: u64 = 4096;
     let limit = getrlimit(Resource::Nofile);
     if limit.current.is_some_and(|current| current < ENOUGH) {
@@ -117,7 +118,7 @@ pub fn raise_descriptor_limit() {
 }
 
 /// The process, its parent, and so on up.
-pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
+pub(crate) fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
     std::iter::successors(process(pid), |child| {
         process(child.parent).filter(|_| child.parent > 1)
     })

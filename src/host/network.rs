@@ -11,7 +11,7 @@ use tokio::process::Command;
 ///
 /// curl brings the platform's own TLS, `HTTPS_PROXY` and `SSL_CERT_FILE`, and costs no memory
 /// between checks.
-pub async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
+pub(crate) async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
     let arguments = [
         "--output",
         "/dev/null",
@@ -34,19 +34,19 @@ pub async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
 /// The server answered, but with a status that means that it did not take the request.
 #[derive(Debug, thiserror::Error)]
 #[error("it answered with status {0}")]
-pub struct BadStatus(u16);
+pub(crate) struct BadStatus(u16);
 
 impl BadStatus {
     /// Whether the same request would always get this status. A temporary redirect may be a captive
     /// portal's.
-    pub fn is_final(&self) -> bool {
+    pub(crate) fn is_final(&self) -> bool {
         matches!(self.0, 301 | 308 | 400..500) && !matches!(self.0, 408 | 429)
     }
 }
 
 /// Sends a GET, or a POST if there is a body. The address can be a secret, so it reaches curl by a
 /// pipe.
-pub async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<()> {
+pub(crate) async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<()> {
     let options = [("url", url)]
         .into_iter()
         .chain(headers.iter().map(|&header| ("header", header)))

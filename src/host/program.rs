@@ -9,11 +9,11 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 /// How long to wait for a program that only reports something.
-pub const ANSWER_TIME: Duration = Duration::from_secs(10);
+pub(crate) const ANSWER_TIME: Duration = Duration::from_secs(10);
 
 /// Fails with [`io::ErrorKind::TimedOut`] after `patience`, and then ends the program and whatever
 /// it started.
-pub fn output_within(command: &mut Command, patience: Duration) -> io::Result<Output> {
+pub(crate) fn output_within(command: &mut Command, patience: Duration) -> io::Result<Output> {
     let child = command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

@@ -1,8 +1,8 @@
 //! What the owner has said of a kept session, what has become of its processes, and how much of
 //! that is stored.
 
+use panekeep::ProcessId;
 use panekeep::core::{ExitCause, Phase, Record};
-use panekeep::host::ProcessId;
 
 use super::process::Death;
 use super::session::Session;

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use panekeep::Environment;
 use panekeep::claude::Keys;
 use panekeep::core::{
     self, Changes, ClientId, Content, Creation, Event, ExitCause, Occurrence, Phase, Record, Reply,
     Request, Summary,
 };
-use panekeep::host::Environment;
 
 use super::claude::Text;
 use super::history::Waiting;

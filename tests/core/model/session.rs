@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use panekeep::ProcessId;
 use panekeep::claude::Keys;
 use panekeep::core::{News, Occurrence, Outcome, Phase, Query, Record};
-use panekeep::host::ProcessId;
 use panekeep::tmux::PaneId;
 
 use super::Ms;

@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
+use panekeep::ProcessId;
 use panekeep::core::{ExitCause, PaneAddress, Socket};
-use panekeep::host::ProcessId;
 use panekeep::tmux::{PaneId, ServerId};
 
 pub const OWN_FOLDER: &str = "/own";

@@ -1,7 +1,7 @@
 //! Carries out the supervisor's effects in order, and has each one checked.
 
+use panekeep::ProcessId;
 use panekeep::core::{Effect, Occurrence, OrderKind, Reply, RevivalState, Signal, Status, Summary};
-use panekeep::host::ProcessId;
 
 use super::Task;
 use crate::model::claude::Obstacle;

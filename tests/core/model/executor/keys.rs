@@ -1,8 +1,8 @@
 //! Sends keys through a tmux that compares the pane with the last look, and that can hang.
 
+use panekeep::ProcessId;
 use panekeep::claude::Keys;
 use panekeep::core::{Delivery, Event, PaneAddress, Permit};
-use panekeep::host::ProcessId;
 
 use crate::model::machine::Timer;
 use crate::model::readings::Checkpoint;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use panekeep::ProcessId;
 use panekeep::claude::process::Claude;
 use panekeep::claude::session_file::SessionFile;
 use panekeep::claude::{LinkEvent, Reading};
@@ -9,7 +10,6 @@ use panekeep::core::{
     Census, Event, Facts, KeptPane, LastFrame, Observation, PaneAddress, PaneFacts, ServerListing,
     ServerNews, Sighting, Visibility,
 };
-use panekeep::host::ProcessId;
 use panekeep::tmux::{Feed, PaneId, ServerId};
 
 use super::Task;

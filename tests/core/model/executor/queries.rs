@@ -8,7 +8,7 @@ use panekeep::core::{
     LaunchCommand, LaunchError, Obstacle, Opening, Phase, Plan, Query, Record, Run, Scene,
     SessionId, Spec, Started, Target, Ticket, Trouble,
 };
-use panekeep::host::{Environment, ProcessId};
+use panekeep::{Environment, ProcessId};
 
 use crate::model::session::{Session, owner_of};
 use crate::model::{Death, Link, Ms, SECOND, World, wall_time};
