@@ -425,11 +425,15 @@ impl Sessions {
                     .as_ref()
                     .is_some_and(|revival| revival.claims(address, seen, context))
         };
+        // A process that was kept before its pane was found takes the pause of the session that
+        // ended there. And before sessions had ids, a kept session's pane had a pause of its own,
+        // and the status showed either.
+        let old = remembered.filter(|known| {
+            known
+                .session
+                .map_or(known.process == process, |id| !self.all.contains_key(&id))
+        });
         if let Some(session) = self.all.values_mut().find(claims) {
-            // Before sessions had ids, a kept session's pane had a pause of its own, and the status
-            // showed either.
-            let old =
-                remembered.filter(|known| known.session.is_none() && known.process == process);
             session.pause = session.pause.or(old.and_then(|known| known.memory.pause));
             return session.id;
         }

@@ -103,6 +103,7 @@ impl RecordFile {
         context: &mut Context,
     ) {
         context.has_news |= result.is_err() || self.saver.error().is_some();
+        context.needs_review |= self.record.run.is_none();
         self.exists |= result.is_ok();
         self.saver.handle_written(revision, result, context.now);
     }

@@ -190,7 +190,11 @@ impl Revival {
         match &self.file.record.run {
             Some(run) => run.place.as_ref().is_some_and(|place| is_it(&place.socket)),
             None => {
-                is_it(&self.file.own_socket) && !matches!(self.policy.life.phase, Phase::Stopped(_))
+                // Until the stop is stored, the next watcher would take a missing server for an
+                // accident.
+                let is_stopped = matches!(self.policy.life.phase, Phase::Stopped(_));
+                is_it(&self.file.own_socket)
+                    && !(is_stopped && self.file.has_stored(&self.policy.life))
             }
         }
     }

@@ -107,6 +107,10 @@ impl History {
         process.is_link_in_doubt &= link == Link::Off(Actor::Panekeep);
     }
 
+    pub fn see_link_unwatched(&mut self, link: Link) {
+        self.process.is_reopened_unseen |= self.process.was_turned_off && link == Link::Connecting;
+    }
+
     pub fn see_key(&mut self, now: Ms) {
         (
             self.pane.last_key,

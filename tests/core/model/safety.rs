@@ -238,6 +238,7 @@ impl Session {
         if !std::mem::replace(&mut kept.may_be_kept, true) && self.record.is_none() {
             // A `stop` from before an `rm` does not bind a session that is kept anew.
             (kept.is_stopped, kept.is_ending_for_stop) = (false, false);
+            self.history.process.is_released = false;
         }
     }
 

@@ -192,6 +192,8 @@ impl World {
         machine.count("faults");
         let back_at = machine.now + FAULT_REST;
         session.history.see_memory_lost(back_at);
+        // The supervisor rests while this connection comes up or fails.
+        session.history.see_link_unwatched(session.claude.link);
         session.history.kept.see_fault();
         // An `rm` that ends in a fault is refused, so its record comes back.
         session.history.kept.may_be_kept = true;
