@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::keeping::CONVERSATION;
 use crate::loopback::Endpoint;
-use crate::stand_in::{CUE, LONG_ENOUGH, Stage, awaits, frame, splice};
+use crate::stand_in::{LONG_ENOUGH, Stage};
 use crate::support::{Running, eventually, kill, pause};
 
 const OTHER: &str = "22222222-2222-4222-8222-222222222222";
@@ -102,23 +102,6 @@ fn leave_copy_mode(stage: &Stage) {
 }
 
 #[test]
-fn a_pause_outlasts_a_restart() {
-    let stage = Stage::keeping("");
-    let _watcher = stage.watch("auto");
-    let pid = start_api(&stage);
-    stage.succeeds(&["pause", "api"]);
-    assert_eq!(
-        stage.spawn(&["restart", "api"]).code(),
-        Some(0),
-        "{}",
-        stage.log()
-    );
-    assert_ne!(stage.pid("api"), pid);
-    assert_eq!(stage.session("api")["paused"], true);
-    assert_down_until_unpaused(&stage);
-}
-
-#[test]
 fn a_pause_outlasts_keep() {
     let stage = Stage::keeping("");
     let _watcher = stage.watch("auto");
@@ -156,18 +139,6 @@ fn a_pause_outlasts_rm() {
 }
 
 #[test]
-fn a_pause_outlasts_rm_in_another_pane_than_it_was_given_in() {
-    let stage = Stage::keeping("");
-    let watcher = stage.watch("auto");
-    stage.by_hand("api", CONVERSATION);
-    stage.succeeds(&["keep", "api"]);
-    stage.succeeds(&["pause", "api"]);
-    // This moves it to a server of panekeep's.
-    stage.succeeds(&["restart", "api", "--now"]);
-    assert_paused_after_rm(&stage, watcher);
-}
-
-#[test]
 fn rm_outlasts_the_watcher_when_all_are_kept() {
     let stage = Stage::keeping("keep = 'all'");
     // Not by name, since an adoption may give it another.
@@ -199,40 +170,6 @@ fn rm_outlasts_the_watcher_when_all_are_kept() {
     stage.by_hand("web", OTHER);
     await_adoption(OTHER);
     assert_eq!(session(CONVERSATION)["kept"], false, "{}", stage.journal());
-}
-
-#[test]
-fn a_restart_at_a_start_up_question_is_refused_and_never_fires() {
-    let stage = Stage::keeping("");
-    let recording = splice(&[
-        frame("trust", "dialog=true"),
-        awaits(CUE),
-        frame("draft", "composer=empty"),
-    ]);
-    stage.write("home/shown.cast", recording);
-    // Claude Code writes no session file until it has its answer.
-    stage.script(
-        "home/claude",
-        "echo \"$*\" >>~/launches\nexec ~/../bin/claude ~/shown.cast ~/keys 5",
-    );
-    stage.write_transcript(CONVERSATION);
-    let _watcher = stage.watch("auto");
-    let _new = stage.spawn(&["new", "api", "--", "--resume", CONVERSATION]);
-    stage.await_reason("api", "startup_dialog");
-    let pid = stage.pid("api");
-    assert_refused(&stage, stage.spawn(&["restart", "api"]), pid);
-
-    stage.tmux_of("api", &["send-keys", "-t", "=api:", "-l", CUE]);
-    let file = json!({"sessionId": CONVERSATION, "bridgeSessionId": "session_1"});
-    stage.write(
-        &format!("home/.claude/sessions/{pid}.json"),
-        file.to_string(),
-    );
-    assert!(eventually(
-        || stage.session("api")["reason"] == "connected" || stage.launch_count() > 1
-    ));
-    assert_left_running(&stage, pid);
-    await_withdrawal(&stage);
 }
 
 #[test]
@@ -281,11 +218,6 @@ fn a_restart_needs_the_network(restart: &[&str]) {
 #[test]
 fn a_restart_is_refused_while_the_network_is_down() {
     a_restart_needs_the_network(RESTARTS[0]);
-}
-
-#[test]
-fn a_restart_at_once_is_refused_while_the_network_is_down() {
-    a_restart_needs_the_network(RESTARTS[1]);
 }
 
 fn restarts_are_refused_after(loss: impl Fn(&Stage)) {

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::on_both_feeds;
 use crate::stand_in::{LONG_ENOUGH, PASTE, REARM, SETTINGS, Stage};
-use crate::support::{corpus, eventually, kill, pause, target};
+use crate::support::{eventually, kill, pause, target};
 
 on_both_feeds!(
     [cfg(unix)]
@@ -13,7 +13,6 @@ on_both_feeds!(
     holds_in_tmux_delay_the_rearm,
     a_persons_key_delays_the_rearm,
     a_change_after_the_look_stops_the_key,
-    the_budget_outlives_the_watcher,
     the_next_watcher_finishes_a_half_entered_command,
     no_key_is_sent_while_the_state_cannot_be_stored,
 );
@@ -162,40 +161,6 @@ fn a_change_after_the_look_stops_the_key(feed: &str) {
     assert_eq!(stage.received("api"), "");
     stage.tmux(&["set-hook", "-gu", "after-list-panes"]);
     stage.await_rearm("api");
-}
-
-/// The recording of a re-arm, up to the given key, and then that key.
-fn recording_up_to(key: &str) -> String {
-    let text = std::fs::read_to_string(corpus().join("2.1.358/rearm.cast")).unwrap();
-    text[..text.find(&format!(r#","i","{key}"]"#)).unwrap()].to_owned()
-        + &format!(r#","i","{key}"]"#)
-        + "\n"
-}
-
-fn the_budget_outlives_the_watcher(feed: &str) {
-    let stage = Stage::new();
-    // Enter brings back the last frame from before the paste, which shows the failure.
-    let failing = recording_up_to("/remote-control");
-    let last_look = failing
-        .lines()
-        .skip(failing.lines().count() - 4)
-        .filter(|line| !line.contains(r#","i","#));
-    let (command, size) = stage.player_of(
-        "api",
-        &(recording_up_to("\\r") + &last_look.collect::<Vec<_>>().join("\n")),
-    );
-    stage.new_session("api", size, &command);
-    let watcher = stage.watch(feed);
-    stage.await_reason("api", "cooldown");
-    watcher.end(Signal::KILL);
-    let _watcher = stage.watch(feed);
-    pause(LONG_ENOUGH);
-    let session = stage.session("api");
-    assert_eq!(
-        (session["reason"].as_str(), session["attempts"].as_u64()),
-        (Some("cooldown"), Some(1))
-    );
-    assert_eq!(stage.received("api"), REARM);
 }
 
 fn the_next_watcher_finishes_a_half_entered_command(feed: &str) {

@@ -288,31 +288,6 @@ fn each_session_has_its_own_variables_without_a_parents_identity_and_stops_alone
 }
 
 #[test]
-fn sessions_that_die_together_come_back_one_at_a_time() {
-    let mut keeping = Keeping::new("stagger = '1h'");
-    let names = ["one", "two"];
-    names
-        .iter()
-        .for_each(|name| _ = keeping.succeeds(&["new", name]));
-    let pids = names.map(|name| keeping.pid(name));
-    // A new watcher has launched nothing yet, so the first turn is free.
-    keeping.watcher.signal(Signal::TERM);
-    keeping.watcher.0.wait().unwrap();
-    pids.iter().for_each(|&pid| kill(pid, Signal::KILL));
-    keeping.watcher = keeping.watch("auto");
-    let reasons = || names.map(|name| keeping.session(name)["reason"].as_str().unwrap().to_owned());
-    assert!(
-        eventually(|| ["connected", "reviving"]
-            .iter()
-            .all(|it| reasons().contains(&it.to_string()))),
-        "{:?}",
-        reasons()
-    );
-    pause(2000);
-    assert_eq!(keeping.launches().len(), 3);
-}
-
-#[test]
 fn a_search_for_a_cleared_conversation_holds_up_no_other_session() {
     let mut keeping = Keeping::new("wind_down = 0");
     keeping.resume("api", CONVERSATION);

@@ -270,7 +270,8 @@ impl Session {
 
     pub fn clear(&mut self, obstacle: Obstacle, machine: &mut Machine) {
         if obstacle == Obstacle::Menu {
-            // A person's key closes it, and whatever was written to the terminal before is read before.
+            // A person's key closes it, and whatever was written to the terminal before is read
+            // before.
             self.read_keys(machine);
         }
         self.note(machine, format_args!("{obstacle:?} ends"));
@@ -284,7 +285,8 @@ impl Session {
                 self.history.process.is_link_in_doubt,
             ) = (true, true);
         }
-        // With no files, only the conversation on screen dates a Disconnect, and it has been out of sight.
+        // With no files, only the conversation on screen dates a Disconnect, and it has been out of
+        // sight.
         self.history.process.is_link_in_doubt |=
             obstacle == Obstacle::ScrolledBack && !self.traits.has_files;
         machine.reschedule(Timer::Clears(self.index, obstacle), None);
