@@ -197,6 +197,15 @@ impl Arguments {
         words.iter().any(|word| word == SKIP_PERMISSIONS)
     }
 
+    /// The flag among these that makes Claude Code ask for a confirmation at every launch.
+    pub fn asking_flag(words: &[String]) -> Option<&'static str> {
+        let flag = "--dangerously-load-development-channels";
+        words
+            .iter()
+            .any(|word| word.split('=').next() == Some(flag))
+            .then_some(flag)
+    }
+
     /// Whether this starts a session that a person types into.
     pub fn is_interactive(words: &[String]) -> bool {
         let mut options = words.iter().take_while(|word| *word != "--");

@@ -26,6 +26,8 @@ pub enum PanelKind {
     Status,
     /// Asks how to resume a long conversation.
     Resume,
+    /// Asks at start-up whether to trust a folder that `--add-dir` names.
+    AddDirectory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,15 @@ pub enum Choice {
     Summary,
     FullSession,
     StopAsking,
+    WithoutDirectory,
+    WithDirectory,
+}
+
+impl PanelKind {
+    /// Whether `/remote-control` opens it.
+    pub fn is_of_link(self) -> bool {
+        !matches!(self, Self::Resume | Self::AddDirectory)
+    }
 }
 
 /// A dialog that is drawn above a live composer, and waits for it to be emptied.
@@ -123,6 +134,8 @@ fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
     };
     let kind = if offers(Choice::Summary) && offers(Choice::FullSession) {
         PanelKind::Resume
+    } else if offers(Choice::WithoutDirectory) && offers(Choice::WithDirectory) {
+        PanelKind::AddDirectory
     } else if has_other_title {
         return None;
     } else if offers(Choice::Enable) {
@@ -197,7 +210,9 @@ fn pointed_label(row: &Row) -> Option<String> {
 }
 
 fn choice(row: &str) -> Option<Choice> {
-    const LABELS: [(&str, Choice); 10] = [
+    const LABELS: [(&str, Choice); 12] = [
+        ("No, start without it", Choice::WithoutDirectory),
+        ("Yes, add it", Choice::WithDirectory),
         ("Enable Remote Control", Choice::Enable),
         ("Never mind", Choice::NeverMind),
         ("Disconnect this session", Choice::Disconnect),

@@ -1,12 +1,14 @@
 //! The owner's `keybindings.json`, and the keys that do our jobs under it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::Keys;
 
+/// This action runs `/remote-control`.
+pub(super) const ACTION: &str = "command:remote-control";
 const MAX_BYTES: u64 = 1 << 20;
 const SHIFT: u8 = 1;
 const ALT: u8 = 2;
@@ -61,8 +63,8 @@ const JOBS: [(Focus, Keys, Option<&str>, &[&str]); 12] = [
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KeyMap(Vec<(Focus, Keys, Option<String>)>);
 
-#[derive(Deserialize)]
-struct File {
+#[derive(Default, Deserialize)]
+pub(super) struct Bindings {
     bindings: Vec<Block>,
 }
 
@@ -78,20 +80,21 @@ struct Stroke {
     modifiers: u8,
 }
 
+pub(crate) fn path(config_dir: &Path) -> PathBuf {
+    config_dir.join("keybindings.json")
+}
+
 impl KeyMap {
+    /// Claude Code uses its defaults in place of a file that does not parse.
     pub fn load(config_dir: &Path, release: &[u32]) -> Self {
-        let file = std::fs::File::open(config_dir.join("keybindings.json"));
-        let text =
-            file.and_then(|file| std::io::read_to_string(std::io::Read::take(file, MAX_BYTES)));
-        text.map(|text| Self::parse(&text, release))
-            .unwrap_or_default()
+        Self::of(&Bindings::load(config_dir).unwrap_or_default(), release)
     }
 
-    /// Claude Code uses its defaults in place of a file that does not parse.
     pub fn parse(text: &str, release: &[u32]) -> Self {
-        let Ok(file) = serde_json::from_str::<File>(text.trim_start_matches('\u{feff}')) else {
-            return Self::default();
-        };
+        Self::of(&Bindings::parse(text).unwrap_or_default(), release)
+    }
+
+    fn of(file: &Bindings, release: &[u32]) -> Self {
         let rebound = JOBS
             .into_iter()
             .filter_map(|(focus, keys, action, defaults)| {
@@ -133,7 +136,10 @@ impl KeyMap {
                     .find_map(|(chord, _)| chord.iter().map(Stroke::bytes).collect());
                 Some((focus, keys, bytes))
             });
-        Self(rebound.collect())
+        let escape = file
+            .rebinds_escape()
+            .then_some((Focus::Menu, Keys::Escape, None));
+        Self(rebound.chain(escape).collect())
     }
 
     /// What to send for one press. `None` if no key does that job.
@@ -145,7 +151,70 @@ impl KeyMap {
     }
 }
 
-impl File {
+impl Bindings {
+    pub(super) fn load(config_dir: &Path) -> Option<Self> {
+        let file = std::fs::File::open(path(config_dir)).ok()?;
+        Self::parse(&std::io::read_to_string(std::io::Read::take(file, MAX_BYTES)).ok()?).ok()
+    }
+
+    pub(super) fn parse(text: &str) -> serde_json::Result<Self> {
+        // serde would also read a struct from an array.
+        let object: serde_json::Map<_, _> =
+            serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        serde_json::from_value(object.into())
+    }
+
+    /// A chord that runs the command, with its bytes. A plain letter could answer a dialog that has
+    /// just opened, so each stroke must have Ctrl or Alt.
+    pub(super) fn hotkey(&self) -> Option<(String, String)> {
+        let in_force = self.in_force(Focus::Composer);
+        let blocks = self
+            .bindings
+            .iter()
+            .filter(|block| ["Chat", "Global"].contains(&block.context.as_str()));
+        blocks
+            .flat_map(|block| block.bindings.keys())
+            .find_map(|name| {
+                let chord = parse_chord(name);
+                let is_overruled = |(other, action): &(Vec<Stroke>, Option<&str>)| {
+                    (other.starts_with(&chord) || chord.starts_with(other))
+                        && (*other != chord || *action != Some(ACTION))
+                };
+                let is_safe =
+                    |stroke: &Stroke| stroke.modifiers & (CTRL | ALT) != 0 && stroke.key.len() == 1;
+                let bytes: Option<String> = chord.iter().map(Stroke::bytes).collect();
+                let works = !chord.is_empty()
+                    && chord.iter().all(is_safe)
+                    && !in_force.iter().any(is_overruled);
+                Some((name.clone(), bytes.filter(|_| works)?))
+            })
+    }
+
+    /// Whether the owner has said anything of this stroke, in any context.
+    pub(super) fn uses(&self, stroke: &str) -> bool {
+        let mut chords = self.bindings.iter().flat_map(|block| block.bindings.keys());
+        chords.any(|chord| parse_chord(chord).first() == Some(&Stroke::parse(stroke)))
+    }
+
+    /// Each menu has a context of its own, so any that is not the composer's counts.
+    fn rebinds_escape(&self) -> bool {
+        let blocks = self
+            .bindings
+            .iter()
+            .filter(|block| !["Chat", "Autocomplete"].contains(&block.context.as_str()));
+        let closes = |action: &str| {
+            [":cancel", ":close", ":dismiss", ":no"]
+                .iter()
+                .any(|end| action.ends_with(end))
+        };
+        blocks
+            .flat_map(|block| &block.bindings)
+            .any(|(name, action)| {
+                let chord = parse_chord(name);
+                chord.first() == Some(&Stroke::parse("escape"))
+                    && (chord.len() > 1 || !action.as_deref().is_some_and(closes))
+            })
+    }
     /// Of two bindings for one chord, the later one holds.
     fn in_force(&self, focus: Focus) -> Vec<(Vec<Stroke>, Option<&str>)> {
         let contexts: &[&str] = match focus {
@@ -185,6 +254,7 @@ impl Stroke {
                 "ctrl" | "control" => stroke.modifiers |= CTRL,
                 "cmd" | "command" | "super" | "win" => stroke.modifiers |= SUPER,
                 "return" => stroke.key = "enter".into(),
+                "esc" => stroke.key = "escape".into(),
                 "del" => stroke.key = "delete".into(),
                 "↑" => stroke.key = "up".into(),
                 "↓" => stroke.key = "down".into(),
@@ -278,6 +348,22 @@ mod tests {
                 "{bindings}"
             );
         }
+    }
+
+    #[test]
+    fn escape_is_sent_only_while_it_closes_a_menu() {
+        let sends = |context, bindings| {
+            map(context, bindings, NEW)
+                .bytes(Focus::Menu, Keys::Escape)
+                .is_some()
+        };
+        assert!(
+            sends("Chat", r#""escape": null"#) && sends("Select", r#""escape": "select:cancel""#)
+        );
+        assert!(
+            !sends("Select", r#""Esc": "select:accept""#)
+                && !sends("Settings", r#""escape": null"#)
+        );
     }
 
     #[test]

@@ -40,6 +40,10 @@ pub enum Keys {
     Backspaces,
     /// The same from the start of the line, where Backspace leaves the cursor in vim's normal mode.
     Deletes,
+    /// The owner's binding for the command, which has no default.
+    Hotkey,
+    /// It is only for a menu, because in the composer it would cancel a turn.
+    Escape,
 }
 
 impl Keys {
@@ -62,7 +66,8 @@ impl Keys {
     pub(super) fn bytes(self) -> &'static str {
         match self {
             Self::Command => COMMAND,
-            Self::Text => "",
+            Self::Text | Self::Hotkey => "",
+            Self::Escape => "\x1b",
             Self::Enter => "\r",
             Self::Up => "\x1b[A",
             Self::Down => "\x1b[B",
@@ -79,6 +84,11 @@ impl Keys {
 
     pub fn is_enter(self) -> bool {
         self == Self::Enter
+    }
+
+    /// Whether Claude Code may take a command from it, after which it drops keys for a moment.
+    pub fn may_run_command(self) -> bool {
+        matches!(self, Self::Enter | Self::Hotkey)
     }
 
     pub fn is_paste(self) -> bool {

@@ -60,6 +60,16 @@ pub fn anchor(arguments: &[String], folder: &Path, started_in: Option<&Path>) ->
     })
 }
 
+/// The folders that `--add-dir` names.
+pub fn added_folders(arguments: &[String]) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    map_values(arguments, |flag, value| {
+        folders.extend((flag == "--add-dir").then(|| value.into()));
+        None
+    });
+    folders
+}
+
 /// The first path that is gone, of arguments that have been anchored.
 pub fn first_missing(arguments: &[String]) -> Option<PathBuf> {
     let mut missing = None;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -9,6 +10,7 @@ use super::arguments::Arguments;
 use super::environment::CONFIG_DIR;
 use super::path_arguments::outside_worktree;
 use super::session_file::{self, Driver, Loaded, SessionFile};
+use super::timing;
 use crate::host::{self, Environment, Process, ProcessId};
 
 /// Bounds the walk through a pane that runs a large build.
@@ -124,6 +126,30 @@ impl Claude {
             None
         }
     }
+}
+
+/// Finds a command that a tool call of this conversation started around then, and that has outlived
+/// its session's process.
+pub fn find_tool_command(conversation: &str, called_at: SystemTime) -> Option<u32> {
+    // A tool can start while the reply that calls it is still being written.
+    let earliest = called_at.checked_sub(timing::REACTION)?;
+    host::own_processes().into_iter().find(|&pid| {
+        let started = host::process(pid).and_then(|process| process.id.start_time());
+        let variables = started
+            .filter(|&at| at >= earliest)
+            .and_then(|_| Environment::of(pid));
+        variables.is_some_and(|variables| {
+            // What the revived session starts has the same conversation, and a parent that lives.
+            let parent = variables
+                .get("CLAUDE_PID")
+                .and_then(|pid| pid.to_str()?.parse().ok());
+            variables.get("CLAUDE_CODE_SESSION_ID") == Some(conversation.as_ref())
+                && parent.map_or_else(
+                    || enclosing(pid).is_none(),
+                    |parent| host::process(parent).is_none(),
+                )
+        })
+    })
 }
 
 /// The command that ends a background session. Its service would undo a signal.

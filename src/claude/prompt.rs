@@ -1,5 +1,8 @@
 //! What the composer makes of text that is pasted into it.
 
+/// This is what `continue` submits.
+pub const CONTINUE: &str = "Continue from where you left off.";
+
 /// Whether the text would run in a shell.
 pub fn is_shell_command(text: &str) -> bool {
     text.starts_with('!')

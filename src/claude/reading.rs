@@ -2,13 +2,13 @@
 
 use memchr::memmem;
 
-use super::Mode;
 use super::completion::Completion;
 use super::composer::{Fingerprint, Written};
 use super::layout::{Layout, hints};
 use super::{
     Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link,
 };
+use super::{Menu, Mode, PanelKind};
 use crate::screen::{Row, Screen};
 
 const MIN_COLS: usize = 30;
@@ -39,7 +39,8 @@ pub struct Reading {
     pub width: Option<usize>,
     /// The command would wrap, or its list of matches would push the composer off the screen.
     pub is_too_small: bool,
-    /// Changes when the end of the conversation does. A streaming reply can have no other sign.
+    /// Changes with the folder in a question on adding one, and otherwise when the end of the
+    /// conversation does. A streaming reply can have no other sign.
     pub conversation_hash: u64,
     /// Changes with the spinner's count of tokens.
     pub token_hash: Option<u64>,
@@ -47,6 +48,7 @@ pub struct Reading {
     pub completion: Completion,
     pub mode: Option<Mode>,
     pub asks_approval: bool,
+    pub menu: Option<Menu>,
     /// Ctrl+Z has put it aside, and it waits for `fg`.
     pub is_suspended: bool,
 }
@@ -56,8 +58,18 @@ impl Reading {
         let rows = screen.rows();
         let Some(layout) = Layout::find(rows) else {
             let dialog = dialog::instead_of_composer(rows);
+            let is_about_directory = dialog.is_some_and(|found| matches!(found.value, Dialog::Panel(panel) if panel.kind == PanelKind::AddDirectory));
             return Self {
                 dialog,
+                menu: dialog.and_then(|_| Menu::read(rows)),
+                conversation_hash: if is_about_directory {
+                    rows.iter()
+                        .flat_map(Row::cells)
+                        .map(|cell| cell.ch)
+                        .fold(0, mix)
+                } else {
+                    0
+                },
                 is_suspended: says_suspended(rows),
                 asks_approval: dialog.is_some() && dialog::asks_approval(rows),
                 indicator: dialog.and_then(|_| link::indicator(rows, None)),
@@ -94,6 +106,7 @@ impl Reading {
             // The last, because a status line stands above Claude Code's own hints.
             mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
             asks_approval: false,
+            menu: None,
             is_suspended: says_suspended(&rows[layout.top_rule..]),
             dialog: dialog::above_composer(rows, &layout),
             indicator: link::indicator(rows, Some(&layout)),

@@ -28,6 +28,8 @@ pub struct SessionFile {
     /// What `claude stop` calls a background session.
     pub job: Option<String>,
     pub driver: Driver,
+    /// It is a background session that no terminal shows now.
+    pub is_unwatched: bool,
     pub status: Option<Status>,
     pub bridge: Bridge,
 }
@@ -111,9 +113,33 @@ pub fn all(config_dir: &Path) -> impl Iterator<Item = (ProcessId, SessionFile)> 
     })
 }
 
+/// The background session that this process's conversation has moved to, through the agents view.
+pub fn moved_to(config_dir: &Path, process: ProcessId) -> Option<ProcessId> {
+    let json = read_json(&open(config_dir, process)?)?;
+    let job = json["parkedJobId"].as_str()?;
+    let is_it =
+        |file: &SessionFile| file.driver == Driver::Background && file.job.as_deref() == Some(job);
+    all(config_dir)
+        .find(|(_, file)| is_it(file))
+        .map(|(id, _)| id)
+}
+
+/// When the process's file was last written, which costs less to find out than what it says.
+pub fn written_at(config_dir: &Path, pid: u32) -> Option<SystemTime> {
+    path(config_dir, pid).metadata().ok()?.modified().ok()
+}
+
+fn path(config_dir: &Path, pid: u32) -> PathBuf {
+    folder(config_dir).join(format!("{pid}.json"))
+}
+
+fn open(config_dir: &Path, process: ProcessId) -> Option<File> {
+    let open = |pid| File::open(path(config_dir, pid)).ok();
+    open(process.pid).or_else(|| open(host::inner_pid(process.pid)?))
+}
+
 pub fn load(config_dir: &Path, process: ProcessId) -> Loaded {
-    let open = |pid| File::open(folder(config_dir).join(format!("{pid}.json"))).ok();
-    let Some(file) = open(process.pid).or_else(|| open(host::inner_pid(process.pid)?)) else {
+    let Some(file) = open(config_dir, process) else {
         return Loaded::Missing;
     };
     let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
@@ -204,6 +230,7 @@ fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
         job: text("jobId")
             .filter(|id| is_id(id) && !id.starts_with('-'))
             .map(Into::into),
+        is_unwatched: json["unwatched"] == true,
         driver: match (
             text("kind").unwrap_or("interactive"),
             text("entrypoint").unwrap_or("cli"),
@@ -255,6 +282,13 @@ fn is_id(text: &str) -> bool {
         && text
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+impl Status {
+    /// A question to the owner is part of its turn, and a menu is not.
+    pub fn is_in_turn(self) -> bool {
+        matches!(self, Self::Busy | Self::Waiting { on_panel: false })
+    }
 }
 
 impl SessionFile {

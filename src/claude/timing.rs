@@ -16,6 +16,11 @@ pub const LANDED: Duration = Duration::from_secs(2);
 pub const REACTION: Duration = Duration::from_secs(10);
 /// A connect that has neither failed nor succeeded by then is not going to say.
 pub const CONNECTION: Duration = Duration::from_secs(60);
+/// A process that is in a turn redraws something within this time, even in a terminal with no
+/// focus.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+/// The transcript has what the session file says by then.
+pub const TRANSCRIPT_LAG: Duration = Duration::from_millis(500);
 /// A launch that is going well has its link by then.
 pub const START: Duration = Duration::from_secs(30);
 /// A process that is asked to end has tidied up and left by then.

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use memchr::memmem;
 use serde::Deserialize;
 
-use super::{Cause, LinkEvent, Mode, RecordedMode};
+use super::{Cause, LastTurn, LastTurnReader, LinkEvent, Mode, RecordedMode};
 
 /// A transcript holds whole request bodies, so no more than this much of its end is read at once.
 const MAX_CATCH_UP: u64 = 32 << 20;
@@ -32,12 +32,28 @@ pub struct Ending {
     pub prompted_at: Option<SystemTime>,
     /// Its last line was a command to quit, submitted then.
     pub quit_at: Option<SystemTime>,
+    pub last_turn: LastTurn,
+}
+
+impl Entry {
+    /// What an earlier process wrote says nothing of the one that started then, except that the
+    /// owner wanted the link off.
+    pub fn unless_inherited(self, started: Option<SystemTime>) -> Option<Self> {
+        let is_inherited = self
+            .at
+            .zip(started)
+            .is_some_and(|(at, started)| at < started);
+        (self.event == LinkEvent::TurnedOff || !is_inherited).then_some(self)
+    }
 }
 
 impl Ending {
     pub fn read(config_dir: &Path, conversation: String) -> Self {
         let transcript = Transcript::read(config_dir, &conversation);
         Self {
+            last_turn: LastTurnReader::new(&conversation)
+                .read(config_dir)
+                .unwrap_or_default(),
             last_entry: transcript.last,
             mode: transcript.mode(),
             prompted_at: transcript.prompted_at,

@@ -1,45 +1,20 @@
 //! Whether Claude Code will ask about a folder before it starts.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
-use crate::host::Environment;
+use super::preferences::Preferences;
 use crate::store::read_text;
 
-#[derive(Deserialize)]
-struct Preferences {
-    projects: BTreeMap<PathBuf, Project>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Project {
-    #[serde(default)]
-    has_trust_dialog_accepted: bool,
-}
-
-/// False when the preferences cannot be read, so that nobody is warned for nothing.
-pub fn will_ask(folder: &Path, environment: &Environment) -> bool {
-    let read = || {
-        let dir = environment
-            .get(super::environment::CONFIG_DIR)
-            .or_else(|| environment.get("HOME"))?;
-        serde_json::from_slice::<Preferences>(
-            &std::fs::read(Path::new(dir).join(".claude.json")).ok()?,
-        )
-        .ok()
-    };
-    read().is_some_and(|preferences| {
-        let is_trusted = |dir| {
-            preferences
-                .projects
-                .get(dir)
-                .is_some_and(|project| project.has_trust_dialog_accepted)
-        };
-        !folders_that_count(folder).iter().any(is_trusted)
-    })
+/// `preferences` is the folder that has `.claude.json`. If that cannot be read the answer is no, so
+/// that nobody is warned for nothing.
+pub fn will_ask(folder: &Path, preferences: Option<&Path>) -> bool {
+    preferences
+        .and_then(Preferences::load)
+        .is_some_and(|preferences| {
+            !folders_that_count(folder)
+                .iter()
+                .any(|dir| preferences.trusts(dir))
+        })
 }
 
 /// The folder and those above it, as far as the top of its git repository. A worktree also has its
@@ -82,8 +57,7 @@ mod tests {
 
     #[test]
     fn only_a_trusted_folder_and_those_inside_it_start_without_a_question() {
-        let (home, mut environment) = (tempfile::tempdir().unwrap(), Environment::default());
-        environment.set("HOME", Some(home.path().as_os_str()));
+        let home = tempfile::tempdir().unwrap();
         let projects = r#"{"/h": {"hasTrustDialogAccepted": false}, "/h/api": {"hasTrustDialogAccepted": true}}"#;
         std::fs::write(
             home.path().join(".claude.json"),
@@ -91,7 +65,7 @@ mod tests {
         )
         .unwrap();
         let asks = ["/h", "/h/web", "/h/api", "/h/api/src"]
-            .map(|folder| will_ask(Path::new(folder), &environment));
+            .map(|folder| will_ask(Path::new(folder), Some(home.path())));
         assert_eq!(asks, [true, true, false, false]);
     }
 }

@@ -251,6 +251,12 @@ impl Variables {
             .collect()
     }
 
+    /// The names of all that choose the account. Remote Control works only with a claude.ai
+    /// sign-in.
+    pub fn account_names(&self) -> impl Iterator<Item = &str> {
+        self.account.iter().map(String::as_str)
+    }
+
     /// Those of these names that choose the account.
     pub fn of_account(&self, names: &[String]) -> Vec<String> {
         names

@@ -126,6 +126,16 @@ pub(super) enum Command {
         /// A name from `status`, or a pane such as %3
         name: String,
     },
+    /// Carry on work that an error, a usage limit or a death has stopped. It spends your usage
+    Continue {
+        /// A name from `status`, or a pane such as %3
+        name: String,
+    },
+    /// Add or remove the key binding that re-arms a link past a draft or a running turn
+    Hotkey {
+        /// Without it, show what is bound
+        switch: Option<Switch>,
+    },
     /// Leave a session alone
     Pause {
         /// A name from `status`, or a pane such as %3
@@ -265,6 +275,16 @@ pub(super) struct LauncherOptions {
     /// A file of NAME=value lines, read at each launch
     #[arg(long, value_name = "FILE")]
     pub env_file: Option<PathBuf>,
+    /// Carry on work that has stopped, without being asked. It spends your usage [default: the
+    /// `auto_continue` setting]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    pub auto_continue: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Switch {
+    On,
+    Off,
 }
 
 #[derive(clap::Args)]
@@ -294,7 +314,7 @@ pub(super) struct New {
     #[arg(long)]
     pub detach: bool,
     /// Use the folder's kept session if it has one
-    #[arg(long, conflicts_with_all = ["claude_args", "command", "env_file"])]
+    #[arg(long, conflicts_with_all = ["claude_args", "command", "env_file", "auto_continue"])]
     pub reuse: bool,
     /// Passed to Claude Code
     #[arg(last = true)]

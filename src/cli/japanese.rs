@@ -83,7 +83,7 @@ pub(super) fn detail(session: &SessionView) -> String {
             "Remote Control の有効化が断られました。`panekeep rearm NAME` で有効にできます。"
         }
         Code::Stranded => "再接続が途中で止まりました。ペインの入力やダイアログを閉じてください。",
-        Code::Frozen => "モデルの応答がないまま止まっています。Esc を押すか、再起動してください。",
+        Code::Frozen => "応答がないまま止まっています。Esc を押すか、再起動してください。",
         Code::Draft | Code::Stash => "下書きがあります。送信するか消してください。",
         Code::Dialog => "ダイアログが開いています。回答するか閉じてください。",
         Code::Busy | Code::BackgroundAgent => "作業が終わるのを待っています。",
@@ -98,6 +98,15 @@ pub(super) fn detail(session: &SessionView) -> String {
         Code::Unreadable => "画面を読み取れないため、何も入力しません。",
         Code::DeadPane | Code::Exited => "Claude Code は終了しています。",
         Code::OutsideTmux => "tmux の外で動いているため、再接続できません。",
+        Code::MessageBlocked => "開いたままのメニューがメッセージを止めています。閉じてください。",
+        Code::ClosingMenu => "開いたままのメニューを閉じています。",
+        Code::SignedOut => {
+            "サインインが拒否されました。このセッションで /login を実行してください。"
+        }
+        Code::OutOfView => "会話はバックグラウンドに移り、ペインには表示されていません。",
+        Code::OutOfReach => {
+            "接続が切れていますが、panekeep は入力できません。そこで /remote-control を実行してください。"
+        }
         Code::Starting | Code::Reviving => "起動しています。",
         Code::Stopped => "停止中です。`panekeep start NAME` で再開します。",
         Code::StartupDialog => {

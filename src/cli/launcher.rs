@@ -12,7 +12,13 @@ use crate::store::read_env_file;
 
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 
-pub(super) fn check(LauncherOptions { command, env_file }: LauncherOptions) -> Result<Changes> {
+pub(super) fn check(
+    LauncherOptions {
+        command,
+        env_file,
+        auto_continue,
+    }: LauncherOptions,
+) -> Result<Changes> {
     let command = command.map(|command| command.trim().to_owned());
     command.as_deref().map(check_command).transpose()?;
     let env_file = env_file.map(std::path::absolute).transpose()?;
@@ -24,6 +30,7 @@ pub(super) fn check(LauncherOptions { command, env_file }: LauncherOptions) -> R
     Ok(Changes {
         command,
         env_file,
+        auto_continue,
         ..Changes::default()
     })
 }

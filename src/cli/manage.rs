@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::args::{New, Options, Restart};
 use super::{act, attach, background, launcher, output, status};
+use crate::claude::preferences::Preferences;
 use crate::claude::trust;
 use crate::core::{Command as Order, Phase};
 use crate::daemon::{Ask, NewSession};
@@ -21,7 +22,7 @@ pub(super) async fn new(new: New, options: &Options) -> Result<bool> {
         &new.dir.unwrap_or_else(|| ".".into()),
         Environment::ours(),
     )?;
-    if trust::will_ask(&plain.folder, &plain.environment) {
+    if trust::will_ask(&plain.folder, Preferences::folder(&plain.environment)) {
         let folder = printable(&plain.folder.to_string_lossy());
         output::note(format!(
             "Claude Code has not been told to trust {folder}. It will ask, and has no link until you answer in the session."

@@ -9,6 +9,7 @@ mod connection;
 mod doctor;
 mod explain;
 mod generate;
+mod hotkey;
 mod import;
 mod japanese;
 mod launcher;
@@ -119,6 +120,8 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         } => return record::run(pane, &file, duration, options).await,
         Command::New(new) => return manage::new(new, options).await,
         Command::Attach { name } => return attach::run(name, options).await,
+        Command::Hotkey { switch } => return hotkey::run(switch, options).await,
+        Command::Continue { name } => (Order::Continue { target: name }, true),
         Command::Gc => return manage::collect(options).await,
         Command::Restart {
             name: None, now, ..

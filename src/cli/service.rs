@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::args::Options;
-use super::{background, output, status};
+use super::args::{Options, Switch};
+use super::{background, hotkey, output, status};
 use crate::host::{self, Process};
 use crate::report::Channel;
 use crate::service::{self, Job};
@@ -65,6 +65,9 @@ pub(super) async fn enable(options: &Options) -> Result<bool> {
         && !Channel::all_in(&settings.channels).any(|channel| channel != Channel::Desktop)
     {
         offer_ntfy(&paths)?;
+    }
+    if !options.json && io::stdin().is_terminal() {
+        offer_hotkey(options).await?;
     }
     paths.create_state_folder()?;
     std::fs::create_dir_all(file.parent().unwrap_or(&file))
@@ -220,17 +223,34 @@ fn command_line(job: &Job, paths: &Paths) -> Result<String> {
     Ok(shlex::try_join(["sh", &script.to_string_lossy()])?)
 }
 
+/// An empty line takes the default. The end of the input is a no.
+fn confirm(question: &str, default: bool) -> Result<bool> {
+    output::note(format!(
+        "{question} {}",
+        if default { "[Y/n]" } else { "[y/N]" }
+    ));
+    let answer = io::stdin().lock().lines().next().transpose()?;
+    Ok(answer.is_some_and(|answer| {
+        answer
+            .trim()
+            .chars()
+            .next()
+            .map_or(default, |first| first.eq_ignore_ascii_case(&'y'))
+    }))
+}
+
+async fn offer_hotkey(options: &Options) -> Result<()> {
+    let bindings = hotkey::apply(None, &status::fetch(options).await?, true)?;
+    let question = "With one binding in Claude Code's keybindings.json, panekeep can re-arm a link past a draft or a running turn.\nAdd it?";
+    if bindings.iter().any(|binding| binding.key.is_none()) && confirm(question, true)? {
+        hotkey::run(Some(Switch::On), options).await?;
+    }
+    Ok(())
+}
+
 fn offer_ntfy(paths: &Paths) -> Result<()> {
-    output::note(
-        "When a session needs you, panekeep can tell your phone through ntfy.sh: its name and the reason, never the conversation.\nSet that up? [y/N]",
-    );
-    if !io::stdin()
-        .lock()
-        .lines()
-        .next()
-        .transpose()?
-        .is_some_and(|answer| answer.trim().to_lowercase().starts_with('y'))
-    {
+    let question = "When a session needs you, panekeep can tell your phone through ntfy.sh: its name and the reason, never the conversation.\nSet that up?";
+    if !confirm(question, false)? {
         return Ok(());
     }
     let url = format!("https://ntfy.sh/panekeep-{}", uuid::Uuid::new_v4().simple());

@@ -329,7 +329,14 @@ fn identify(
         || sessions.id_for_process(process, context),
         |session| session.id,
     );
-    Ok((id, sessions.free_name(title, context)))
+    Ok((
+        id,
+        sessions.free_name(
+            title,
+            terminal.map(|terminal| &terminal.address.socket),
+            context,
+        ),
+    ))
 }
 
 /// Returns the session's name. The changes go into the first record, so that it cannot die without

@@ -13,7 +13,7 @@ use super::sessions::Sessions;
 use super::terminal::Terminal;
 use super::{
     ClientId, Command, Content, Creation, Hold, MessageId, Occurrence, OrderKind, Pause, Reason,
-    Record, Refusal, Reply, Request, Restart, SessionId, Status,
+    Record, Refusal, Reply, Request, Restart, SessionId, Status, summarize,
 };
 
 /// Who asks, and how.
@@ -58,6 +58,7 @@ pub(super) fn handle(
         }
         Command::Unpause { target } => set_pause(&target, None, caller, sessions, context),
         Command::Send { target, content } => send(&target, content, caller, sessions, context),
+        Command::Continue { target } => carry_on(&target, caller, sessions, context),
         Command::Create(creation) => create(*creation, caller, sessions, context),
         Command::Keep { target, changes } => {
             adoptions.keep(target, changes, caller, sessions, context)
@@ -203,12 +204,16 @@ fn rearm(
     }
     terminal.refusal(context).map_or(Ok(()), Err)?;
     give(session.id, sessions, context, |session, context| {
+        let is_repeated = session.orders.has(OrderKind::Rearm);
         session
             .orders
             .push(Order::given(Some(caller.client), OrderKind::Rearm));
         if let Some(terminal) = session.placement.terminal_mut() {
             terminal.policy.force(context.now);
-            terminal.announce_again();
+            context.reply(caller.client, Reply::Accepted);
+            if !is_repeated {
+                terminal.announce_again();
+            }
         }
     })
 }
@@ -315,6 +320,37 @@ fn send(
     })
 }
 
+fn carry_on(
+    target: &str,
+    caller: &Caller,
+    sessions: &mut Sessions,
+    context: &mut Context,
+) -> Result<(), Refusal> {
+    let session = find(target, caller, sessions, context)?;
+    let terminal = terminal_of(session, context)?;
+    terminal.refusal(context).map_or(Ok(()), Err)?;
+    let (summary, halt) = (session.summary(context), summarize::halt(session));
+    if halt.is_none_or(|halt| !halt.is_curable() || session.continuation.has_spent(halt)) {
+        return Err(Refusal::CannotContinue(summary.into(), halt));
+    }
+    if let Some(hold) = terminal.message_hold(context) {
+        context.reply(caller.client, Reply::NotFree(hold));
+    }
+    if caller.dry_run {
+        context.reply(
+            caller.client,
+            Reply::done(&summary, Occurrence::WouldOrder(OrderKind::Continue), true),
+        );
+        return Ok(());
+    }
+    context.reply(caller.client, Reply::Accepted);
+    give(session.id, sessions, context, |session, _| {
+        session
+            .orders
+            .push(Order::given(Some(caller.client), OrderKind::Continue));
+    })
+}
+
 fn create(
     creation: Creation,
     caller: &Caller,
@@ -345,7 +381,7 @@ fn create(
         boot: context.config.boot.clone(),
         ..record.map_err(Refusal::Failed)?
     };
-    let name = sessions.free_name(&title, context);
+    let name = sessions.free_name(&title, None, context);
     let socket = context.config.own_socket(&name);
     if socket.as_os_str().len() > context.config.longest_socket {
         return Err(Refusal::SocketTooLong(socket));

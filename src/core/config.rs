@@ -21,6 +21,7 @@ pub struct Config {
     pub shows_outside: bool,
     pub keeps_all: bool,
     pub keeps_awake: bool,
+    pub continues_unasked: bool,
     pub restarts_after_outage: bool,
     /// `None` leaves the question on resuming a long conversation to the owner.
     pub resumes_from_summary: Option<bool>,
@@ -54,6 +55,7 @@ impl Config {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rules {
     pub quiet: Duration,
+    pub away_after: Duration,
     pub wind_down: Duration,
     pub lost_after: Duration,
     pub stuck_after: Duration,
@@ -70,6 +72,7 @@ pub struct Rules {
     pub login_grace: Duration,
     pub quick_death: Duration,
     pub max_quick_deaths: u32,
+    pub max_slow_deaths: u32,
 }
 
 impl Default for Rules {
@@ -78,6 +81,7 @@ impl Default for Rules {
         Self {
             quiet: Duration::from_secs(15),
             wind_down: Duration::from_secs(10),
+            away_after: minutes(2),
             lost_after: minutes(1),
             stuck_after: minutes(35),
             cooldown: minutes(5),
@@ -93,6 +97,7 @@ impl Default for Rules {
             login_grace: Duration::from_secs(90),
             quick_death: Duration::from_secs(30),
             max_quick_deaths: 5,
+            max_slow_deaths: 3,
         }
     }
 }

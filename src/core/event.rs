@@ -3,12 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Adoption, Answer, Candidate, Check, ClientId, Config, Delivery, Facts, PaneAddress, Request,
-    Revision, ServerNews, SessionId, Socket, Ticket,
+    Adoption, Answer, Candidate, Check, ClientId, Config, Delivery, Facts, Moment, PaneAddress,
+    Request, Revision, ServerNews, SessionId, Socket, Ticket,
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::SessionFile;
-use crate::claude::{ExitScreen, Mode};
+use crate::claude::{ExitScreen, LastTurn, LinkEvent, Mode};
 use crate::host::ProcessId;
 use crate::tmux::ServerId;
 
@@ -46,6 +46,9 @@ pub enum Event {
 pub struct Observation {
     pub server: ServerId,
     pub claude: Claude,
+    /// The conversation has moved to the background, and this process in the pane only shows it.
+    pub viewer: Option<ProcessId>,
+    pub started_at: Option<Moment>,
     pub tmux_session: String,
     /// This is `window.pane`, by index.
     pub place: String,
@@ -105,5 +108,10 @@ pub struct Sighting {
     pub file: SessionFile,
     /// It comes from the arguments or the folder, and never from the conversation.
     pub name: String,
+    /// The process itself comes first.
     pub ancestors: Vec<u32>,
+    /// This is the transcript's last word on the link in this process. It is read only while the
+    /// link is not set.
+    pub link_event: Option<LinkEvent>,
+    pub last_turn: Option<LastTurn>,
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::{Moment, Network, Pause};
 use crate::claude::session_file::{Bridge, Status};
-use crate::claude::{KeyMap, LinkEvent, Reading};
+use crate::claude::{Hotkey, KeyMap, LastTurn, LinkEvent, Reading};
 
 /// What the screen, the files and tmux say of one session now.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,17 @@ pub struct Facts {
     /// Changes with the transcript and the child processes. Kept up only while a request is
     /// stalled.
     pub progress_hash: u64,
+    /// `None` without a transcript.
+    pub last_turn: Option<LastTurn>,
+    /// A message was queued in this process, and has yet to run.
+    pub has_waiting_message: bool,
+    /// The pane wrote nothing from the first moment to the second. It is known only of a pane that
+    /// is streamed.
+    pub silence: Option<(Moment, Moment)>,
+    /// The conversation has moved to the background, and the pane shows something else.
+    pub is_out_of_view: bool,
     pub keys: KeyMap,
+    pub hotkey: Hotkey,
     /// A file of the owner's or the project's has taken the name of the command.
     pub is_command_replaced: bool,
     pub sign_in: SignIn,
@@ -61,6 +71,8 @@ pub struct PaneFacts {
     pub is_input_off: bool,
     /// The latest that a person can have pressed a key in any session that shows the pane.
     pub last_key: Option<Moment>,
+    /// A person's client is attached to one of those sessions.
+    pub is_attached: bool,
 }
 
 impl Facts {

@@ -9,13 +9,20 @@ use super::{
     Action, Activity, Hold, Link, Moment, Reason, RevivalState, SessionId, Status, Summary,
 };
 
+/// By then a look has shown whether anyone is at the terminal, and a half-drawn screen is whole.
+const SHORTEST_WAIT: Duration = Duration::from_secs(2);
+/// When a person has left, a menu of theirs gets this long to be closed by us.
+const CLOSING_TIME: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy, PartialEq)]
 enum Health {
     Well,
     /// It is neither well nor stuck, as during a retry. An open incident stays open.
     Unsettled,
-    /// Only a person can move it on, but one may be about to.
+    /// It often passes, or can be answered from the phone, so it needs the owner only if it lasts.
     Blocked,
+    /// It needs the owner, who may be at its terminal and about to deal with it.
+    NeedsHands,
     NeedsOwner,
 }
 
@@ -33,8 +40,9 @@ pub struct Incidents {
     ///
     /// The key is the session's id, or its name in a file from before sessions had ids.
     open: BTreeMap<String, bool>,
+    /// Each of these has been in trouble since the first moment, and is reported at the second.
     #[serde(skip)]
-    blocked_since: BTreeMap<SessionId, Moment>,
+    waiting: BTreeMap<SessionId, (Moment, Moment)>,
 }
 
 impl Incidents {
@@ -48,20 +56,46 @@ impl Incidents {
         if let Some(was_told) = self.open.remove(&session.name) {
             self.open.insert(key.clone(), was_told);
         }
-        let blocked_since = self.blocked_since.remove(&session.id).unwrap_or(now);
-        match health {
-            Health::Well => self.open.remove(&key).map(|_| News::Recovered),
-            Health::Unsettled => None,
-            Health::Blocked if self.open.contains_key(&key) => None,
-            Health::Blocked if now < blocked_since + patience => {
-                self.blocked_since.insert(session.id, blocked_since);
-                None
+        let since = self
+            .waiting
+            .remove(&session.id)
+            .map_or(now, |(since, _)| since);
+        let due = match health {
+            Health::Well => return self.open.remove(&key).map(|_| News::Recovered),
+            Health::Unsettled => return None,
+            Health::Blocked if self.open.contains_key(&key) => return None,
+            Health::Blocked => since + patience,
+            Health::NeedsHands => {
+                let left_at = session
+                    .attended_until
+                    .map_or(since, |until| until + CLOSING_TIME);
+                left_at.max(since + SHORTEST_WAIT).min(since + patience)
             }
-            Health::Blocked | Health::NeedsOwner => {
-                let was_told = self.open.insert(key, health == Health::NeedsOwner);
-                (was_told != Some(true)).then_some(News::Trouble)
+            Health::NeedsOwner => now,
+        };
+        if self.open.get(&key) == Some(&true) {
+            return None;
+        }
+        if now < due {
+            self.waiting.insert(session.id, (since, due));
+            return None;
+        }
+        self.open.insert(key, health != Health::Blocked);
+        Some(News::Trouble)
+    }
+
+    /// Has the status say what an alert has said, which is that a block has lasted too long.
+    pub(super) fn judge(&self, mut session: Summary) -> Summary {
+        if health(&session) == Health::Blocked && self.open.contains_key(&session.id.to_string()) {
+            session.is_overdue = true;
+            if matches!(
+                session.status,
+                Status::Link(_) | Status::Outside(_) | Status::Revival(_)
+            ) {
+                session.overrule(Status::Link(Reason::Held(Hold::Dialog)));
             }
         }
+        session
     }
 
     /// Closes the incidents of sessions that have ended or been stopped, which have not recovered.
@@ -76,42 +110,34 @@ impl Incidents {
             .collect();
         self.open
             .retain(|key, _| SessionId::try_from(key.clone()).is_ok_and(|id| going.contains(&id)));
-        self.blocked_since.retain(|id, _| going.contains(id));
+        self.waiting.retain(|id, _| going.contains(id));
     }
 
-    pub(super) fn next_deadline(&self, patience: Duration) -> Option<Moment> {
-        self.blocked_since
-            .values()
-            .min()
-            .map(|&since| since + patience)
+    pub(super) fn next_deadline(&self) -> Option<Moment> {
+        self.waiting.values().map(|&(_, due)| due).min()
     }
 }
 
 fn health(session: &Summary) -> Health {
-    let is_unreachable = matches!(
-        session.link,
-        Link::Failed { .. } | Link::Lost { .. } | Link::Cycled
-    );
     let is_steady = matches!(session.link, Link::Active | Link::NeverOn | Link::TurnedOff);
+    let is_calm = is_steady && session.status.action() == Action::None;
     match (&session.status, session.activity) {
         _ if session.pause.is_some() => Health::Unsettled,
-        // Whoever has just started it is usually about to answer.
-        (Status::Revival(RevivalState::StartupDialog), _) => Health::Blocked,
-        (status, _) if status.needs_owner() => Health::NeedsOwner,
-        (Status::TmuxError(_) | Status::CannotStorePanes(_), _) | (_, Some(Activity::Waiting)) => {
-            Health::Blocked
-        }
-        // A turn or an agent ends by itself.
         (
-            Status::Link(Reason::Held(Hold::Busy | Hold::Streaming { .. } | Hold::BackgroundAgent)),
+            Status::Revival(RevivalState::StartupDialog)
+            | Status::Link(Reason::Held(_) | Reason::MessageBlocked)
+            | Status::Halted(..)
+            | Status::OutOfReach(_),
             _,
-        ) => Health::Unsettled,
-        (Status::Link(Reason::Held(_)), _) if is_unreachable => Health::Blocked,
-        (status, Some(Activity::Idle | Activity::Busy))
-            if is_steady && status.action() == Action::None =>
-        {
-            Health::Well
-        }
+        ) if session.needs_owner() => Health::NeedsHands,
+        _ if session.needs_owner() => Health::NeedsOwner,
+        (Status::TmuxError(_) | Status::CannotStorePanes(_), _) => Health::Blocked,
+        // A dialog that is open during our own steps is ours.
+        (Status::Link(Reason::Recovering(_) | Reason::ClosingMenu), _) => Health::Unsettled,
+        // We close such a menu as soon as it is in anyone's way.
+        (_, Some(Activity::Waiting)) if session.reading.menu.is_some() && is_calm => Health::Well,
+        (_, Some(Activity::Waiting)) => Health::Blocked,
+        (_, Some(Activity::Idle | Activity::Busy)) if is_calm => Health::Well,
         _ => Health::Unsettled,
     }
 }

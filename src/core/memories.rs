@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::saver::Saver;
-use super::{Memory, Pause, SessionId};
+use super::{ContinueMemory, Memory, Pause, SessionId};
 use crate::host::ProcessId;
 use crate::tmux::{PaneId, ServerId};
 
@@ -34,6 +34,9 @@ pub struct PaneMemory {
     pub link: Memory,
     /// A kept session's pause is in its record instead.
     pub pause: Option<Pause>,
+    /// So is this.
+    #[serde(default)]
+    pub continuation: ContinueMemory,
 }
 
 pub(super) struct Memories {

@@ -9,9 +9,11 @@ mod channel_queue;
 mod commands;
 mod config;
 mod context;
+mod continuation;
 mod effect;
 mod event;
 mod facts;
+mod halt;
 mod ids;
 mod incidents;
 mod link;
@@ -31,6 +33,7 @@ mod servers;
 mod session;
 mod sessions;
 mod status;
+mod summarize;
 mod supervisor;
 mod terminal;
 mod throttle;
@@ -40,9 +43,11 @@ mod typing;
 pub use adoption::{Adoption, Candidate, Target};
 pub(crate) use channel_queue::{Attempt, ChannelQueue};
 pub use config::{Config, Initiative, Rules};
+pub use continuation::{ContinueMemory, Delay};
 pub use effect::{Attention, Effect, Signal};
 pub use event::{Census, Event, LastFrame, Observation, Sighting, Visibility};
 pub use facts::{Facts, PaneFacts, SignIn};
+pub use halt::{CutOff, Halt, HaltCause};
 pub use ids::{ClientId, PaneAddress, SessionId, Socket, Ticket};
 pub use incidents::{Incidents, News};
 pub use link::{Act, Decision, Goal, Link, LinkPolicy, Memory, Outcome, Reason};
@@ -52,7 +57,7 @@ pub use network::{Check, Network};
 pub use pause::Pause;
 pub use query::{
     Answer, DuplicateHistory, ExitFiles, Findings, Inspection, LaunchCommand, LaunchError, Opening,
-    Plan, Query, Scene, Started,
+    Plan, Query, Question, Scene, Started,
 };
 pub use request::{Changes, Command, Creation, OrderKind, Refusal, Reply, Request};
 pub use revival::{

@@ -97,7 +97,10 @@ impl Order {
 
     /// Whether dropping it means that something which was asked for will not happen.
     fn is_unfulfilled(&self) -> bool {
-        matches!(self.step, Step::Offered(_) | Step::Restart(_))
+        matches!(
+            (&self.step, self.kind),
+            (Step::Offered(_) | Step::Restart(_), _) | (Step::Given, OrderKind::Continue)
+        )
     }
 
     /// Moves on by what the session's process is doing. Returns a refusal if the order ends in one.
@@ -127,7 +130,12 @@ impl Order {
             && matches!(self.step, Step::Given | Step::Restart(_))
             && let Some((what, succeeded)) = self.outcome(revival, occurred, context)
         {
-            self.step = Step::Finished { what, succeeded };
+            // A launch that was to have a link has not done its job without one.
+            let has_failed = matches!(what, Occurrence::Launched { .. }) && session.link.is_down();
+            self.step = Step::Finished {
+                what,
+                succeeded: succeeded && !has_failed,
+            };
         }
         None
     }
@@ -230,6 +238,24 @@ impl Orders {
             .filter(|order| order.kind == kind)
             .filter_map(|order| order.client)
             .collect()
+    }
+
+    pub(crate) fn awaits_continuation(&self) -> bool {
+        self.0
+            .iter()
+            .any(|order| order.kind == OrderKind::Continue && matches!(order.step, Step::Given))
+    }
+
+    /// They are answered once the session's memory of it is stored.
+    pub(crate) fn finish_continuing(&mut self, what: Occurrence, succeeded: bool) {
+        for order in &mut self.0 {
+            if order.kind == OrderKind::Continue && matches!(order.step, Step::Given) {
+                order.step = Step::Finished {
+                    what: what.clone(),
+                    succeeded,
+                };
+            }
+        }
     }
 
     /// The restart that is waited for. Equal orders share it, and its outcome.
@@ -370,14 +396,15 @@ impl Orders {
         }
     }
 
-    /// Answers each order whose outcome is known and stored.
-    pub(super) fn settle(
+    /// Answers each order whose outcome is known and stored. Returns whether it has refused a
+    /// restart.
+    pub(crate) fn settle(
         &mut self,
         revival: Option<&Revival>,
         occurred: &[Occurrence],
         session: &Summary,
         context: &mut Context,
-    ) {
+    ) -> bool {
         let had_restart = self.restart().is_some();
         self.0.retain_mut(|order| {
             if let Some(revival) = revival {
@@ -402,14 +429,17 @@ impl Orders {
             }
             !deliver(order, revival, session, context)
         });
-        let is_untouched =
-            revival.is_some_and(|revival| revival.is_running() && revival.policy.is_undisturbed());
-        if had_restart && self.restart().is_none() && is_untouched {
-            context.emit(Effect::Journal(
-                session.clone().into(),
-                Occurrence::Withdrawn(OrderKind::Restart),
-            ));
-        }
+        let failure = revival
+            .and_then(Revival::last_rehearsal)
+            .and_then(|result| result.clone().err());
+        let refusal = failure
+            .filter(|_| had_restart && self.restart().is_none())
+            .map(Occurrence::CannotReturn);
+        let is_refused = refusal.is_some();
+        context
+            .effects
+            .extend(refusal.map(|what| Effect::Journal(session.clone().into(), what)));
+        is_refused
     }
 
     /// `stop` and the orders to run overrule each other, and the later one counts.

@@ -33,6 +33,12 @@ pub enum Query {
     /// Find a process that has the record's conversation open.
     FindOwner(Arc<Record>),
     WeighDuplicate(Claude),
+    /// Find a command that a tool call started around then, and that has outlived its session's
+    /// process.
+    FindCommand {
+        conversation: String,
+        called_at: SystemTime,
+    },
     /// Read the session file at once, because the next launch of any Claude Code removes it.
     ReadExitFiles {
         record: Arc<Record>,
@@ -72,6 +78,8 @@ pub enum Answer {
     /// With `None`, the login shell failed.
     Variables(Option<Variables>),
     Owner(Option<ProcessId>),
+    /// This is the command's pid.
+    Command(Option<u32>),
     /// With `None`, the other process can never be kept.
     Duplicate(Option<DuplicateHistory>),
     ExitFiles(Box<ExitFiles>),
@@ -107,6 +115,16 @@ pub struct Findings {
     pub hindrance: Option<Hindrance>,
     /// These are the variables that its `--env-file` supplies.
     pub supplied: Environment,
+    /// A revival would meet these.
+    pub questions: Vec<Question>,
+}
+
+/// Something that Claude Code asks before it starts.
+#[derive(Clone)]
+pub enum Question {
+    Trust,
+    AddedFolder(PathBuf),
+    Flag(&'static str),
 }
 
 /// What the transcript says of a conversation that two processes have open.
@@ -171,7 +189,7 @@ pub enum Opening {
     Theirs,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LaunchError {
     pub obstacle: Obstacle,
     /// This is the path, the names or the error at fault.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Content, Findings, Hold, LaunchError, Occurrence, Record, Rival, Socket, Spec, Summary,
+    Content, Findings, Halt, Hold, LaunchError, Occurrence, Record, Rival, Socket, Spec, Summary,
 };
 use crate::host::Environment;
 
@@ -37,6 +37,9 @@ pub enum Command {
     Send {
         target: String,
         content: Content,
+    },
+    Continue {
+        target: String,
     },
     Create(Box<Creation>),
     /// The target can also be a pid. Without one, it is the session that the caller runs in.
@@ -82,6 +85,7 @@ pub struct Changes {
     pub command: Option<String>,
     /// The path is absolute.
     pub env_file: Option<PathBuf>,
+    pub auto_continue: Option<bool>,
     pub title: Option<String>,
     pub wake: Option<String>,
     pub resume_wake: Option<String>,
@@ -92,6 +96,7 @@ pub struct Changes {
 pub enum OrderKind {
     Rearm,
     Send,
+    Continue,
     Pause,
     Keep,
     Start,
@@ -143,6 +148,8 @@ pub enum Refusal {
         known: Vec<String>,
     },
     NotInSession,
+    /// It has no halted work, or none that one more message would carry on.
+    CannotContinue(Box<Summary>, Option<Halt>),
     Damaged {
         name: String,
         error: String,
@@ -169,13 +176,17 @@ pub enum Refusal {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.command.is_none() && self.env_file.is_none() && self.imported_from.is_none()
+        self.command.is_none()
+            && self.env_file.is_none()
+            && self.auto_continue.is_none()
+            && self.imported_from.is_none()
     }
 
     pub fn apply_to(&self, record: &mut Record) {
         let Self {
             command,
             env_file,
+            auto_continue,
             title,
             wake,
             resume_wake,
@@ -187,6 +198,7 @@ impl Changes {
             command_drops_arguments: command.is_none() && spec.command_drops_arguments,
             command: command.or(spec.command),
             env_file: env_file.or(spec.env_file),
+            auto_continue: auto_continue.or(spec.auto_continue),
             title: title.unwrap_or(spec.title),
             wake: wake.or(spec.wake),
             resume_wake: resume_wake.or(spec.resume_wake),

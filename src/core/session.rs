@@ -1,22 +1,23 @@
 //! One session, from the first sight of it to the last, whatever becomes of its name, its pane and
 //! its process.
 
-use std::time::Duration;
+use std::mem::discriminant;
+use std::time::{Duration, SystemTime};
 
 use super::context::Context;
+use super::continuation::{self, Continuation};
 use super::orders::{Order, Orders};
 use super::removal::{Removal, Removed};
 use super::revival::{self, Revival};
 use super::saver::Saving;
 use super::terminal::{self, Endings, Terminal};
 use super::{
-    Activity, Answer, ClientId, Effect, Initiative, Link, MessageId, Moment, News, Occurrence,
-    OrderKind, Outcome, PaneAddress, Pause, Reason, Refusal, Reply, RevivalState, SendOutcome,
-    SessionId, Sighting, Status, Summary, Ticket,
+    Answer, ClientId, Delay, Effect, Initiative, MessageId, Moment, News, Occurrence, OrderKind,
+    Outcome, Pause, Reason, Refusal, Reply, RevivalState, SendOutcome, SessionId, Sighting, Status,
+    Summary, Ticket, summarize,
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::SessionFile;
-use crate::claude::{Cause, Reading};
 
 /// A session is left alone for this long after a panic, which would most likely happen again at
 /// once.
@@ -33,7 +34,10 @@ pub(super) struct Session {
     /// it.
     pub damage: Option<String>,
     pub orders: Orders,
+    pub continuation: Continuation,
     pub removal: Option<Removal>,
+    /// The journal has heard of the halt that has this time.
+    noted_halt: Option<SystemTime>,
     rests_until: Option<Moment>,
     wake_at: Option<Moment>,
 }
@@ -95,7 +99,9 @@ impl Session {
             revival: None,
             damage: None,
             orders: Orders::default(),
+            continuation: Continuation::default(),
             removal: None,
+            noted_halt: None,
             rests_until: None,
             wake_at: Some(Moment::ZERO),
         }
@@ -106,7 +112,12 @@ impl Session {
     }
 
     pub(super) fn is_awaited(&self) -> bool {
-        !self.orders.is_empty() || self.removal.is_some()
+        !self.orders.is_empty() || self.removal.is_some() || self.continuation.is_storing()
+    }
+
+    /// Whether it is being left alone after a panic.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.rests_until.is_some()
     }
 
     /// Has it take a step at the next wake.
@@ -144,6 +155,7 @@ impl Session {
                 .is_some();
             let mut occurred = Vec::new();
             self.accept_orders(&mut occurred, context);
+            self.advance_continuation(&mut occurred, context);
             let endings = self.decide_link(context);
             self.reconcile_revival(is_file_fresh, &mut occurred, context);
             self.report(endings, &occurred, context);
@@ -159,6 +171,9 @@ impl Session {
         self.poke();
         if let Some(removal) = &mut self.removal {
             removal.handle_answer(ticket, &answer);
+        }
+        if let Answer::Command(pid) = answer {
+            self.continuation.handle_command(ticket, pid);
         }
         if let Answer::Examined(findings) = &answer {
             self.orders.handle_findings(ticket, findings);
@@ -230,7 +245,13 @@ impl Session {
 
     /// Moves it, and ends the orders that only the pane it leaves could have carried out.
     pub(super) fn place(&mut self, placement: Placement, context: &mut Context) -> Placement {
-        let needs_pane = |order: &Order| matches!(order.kind(), OrderKind::Rearm | OrderKind::Send);
+        let needs_pane = |order: &Order| {
+            matches!(
+                order.kind(),
+                OrderKind::Rearm | OrderKind::Send | OrderKind::Continue
+            )
+        };
+        self.continuation.leave_pane();
         self.orders
             .end(needs_pane, || Reply::Refused(Refusal::Ended), context);
         self.poke();
@@ -258,99 +279,65 @@ impl Session {
             .revival
             .take()
             .map(|revival| revival.recover_from_fault(context));
+        self.continuation.leave_pane();
         self.rests_until = Some(context.now + FAULT_REST);
         self.wake_at = self.rests_until;
         context.has_news = true;
     }
 
     pub(super) fn summary(&self, context: &Context) -> Summary {
-        let mut summary = match (&self.revival, &self.damage) {
-            (Some(revival), _) => self.kept_summary(revival, context),
-            (None, Some(error)) => {
-                Summary::bare(self.id, &self.name, Status::Damaged(error.clone()))
-            }
-            (None, None) => self.placed_summary(context),
-        };
-        summary.pause = self.pause;
-        summary.next_at = summary.next_at.or(self.pause.and_then(|pause| pause.until));
-        if self.rests_until.is_some() {
-            summary.overrule(Status::Fault);
-        }
-        summary
+        summarize::summary(self, context)
     }
 
-    fn placed_summary(&self, context: &Context) -> Summary {
-        match &self.placement {
-            Placement::Pane(terminal) => terminal.summary(self.id, &self.name, context),
-            Placement::Outside(sighting) => Summary {
-                pid: Some(sighting.claude.id.pid),
-                link: Link::of_bridge(&sighting.file.bridge),
-                activity: sighting
-                    .file
-                    .status
-                    .map(|status| Activity::of(&Reading::default(), Some(status))),
-                file: Some(sighting.file.clone()),
-                ..Summary::bare(self.id, &self.name, Status::Outside(sighting.file.driver))
-            },
-            Placement::Nowhere => {
-                Summary::bare(self.id, &self.name, Status::Revival(RevivalState::Exited))
-            }
-        }
-    }
-
-    fn kept_summary(&self, revival: &Revival, context: &Context) -> Summary {
-        let (record, state) = (revival.file.saved(), revival.state);
-        let is_seen = match &self.placement {
-            Placement::Outside(_) => record.place().is_none(),
-            placement => placement.live_terminal().is_some(),
-        };
-        let mut summary = match revival.is_running() && is_seen {
-            true => self.placed_summary(context),
-            false => self.unseen_summary(revival, context),
-        };
-        summary.record = Some(record.clone());
-        if state != RevivalState::Running {
-            summary.overrule(Status::Revival(state));
-            if let RevivalState::Waiting { until, .. } = state {
-                summary.next_at = Some(until).filter(|_| context.is_unattended());
-            }
-        } else if summary.status == Status::Link(Reason::Owner(Cause::Disabled))
-            && self.pause.is_none()
-            && revival.last_rehearsal().is_none_or(Result::is_ok)
-        {
-            summary.overrule(Status::LinkAwaitsRestart);
-        }
-        if let Some(lost) = record
-            .lost_conversation
+    /// This comes before the pane's decision, so that a message is taken back before any key of it
+    /// is sent.
+    fn advance_continuation(&mut self, occurred: &mut Vec<Occurrence>, context: &mut Context) {
+        let (halt, delay_before) = (summarize::halt(self), self.continuation.delay);
+        let spec = self
+            .revival
             .as_ref()
-            .filter(|_| !summary.status.needs_owner())
-        {
-            summary.overrule(Status::LostConversation(lost.clone()));
-        }
-        if let Some(error) = revival.file.saver.error() {
-            summary.overrule(Status::CannotStoreRecord(error.into()));
-        }
-        summary
-    }
-
-    /// What its record alone says of a kept session.
-    fn unseen_summary(&self, revival: &Revival, context: &Context) -> Summary {
-        let run = revival
-            .file
-            .record
-            .run
+            .map(|revival| &revival.file.record.spec);
+        let is_automatic = spec
+            .and_then(|spec| spec.auto_continue)
+            .unwrap_or(context.config.continues_unasked);
+        let saver = self
+            .revival
             .as_ref()
-            .filter(|_| revival.is_running());
-        let place = run.and_then(|run| run.place.as_ref());
-        let pane = place.map(|place| PaneAddress {
-            pane: place.pane,
-            socket: place.socket.as_path().into(),
-        });
-        Summary {
-            pane: pane.or_else(|| revival.own_pane(context)),
-            pid: run.map(|run| run.process.pid),
-            activity: run.is_none().then_some(Activity::Down),
-            ..Summary::bare(self.id, &self.name, Status::Revival(revival.state))
+            .map_or(&context.memories.saver, |revival| &revival.file.saver);
+        let terms = continuation::Terms {
+            session: self.id,
+            halt,
+            is_asked: self.orders.awaits_continuation(),
+            is_automatic: is_automatic && context.is_unattended() && self.pause.is_none(),
+            is_stored: saver.state() == Saving::Done,
+        };
+        let is_starting = self
+            .revival
+            .as_ref()
+            .is_some_and(|revival| revival.state == RevivalState::Starting);
+        if let Some(terminal) = self.placement.terminal_mut().filter(|_| context.stores()) {
+            self.continuation.advance(terms, terminal, context);
+            if halt.is_none() && !terminal.policy.is_sending() {
+                self.orders
+                    .finish_continuing(Occurrence::NothingToContinue, true);
+            }
+        }
+        let delay = self.continuation.delay;
+        if let (Some(halt), Some(Delay::Reset { .. } | Delay::Command(_) | Delay::Offline), true) =
+            (halt, delay, terms.is_asked)
+        {
+            self.continuation.promise();
+            self.orders
+                .finish_continuing(Occurrence::Became(Status::Halted(halt, delay)), true);
+        }
+        context.has_news |= delay.map(|delay| discriminant(&delay))
+            != delay_before.map(|delay| discriminant(&delay));
+        if context.is_unattended()
+            && !is_starting
+            && let Some(halt) = halt
+            && self.noted_halt.replace(halt.at) != Some(halt.at)
+        {
+            occurred.push(Occurrence::Became(Status::Halted(halt, delay)));
         }
     }
 
@@ -381,7 +368,7 @@ impl Session {
         let needs_record = |order: &Order| {
             !matches!(
                 order.kind(),
-                OrderKind::Rearm | OrderKind::Send | OrderKind::Pause
+                OrderKind::Rearm | OrderKind::Send | OrderKind::Continue | OrderKind::Pause
             )
         };
         self.orders.end(
@@ -399,6 +386,7 @@ impl Session {
     }
 
     fn decide_link(&mut self, context: &mut Context) -> Option<Endings> {
+        let is_halted = summarize::halt(self).is_some();
         let terminal = self.placement.terminal_mut()?;
         let revival = self
             .revival
@@ -406,6 +394,9 @@ impl Session {
             .filter(|_| !self.removal.as_ref().is_some_and(Removal::is_decided));
         let is_asked = self.orders.has(OrderKind::Rearm) || terminal.policy.has_messages();
         let terms = terminal::Terms {
+            is_halted,
+            continuation: self.continuation.memory,
+            observe_by: self.continuation.due,
             session: self.id,
             pause: self.pause,
             has_record: revival.is_some_and(|revival| revival.file.exists),
@@ -416,7 +407,17 @@ impl Session {
             may_type: context.is_unattended()
                 || (context.config.initiative == Initiative::WhenAsked && is_asked),
         };
-        let endings = terminal.decide(terms, context)?;
+        let mut endings = terminal.decide(terms, context)?;
+        if let Some((MessageId::Continue, outcome)) = endings.message {
+            if self.continuation.handle_outcome(outcome) {
+                self.orders.finish_continuing(
+                    Occurrence::Continued(outcome),
+                    outcome == SendOutcome::Delivered,
+                );
+            } else {
+                endings.message = None;
+            }
+        }
         // The first re-arm after a long outage is the last thing to try before a restart.
         let cooldown = context.config.rules.cooldown;
         let follows_outage =
@@ -458,6 +459,7 @@ impl Session {
             is_file_fresh,
         };
         revival.reconcile(&mut self.placement, terms, occurred, context);
+        revival.file.record.continuation = self.continuation.memory;
         revival.save(self.pause, context);
         self.wake_at = [self.wake_at, revival.wake_at, revival.file.saver.retry_at()]
             .into_iter()
@@ -472,8 +474,13 @@ impl Session {
             .terminal_mut()
             .filter(|_| endings.is_some())
             .and_then(Terminal::take_announcement);
-        let Endings { recovery, message } = endings.unwrap_or_default();
+        let Endings {
+            drop,
+            recovery,
+            message,
+        } = endings.unwrap_or_default();
         if reason.is_none()
+            && drop.is_none()
             && recovery.is_none()
             && message.is_none()
             && occurred.is_empty()
@@ -483,6 +490,9 @@ impl Session {
         }
         let summary = self.summary(context);
         let journal = |what: Occurrence| Effect::Journal(summary.clone().into(), what);
+        if let Some(drop) = drop.filter(|_| context.is_unattended()) {
+            context.emit(journal(drop));
+        }
         if let Some(outcome) = recovery {
             let (what, succeeded) = (Occurrence::Recovery(outcome), outcome.is_success());
             context.emit(journal(what.clone()));
@@ -493,8 +503,13 @@ impl Session {
                 context,
             );
         }
-        if let Some((id, outcome)) = message.filter(|&(id, _)| id != MessageId::ResumeAnswer) {
-            context.emit(journal(Occurrence::Send(outcome)));
+        if let Some((id, outcome)) = message.filter(|&(id, _)| id != MessageId::StartupAnswer) {
+            let what = if id == MessageId::Continue {
+                Occurrence::Continued
+            } else {
+                Occurrence::Send
+            };
+            context.emit(journal(what(outcome)));
             if let MessageId::Client(client) = id
                 && self.orders.remove(client).is_some()
             {
@@ -509,12 +524,17 @@ impl Session {
             }
         }
         self.refuse_impossible_rearm(context);
-        self.orders
-            .settle(self.revival.as_ref(), occurred, &summary, context);
+        if self
+            .orders
+            .settle(self.revival.as_ref(), occurred, &summary, context)
+        {
+            // The status still says that it will restart.
+            self.poke();
+        }
         for what in occurred {
             context.emit(journal(what.clone()));
             match what {
-                Occurrence::MissingVariables(_) => {
+                Occurrence::MissingVariables(_) | Occurrence::DeclinedFolders => {
                     context.emit(Effect::Alert(
                         News::Trouble,
                         summary.clone().into(),
@@ -532,9 +552,18 @@ impl Session {
             }
         }
         // While a kept session starts or ends, its revival has the better story.
-        let is_about_link = matches!(summary.status, Status::Link(_) | Status::LinkAwaitsRestart);
+        let is_about_link = matches!(
+            summary.status,
+            Status::Link(_)
+                | Status::LinkAwaitsRestart
+                | Status::Halted(..)
+                | Status::Unstable { .. }
+        );
         if let Some(reason) = reason.filter(|_| is_about_link || !self.is_kept()) {
-            if context.is_unattended() {
+            // A command with no watcher journals only what it does itself.
+            if context.is_unattended()
+                || (matches!(reason, Reason::Recovering(_)) && self.orders.has(OrderKind::Rearm))
+            {
                 context.emit(journal(Occurrence::Became(Status::Link(reason))));
             }
             context.emit(Effect::Announce(summary.clone().into()));

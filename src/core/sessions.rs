@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use super::context::Context;
+use super::continuation::Continuation;
 use super::revival::Revival;
 use super::session::{Placement, Session};
 use super::terminal::Terminal;
@@ -131,14 +132,18 @@ impl Sessions {
         ))
     }
 
-    pub(super) fn free_name(&self, title: &str, context: &Context) -> String {
+    /// `home` is the server on which the session runs already.
+    pub(super) fn free_name(
+        &self,
+        title: &str,
+        home: Option<&super::Socket>,
+        context: &Context,
+    ) -> String {
         // A session that was removed may still run on its server.
         free_name(title, |name| {
+            let socket = context.config.own_socket(name);
             self.kept(name).is_some()
-                || context
-                    .servers
-                    .listing(&context.config.own_socket(name))
-                    .is_some()
+                || (home != Some(&socket) && context.servers.listing(&socket).is_some())
         })
     }
 
@@ -164,6 +169,7 @@ impl Sessions {
                     .life
                     .pause()
                     .filter(|pause| is_same_boot || pause.until.is_none());
+                session.continuation = Continuation::new(record.continuation);
                 session.revival = Some(Revival::new(id, name, record, true, context));
             }
             Err(error) => session.damage = Some(error),
@@ -189,10 +195,17 @@ impl Sessions {
                 old.file != new.file || old.facts.pane.is_dead != new.facts.pane.is_dead;
             self.are_names_stale |= has_moved;
             context.needs_review |= has_changed;
-            context.has_news |= has_moved || has_changed || old.visibility != new.visibility;
+            context.has_news |= old.facts.last_turn != new.facts.last_turn
+                || has_moved
+                || has_changed
+                || old.visibility != new.visibility;
             return Some(id);
         }
-        self.vacate(&address, context);
+        match self.in_pane(&address).filter(|_| seen.viewer.is_some()) {
+            // The session has only moved to the background, and goes on under the pane's id.
+            Some(id) => _ = self.move_to(id, Placement::Nowhere, context),
+            None => self.vacate(&address, context),
+        }
         if seen.facts.pane.is_dead {
             return None;
         }
@@ -446,6 +459,11 @@ impl Sessions {
             .unwrap_or_else(|| self.id_for_process(process, context));
         let mut session = Session::new(id, String::new());
         session.pause = remembered.and_then(|known| known.memory.pause);
+        session.continuation = Continuation::new(
+            remembered
+                .map(|known| known.memory.continuation)
+                .unwrap_or_default(),
+        );
         self.insert(session);
         id
     }

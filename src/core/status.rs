@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ExitCause, Goal, Hold, Link, Moment, Opening, OrderKind, Outcome, PaneAddress, Pause, Reason,
-    Record, RevivalState, SendOutcome, SessionId,
+    Delay, ExitCause, Goal, Halt, Hold, LaunchError, Link, Moment, Opening, OrderKind, Outcome,
+    PaneAddress, Pause, Reason, Record, RevivalState, SendOutcome, SessionId,
 };
-use crate::claude::Reading;
 use crate::claude::session_file::{self, Driver, SessionFile};
+use crate::claude::{Cause, Hotkey, Reading};
 
 /// The one most important thing to say of a session.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,15 @@ pub enum Status {
     Revival(RevivalState),
     /// It runs where we cannot type.
     Outside(Driver),
+    /// It runs where we cannot type, and its link is down.
+    OutOfReach(Driver),
+    /// There is a delay only if the work is going to be carried on.
+    Halted(Halt, Option<Delay>),
+    /// It has died this often lately, last for this cause, and is still revived each time.
+    Unstable {
+        deaths: usize,
+        cause: ExitCause,
+    },
     /// Only a restart can bring its link back, and we will make one when it is free.
     LinkAwaitsRestart,
     /// A resume came up in another conversation than this one.
@@ -76,13 +85,28 @@ pub struct Summary {
     pub reading: Reading,
     /// This would stop a re-arm now, whether or not one is wanted.
     pub hold: Option<Hold>,
+    pub hotkey: Hotkey,
+    /// Someone counts as at its terminal until then.
+    pub attended_until: Option<Moment>,
+    /// Something that usually passes has lasted so long that the owner has been told.
+    pub is_overdue: bool,
 }
 
 /// Something that the journal records, or that ends a command.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Occurrence {
     Became(Status),
+    /// The link has gone down, with this notice if there was one.
+    Dropped(Option<Cause>),
     Recovery(Outcome),
+    /// This is how the message that carries halted work on has ended.
+    Continued(SendOutcome),
+    /// The work had gone on, or the session had ended, before anything was submitted.
+    NothingToContinue,
+    /// A revival has started without the folders that Claude Code asked about.
+    DeclinedFolders,
+    /// A restart was refused, because the session could not have come back.
+    CannotReturn(LaunchError),
     Send(SendOutcome),
     Unpaused,
     /// A session that is not kept has left its pane.
@@ -109,8 +133,11 @@ pub enum Occurrence {
 }
 
 impl Status {
-    pub fn needs_owner(&self) -> bool {
+    fn needs_owner(&self) -> bool {
         match self {
+            Self::Halted(_, Some(Delay::Held(hold))) => !hold.is_passing(),
+            Self::Halted(_, delay) => delay.is_none(),
+            Self::OutOfReach(_) | Self::Unstable { .. } => true,
             Self::Link(reason) => reason.needs_owner(),
             Self::Revival(state) => state.needs_owner(),
             Self::Outside(_) | Self::TmuxError(_) | Self::CannotStorePanes(_) => false,
@@ -126,6 +153,7 @@ impl Status {
         match self {
             Self::Link(Reason::Recovering(Goal::Rearm)) => Action::Rearm,
             Self::Link(Reason::Recovering(Goal::Cycle)) => Action::Cycle,
+            Self::Halted(_, Some(_)) | Self::Link(Reason::ClosingMenu) => Action::Wait,
             Self::Revival(RevivalState::Starting) => Action::Start,
             Self::Revival(RevivalState::Ending) => Action::Stop,
             Self::Link(
@@ -182,7 +210,19 @@ impl Summary {
             activity: None,
             reading: Reading::default(),
             hold: None,
+            hotkey: Hotkey::Unbound,
+            attended_until: None,
+            is_overdue: false,
         }
+    }
+
+    /// The status, the page, the metrics and the alerts all go by this.
+    pub fn needs_owner(&self) -> bool {
+        let is_unreachable = self.link.is_down() || matches!(self.link, Link::Reconnecting { .. });
+        // The other watcher re-arms a pane that it types in.
+        let is_lasting = |hold: Hold| !hold.is_passing() && hold != Hold::OtherTypist;
+        let is_stranded = matches!(self.status, Status::Link(Reason::Held(hold)) if is_unreachable && is_lasting(hold));
+        self.status.needs_owner() || is_stranded || self.is_overdue
     }
 
     pub fn is_kept(&self) -> bool {

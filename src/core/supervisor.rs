@@ -9,12 +9,12 @@ use super::adoption::Adoptions;
 use super::context::Context;
 use super::memories::Memories;
 use super::reachability::Need;
-use super::session::{Placement, Session};
+use super::session::Session;
 use super::sessions::Sessions;
 use super::{
-    Census, Check, ClientId, Config, Delivery, Effect, Event, Hold, Incidents, Link, Moment,
-    Occurrence, PaneAddress, Phase, Reason, Record, Refusal, RevivalState, Server, ServerNews,
-    SessionId, Socket, StoredPanes, Summary, Visibility, commands,
+    Activity, Census, Check, ClientId, Config, Delay, Delivery, Effect, Event, Hold, Incidents,
+    Link, Moment, Occurrence, PaneAddress, Phase, Reason, Record, Refusal, RevivalState, Server,
+    ServerNews, SessionId, Socket, StoredPanes, Summary, Visibility, commands,
 };
 use crate::claude::process::Claude;
 use crate::host::ProcessId;
@@ -216,7 +216,7 @@ impl Supervisor {
         self.sessions
             .iter()
             .filter(is_shown)
-            .map(|session| session.summary(&self.context))
+            .map(|session| self.incidents.judge(session.summary(&self.context)))
             .collect()
     }
 
@@ -535,7 +535,12 @@ impl Supervisor {
             .revivals()
             .filter(|it| it.state == RevivalState::Offline)
             .map(|_| Need::Urgent);
-        let need = of_panes.chain(of_launches).max();
+        let of_halts = self
+            .sessions
+            .iter()
+            .filter(|it| it.continuation.delay == Some(Delay::Offline))
+            .map(|_| Need::Urgent);
+        let need = of_panes.chain(of_launches).chain(of_halts).max();
         self.check_network_at = need.and_then(|need| {
             context
                 .reachability
@@ -551,10 +556,7 @@ impl Supervisor {
     }
 
     fn incidents_deadline(&self) -> Option<Moment> {
-        let patience_ends_at = || {
-            self.incidents
-                .next_deadline(self.context.config.alert_after)
-        };
+        let patience_ends_at = || self.incidents.next_deadline();
         self.review_incidents_at
             .or_else(patience_ends_at)
             .filter(|_| self.context.is_unattended())
@@ -569,14 +571,18 @@ impl Supervisor {
         if self.incidents_deadline().is_none_or(|at| now < at) {
             return;
         }
-        let is_watched = |session: &&Session| {
-            session.is_kept() || matches!(session.placement, Placement::Pane(_))
+        // A question in a terminal that we cannot see is no news, as its owner may well be there.
+        let is_watched = |session: &Summary| {
+            session.is_kept()
+                || session.pane.is_some()
+                || (self.context.config.shows_outside
+                    && session.activity != Some(Activity::Waiting))
         };
         let summaries: Vec<Summary> = self
             .sessions
             .iter()
-            .filter(is_watched)
             .map(|it| it.summary(&self.context))
+            .filter(is_watched)
             .collect();
         let before = self.incidents.clone();
         for summary in &summaries {
@@ -584,8 +590,12 @@ impl Supervisor {
                 self.incidents
                     .observe(summary, now, self.context.config.alert_after)
             {
-                self.context
-                    .emit(Effect::Alert(news, summary.clone().into(), None));
+                self.context.emit(Effect::Alert(
+                    news,
+                    self.incidents.judge(summary.clone()).into(),
+                    None,
+                ));
+                self.context.emit(Effect::Changed);
             }
         }
         // A session that we have yet to see again has not ended.

@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::context::Context;
 use super::reachability::Need;
 use super::{
-    Act, Activity, Attention, Effect, Hold, Link, LinkPolicy, MessageId, Moment, Observation,
-    Outcome, PaneAddress, PaneMemory, Pause, Reason, Refusal, Remembered, SendOutcome, SessionId,
-    Status, Summary, Visibility, Vitals, screen_hold,
+    Act, Activity, Attention, ContinueMemory, Effect, Hold, Link, LinkPolicy, MessageId, Moment,
+    Observation, Occurrence, Outcome, PaneAddress, PaneMemory, Pause, Reason, Refusal, Remembered,
+    SendOutcome, SessionId, Status, Summary, Visibility, Vitals, screen_hold,
 };
-use crate::claude::session_file::SessionFile;
-use crate::claude::{Cause, Composer, timing};
+use crate::claude::session_file::{self, SessionFile};
+use crate::claude::{Cause, Composer, Hotkey, timing};
 
 /// Nothing announces the end of some holds, so we ask this often while one of them is in the way.
 const HOLD_POLL: Duration = Duration::from_secs(1);
@@ -27,6 +27,12 @@ pub(super) struct Terminal {
     /// This is the reason that was last announced.
     announced: Option<Reason>,
     outline: Option<Outline>,
+    /// Claude Code has yet to draw anything that we can read, and gets until then.
+    blank_until: Option<Moment>,
+    /// The journal has heard of the drop that the link is in.
+    has_noted_drop: bool,
+    /// Who is at the terminal matters now. It is known until then, or with `None` nobody is.
+    presence: Option<Option<Moment>>,
     attention: Attention,
     /// The policy has had every observation since then.
     deciding_since: Option<Moment>,
@@ -41,6 +47,9 @@ type Outline = (Reason, Link, Option<Hold>, Option<Composer>, [bool; 3]);
 /// What the session adds to a decision on its pane.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
+    pub is_halted: bool,
+    pub continuation: ContinueMemory,
+    pub observe_by: Option<Moment>,
     pub session: SessionId,
     pub pause: Option<Pause>,
     /// The pause is stored with the pane unless a record has it.
@@ -52,6 +61,7 @@ pub(super) struct Terms {
 /// What has just ended in a pane.
 #[derive(Default)]
 pub(super) struct Endings {
+    pub drop: Option<Occurrence>,
     pub recovery: Option<Outcome>,
     pub message: Option<(MessageId, SendOutcome)>,
 }
@@ -66,10 +76,14 @@ impl Terminal {
                 memory if known.process == seen.claude.id => memory,
                 memory => memory.for_new_process(),
             });
+        let policy = LinkPolicy::new(memory.unwrap_or_default());
         Self {
             address,
+            blank_until: seen.started_at.map(|at| at + timing::REACTION),
+            has_noted_drop: policy.link().is_down(),
+            presence: None,
             seen,
-            policy: LinkPolicy::new(memory.unwrap_or_default()),
+            policy,
             reason: Reason::Held(Hold::Unreadable),
             announced: None,
             outline: None,
@@ -93,7 +107,9 @@ impl Terminal {
     pub(super) fn reason(&self) -> Reason {
         match self.reason {
             _ if !self.is_alive() => Reason::Held(Hold::DeadPane),
-            Reason::LinkUnknown if !self.seen.facts.reading.is_readable() => {
+            Reason::LinkUnknown
+                if !self.seen.facts.reading.is_readable() && self.blank_until.is_none() =>
+            {
                 Reason::Held(Hold::Unreadable)
             }
             reason => reason,
@@ -125,8 +141,18 @@ impl Terminal {
         let decision = self.policy.decide(facts, now, &context.config.rules);
         self.reason = decision.reason;
         // File events can be lost, so a deadline is met with the files read anew.
-        self.read_files_at = decision.wake_at;
+        self.blank_until
+            .take_if(|until| now >= *until || facts.reading.is_readable());
+        let drop = self.take_drop(now);
+        let deadlines = [
+            decision.wake_at,
+            terms.observe_by,
+            self.blank_until,
+            drop.as_ref().err().copied().flatten(),
+        ];
+        self.read_files_at = deadlines.into_iter().flatten().min();
         self.plan_polls(terms.may_type, now);
+        self.follow_presence(terms.is_halted, context);
         self.remember(terms, context);
         self.attend(context);
         context.has_news |= self.take_news();
@@ -149,6 +175,7 @@ impl Terminal {
             Some(Act::Look) | None => {}
         }
         Some(Endings {
+            drop: drop.ok(),
             recovery: decision.outcome,
             message: decision.sent,
         })
@@ -173,6 +200,18 @@ impl Terminal {
             Some(error) => Some(Refusal::Failed(error.into())),
             None => (self.seen.visibility != Visibility::Read)
                 .then_some(Refusal::Held(Hold::Unreadable)),
+        }
+    }
+
+    pub(crate) fn message_hold(&self, context: &Context) -> Option<Hold> {
+        let is_read = self.seen.visibility == Visibility::Read;
+        let hold = self
+            .policy
+            .message_hold(&self.seen.facts, context.now, &context.config.rules);
+        if is_read {
+            hold
+        } else {
+            Some(Hold::Unreadable)
         }
     }
 
@@ -259,7 +298,12 @@ impl Terminal {
             reading: facts.reading,
             hold: self
                 .policy
-                .would_hold(facts, context.now, &context.config.rules),
+                .would_hold(facts, context.now, &context.config.rules)
+                .filter(|_| self.blank_until.is_none()),
+            hotkey: facts.hotkey.clone(),
+            attended_until: self
+                .policy
+                .attended_until(facts, context.now, &context.config.rules),
             ..Summary::bare(id, name, Status::Link(reason))
         };
         if !self.is_alive() {
@@ -293,8 +337,58 @@ impl Terminal {
             memory: PaneMemory {
                 link: self.policy.memory(),
                 pause: terms.pause.filter(|_| !terms.has_record),
+                continuation: if terms.has_record {
+                    ContinueMemory::default()
+                } else {
+                    terms.continuation
+                },
             },
         });
+    }
+
+    /// Succeeds once for each drop. Its notice can come a moment after it, so until then this gives
+    /// when to ask again.
+    fn take_drop(&mut self, now: Moment) -> Result<Occurrence, Option<Moment>> {
+        let cause = match self.policy.link() {
+            Link::Failed { .. } | Link::Lost { .. } if self.has_noted_drop || !self.is_alive() => {
+                return Err(None);
+            }
+            Link::Failed {
+                cause: Cause::NotStated,
+                since,
+                ..
+            } if now < since + timing::LANDED => {
+                return Err(Some(since + timing::LANDED));
+            }
+            Link::Failed { cause, .. } => Some(cause),
+            Link::Lost { .. } => None,
+            link => {
+                self.has_noted_drop &= link != Link::Active;
+                return Err(None);
+            }
+        };
+        self.has_noted_drop = true;
+        Ok(Occurrence::Dropped(cause))
+    }
+
+    /// Only a look shows who is at the terminal. One is made when that begins to matter, and when
+    /// they may have left.
+    fn follow_presence(&mut self, is_halted: bool, context: &Context) {
+        let (facts, now) = (&self.seen.facts, context.now);
+        let is_stuck = matches!(self.reason, Reason::MessageBlocked)
+            || matches!(self.reason, Reason::Held(hold) if !hold.is_passing());
+        let is_at_question = facts.reading.dialog.is_some() && self.file().is_none();
+        let matters =
+            context.is_unattended() && self.is_alive() && (is_stuck || is_halted || is_at_question);
+        let until = self
+            .policy
+            .attended_until(facts, now, &context.config.rules);
+        let look_at = match std::mem::replace(&mut self.presence, matters.then_some(until)) {
+            _ if !matters => None,
+            None => Some(now),
+            Some(_) => until,
+        };
+        self.look_at = self.look_at.into_iter().chain(look_at).min();
     }
 
     /// Plans to ask again for what no stream and no file event would bring.
@@ -303,6 +397,15 @@ impl Terminal {
         let is_blocked_by_tmux =
             facts.pane.is_in_mode || facts.pane.is_input_off || !facts.is_foreground;
         let is_awaited = self.policy.has_messages() || facts.is_restart_pending;
+        // Only the transcript shows a message that comes while a menu is open.
+        let is_in_menu = facts.status == Some(session_file::Status::Waiting { on_panel: true });
+        if is_in_menu || facts.hotkey == Hotkey::JustBound {
+            self.read_files_at = self
+                .read_files_at
+                .into_iter()
+                .chain([now + FILE_POLL])
+                .min();
+        }
         match (self.reason, self.seen.is_streamed) {
             _ if !self.is_alive() => {}
             (_, false) if is_awaited => self.look_at = Some(now + TYPING_POLL * 2),
@@ -334,12 +437,10 @@ impl Terminal {
 
     fn attend(&mut self, context: &mut Context) {
         let attention = Attention {
-            is_link_down: matches!(
-                self.policy.link(),
-                Link::Lost { .. } | Link::Failed { .. } | Link::Cycled
-            ),
+            is_link_down: self.policy.link().is_down(),
             is_stalled: self.policy.is_stalled(),
-            is_typing: matches!(self.reason, Reason::Recovering(_)) || self.policy.has_messages(),
+            is_typing: matches!(self.reason, Reason::Recovering(_) | Reason::ClosingMenu)
+                || self.policy.has_messages(),
         };
         if std::mem::replace(&mut self.attention, attention) != attention {
             context.emit(Effect::Attend(self.address.clone(), attention));

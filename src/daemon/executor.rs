@@ -17,7 +17,7 @@ use super::panes::{Discovery, Need, ServerInput, Servers};
 use super::reporter::Reporter;
 use super::setup::Setup;
 use super::storage::{self, Storage};
-use super::{AlertsFile, Role};
+use super::{AlertsFile, Role, clock};
 use crate::claude::process;
 use crate::code::Code;
 use crate::core::{Effect, Event, Moment, Record, Signal, Supervisor};
@@ -190,6 +190,7 @@ impl Executor {
             return;
         };
         self.events.push_back(Event::Woke(slept));
+        self.servers.note_wake(clock::now());
         if self.setup.role == Role::Watch {
             let entry = Entry::own(
                 Code::Woke,
@@ -217,6 +218,14 @@ impl Executor {
             if self.page.follow_settings(setup) {
                 self.rescan_at = now + PORT_RELEASE;
             }
+        }
+        if self
+            .discovery
+            .caught_up_at
+            .take_if(|at| now >= *at)
+            .is_some()
+        {
+            self.discovery.request(Need::Files);
         }
         self.servers.handle_deadlines(
             self.clients.is_anyone_waiting(),
@@ -262,6 +271,7 @@ impl Executor {
     pub(super) fn next_deadline(&self) -> Moment {
         let others = [
             self.servers.next_deadline(),
+            self.discovery.caught_up_at,
             self.alerts.next_deadline(&self.setup),
         ];
         others

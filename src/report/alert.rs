@@ -43,12 +43,8 @@ impl Alert {
     }
 
     pub fn about(event: News, view: &SessionView) -> Self {
-        let what = match (event, &view.hold) {
-            (News::Recovered, _) => Wording::new(Code::Recovered, "It no longer needs you."),
-            // A link that is up has nothing to say of the dialog.
-            (_, Some(hold)) if !view.needs_you && view.reason != Code::TmuxError => {
-                Wording::new(hold.reason.clone(), &hold.detail)
-            }
+        let what = match event {
+            News::Recovered => Wording::new(Code::Recovered, "It no longer needs you."),
             _ => Wording::new(view.reason.clone(), &view.detail).fixed_by(view.fix),
         };
         Self::saying(event, &view.name, &what)

@@ -4,7 +4,7 @@ use super::revival::story;
 use super::{Fix, Wording};
 use crate::claude::Cause;
 use crate::code::Code;
-use crate::core::{ExitCause, Findings, Record, Trouble};
+use crate::core::{ExitCause, Findings, Question, Record, Trouble};
 use crate::text::shell_word;
 
 /// Something that the owner can put right before the session dies.
@@ -23,6 +23,12 @@ impl Risk {
             .map(|it| Self::of_trouble(it.trouble, &it.detail, name, record));
         let (spec, supplied, mut risks) =
             (&record.spec, &findings.supplied, Vec::from_iter(hindrance));
+        risks.extend(
+            findings
+                .questions
+                .iter()
+                .map(|question| Self::of_question(question, name)),
+        );
         let Some(variables) = &spec.variables else {
             return risks;
         };
@@ -73,6 +79,31 @@ impl Risk {
             });
         }
         risks
+    }
+
+    fn of_question(question: &Question, name: &str) -> Self {
+        let (problem, fix) = match question {
+            Question::Trust => (
+                format!("{name} will stop at the question of trust when it is revived."),
+                "Run `claude` in its folder once, and answer it.",
+            ),
+            Question::AddedFolder(folder) => (
+                format!(
+                    "Claude Code asks about {} at each launch, so {name} would be revived without that folder.",
+                    folder.display()
+                ),
+                "Run `claude` in that folder once, and trust it.",
+            ),
+            Question::Flag(flag) => (
+                format!("{name} will stop at a question when it is revived, because of {flag}."),
+                "Start it without that flag, if it must come back unattended.",
+            ),
+        };
+        Self {
+            is_blocking: false,
+            problem,
+            fix: fix.into(),
+        }
     }
 
     pub(super) fn of_trouble(trouble: Trouble, detail: &str, name: &str, record: &Record) -> Self {
@@ -184,7 +215,7 @@ fn describe(trouble: Trouble, detail: &str, name: &str, record: &Record) -> (Cod
             format!("Set that to false in {detail}"),
         ),
         Trouble::NoPath => {
-            (Code::NoPath, format!("Its arguments name {detail}, which is missing."), "Restore it".into())
+            (Code::NoPath, format!("Its command line names {detail}, which is missing."), "Restore it".into())
         }
         Trouble::BadCommand => (
             Code::BadCommand,

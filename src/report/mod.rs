@@ -3,7 +3,9 @@
 mod alert;
 mod channel;
 mod explanation;
+mod halt;
 mod hindrance;
+mod hold;
 mod refusal;
 mod revival;
 mod snapshot;

@@ -1,5 +1,6 @@
 //! The error that a command prints when its request is refused.
 
+use super::halt::cannot_continue;
 use super::status::words;
 use super::{Risk, Wording};
 use crate::core::{LaunchError, Moment, Obstacle, Refusal, Summary};
@@ -48,7 +49,8 @@ impl Refusal {
                 "this is not run from inside Claude Code; name a session, a pane or a pid".into()
             }
             Self::Damaged { name, error } => format!("{error}; `panekeep rm {name}` removes it"),
-            Self::Held(hold) => Wording::of_hold(*hold).detail,
+            Self::Held(hold) => Wording::of_refusal(*hold).detail,
+            Self::CannotContinue(session, halt) => cannot_continue(&session.name, *halt),
             Self::Failed(error) => error.clone(),
             Self::Superseded { name, by } => {
                 format!("a later command has had {name} {} instead", words(*by).1)
@@ -70,7 +72,7 @@ impl Refusal {
     }
 }
 
-fn cannot_return(session: &Summary, error: &LaunchError) -> String {
+pub(super) fn cannot_return(session: &Summary, error: &LaunchError) -> String {
     let (name, detail) = (&session.name, error.detail.as_deref().unwrap_or_default());
     let (problem, fix) = match (error.obstacle, &session.record) {
         (Obstacle::Lasting(trouble), Some(record)) => {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Fix, LinkState, Wording};
+use crate::claude::Variables;
 use crate::claude::environment::CONFIG_DIR;
 use crate::code::Code;
 use crate::core::{ExitCause, Moment, Obstacle, Opening, Record, RevivalState};
@@ -31,7 +32,15 @@ impl Wording {
             RevivalState::StartupDialog => {
                 Self::new(Code::StartupDialog, format!("It has stopped at a question. Answer it with {}.", command("attach")))
             }
-            RevivalState::Duplicate => Self::new(
+            RevivalState::NoLink => {
+    let account: Vec<&str> = record.spec.variables.iter().flat_map(Variables::account_names).collect();
+    let cause = match account.as_slice() {
+        [] => "It is probably not signed in to claude.ai, or its plan or settings bar Remote Control".into(),
+        names => format!("The likely cause is {}, because Remote Control needs a claude.ai sign-in", names.join(", ")),
+    };
+    Self::new(Code::NoLink, format!("It is running, but never got a link. {cause}. Run /remote-control there to see."))
+}
+RevivalState::Duplicate => Self::new(
                 Code::Duplicate,
                 format!(
                     "Another process has this conversation open too. Quit that one, or end this one with {}.",
@@ -163,6 +172,7 @@ pub(super) fn story(why: ExitCause) -> String {
         ExitCause::Frozen => "Its turn was frozen",
         ExitCause::Outage => "There was a long outage",
         ExitCause::LinkDisabled => "Claude Code had stopped trying to connect",
+        ExitCause::LinkOutOfReach => "Its link was down where panekeep could not type",
         ExitCause::Yielded => "Another process opened its conversation",
         ExitCause::LaunchFailed => "It could not be launched",
     }

@@ -117,16 +117,23 @@ impl SessionView {
             usage_limit: session.reading.usage_limit.is_some(),
             paused: session.pause.is_some(),
             attempts: session.attempts,
-            needs_you: session.status.needs_owner(),
+            needs_you: session.needs_owner(),
             action: session.status.action(),
             reason: code,
             detail,
             fix,
             next_in: session.next_at.map(|at| at.seconds_since(now)),
-            hold: session.hold.map(Wording::of_hold).map(|hold| HoldView {
-                reason: hold.code,
-                detail: hold.detail,
-            }),
+            hold: session
+                .hold
+                .map(if session.link.is_down() {
+                    Wording::of_hold
+                } else {
+                    Wording::of_idle_hold
+                })
+                .map(|hold| HoldView {
+                    reason: hold.code,
+                    detail: hold.detail,
+                }),
         }
     }
 

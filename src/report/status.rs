@@ -1,7 +1,9 @@
 //! The code and the sentence for a session's status, and for each thing that can happen to it.
 
+use super::refusal::cannot_return;
 use super::revival::story;
 use super::{Fix, Wording};
+use crate::claude::Hotkey;
 use crate::claude::session_file::Driver;
 use crate::code::Code;
 use crate::core::{Moment, Occurrence, OrderKind, Reason, Status, Summary};
@@ -17,6 +19,18 @@ impl Wording {
         if session.status == Status::Link(Reason::Connected) && !session.reading.is_readable() {
             wording.detail += " panekeep cannot read this screen, so it could not re-arm here.";
         }
+        if let Status::Link(Reason::Held(hold)) = session.status
+            && hold.yields_to_hotkey()
+            && session.link.is_down()
+        {
+            wording.detail += match session.hotkey {
+                Hotkey::Unbound => " With `panekeep hotkey on`, that would not hold up a re-arm.",
+                Hotkey::AwaitsConsent => {
+                    " The hotkey cannot be used until Claude Code's first-use question has been answered."
+                }
+                Hotkey::JustBound | Hotkey::Ready(_) => "",
+            };
+        }
         wording
     }
 
@@ -25,6 +39,19 @@ impl Wording {
             Occurrence::Became(status) => Self::of_status(status, session, now),
             Occurrence::Recovery(outcome) => Self::of_recovery(*outcome),
             Occurrence::Send(outcome) => Self::of_send(*outcome),
+            Occurrence::Dropped(cause) => Self::of_drop(*cause),
+            Occurrence::Continued(outcome) => Self::of_continuation(*outcome),
+            Occurrence::NothingToContinue => Self::new(
+                Code::NothingToContinue,
+                "The work has gone on, so nothing was sent.",
+            ),
+            Occurrence::DeclinedFolders => Self::new(
+                Code::DeclinedFolders,
+                "It came back without a folder from --add-dir, because only you may grant that. Add it with /add-dir.",
+            ),
+            Occurrence::CannotReturn(error) => {
+                Self::new(Code::Withdrawn, cannot_return(session, error))
+            }
             Occurrence::Unpaused => Self::new(Code::Unpaused, "Not paused."),
             Occurrence::Ended => Self::new(Code::Ended, "Claude Code no longer runs there."),
             Occurrence::Exited(cause) => Self::new(Code::Down, format!("{}.", story(*cause))),
@@ -70,17 +97,23 @@ impl Wording {
             (Status::Link(reason), _) => Self::of_reason(*reason, name, now),
             (Status::Revival(state), Some(record)) => Self::of_revival(*state, name, record, now),
             (Status::Revival(_), None) => Self::new(Code::Exited, "Claude Code has exited."),
-            (Status::Outside(driver), _) => {
-                let place = match driver {
-                    Driver::Background => "in the background",
-                    Driver::App => "in an app",
-                    Driver::Terminal | Driver::Program => "outside tmux",
-                };
-                Self::new(
-                    Code::OutsideTmux,
-                    format!("It runs {place}, where its link cannot be re-armed."),
-                )
-            }
+            (Status::Outside(driver), _) => Self::new(Code::OutsideTmux, format!("It runs {}, where its link cannot be re-armed.", place(*driver))),
+(Status::OutOfReach(driver), record) => {
+    let fix = match (driver, record) {
+        (Driver::App | Driver::Program, _) => Fix::Doctor,
+        (_, Some(_)) => Fix::Restart,
+        (_, None) => Fix::Keep,
+    };
+    let other = match fix {
+        Fix::Restart => format!(", or run `{}`", fix.command(name)),
+        Fix::Keep => format!(", or have it restarted with `{}`", fix.command(name)),
+        _ => String::new(),
+    };
+    let detail = format!("Its link is down, and it runs {}, where panekeep cannot type. Run /remote-control there{other}.", place(*driver));
+    Self::new(Code::OutOfReach, detail).fixed_by(fix)
+}
+(Status::Halted(halt, delay), _) => Self::of_halt(*halt, *delay, name, session.pane.is_some(), now),
+(Status::Unstable { deaths, cause }, _) => Self::new(Code::KeepsDying, format!("It has died {deaths} times lately, and is revived each time. {} the last time. Look at its memory and the machine's logs.", story(*cause))).fixed_by(Fix::Doctor),
             (Status::LinkAwaitsRestart, _) => {
                 let hold = session
                     .hold
@@ -115,11 +148,20 @@ impl Wording {
     }
 }
 
+fn place(driver: Driver) -> &'static str {
+    match driver {
+        Driver::Background => "in the background",
+        Driver::App => "in an app",
+        Driver::Terminal | Driver::Program => "outside tmux",
+    }
+}
+
 /// The command that gives an order, and the code for having carried it out.
 pub(super) fn words(kind: OrderKind) -> (&'static str, Code) {
     match kind {
         OrderKind::Rearm => ("rearm", Code::Recovered),
         OrderKind::Send => ("send", Code::Sent),
+        OrderKind::Continue => ("continue", Code::Continued),
         OrderKind::Pause => ("pause", Code::Paused),
         OrderKind::Keep => ("keep", Code::Kept),
         OrderKind::Start => ("start", Code::Started),

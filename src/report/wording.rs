@@ -18,6 +18,8 @@ pub enum Fix {
     #[default]
     Attach,
     Rearm,
+    Continue,
+    Restart,
     Keep,
     Start,
     Stop,
@@ -31,6 +33,8 @@ impl Fix {
             Self::Doctor => return "panekeep doctor".into(),
             Self::Attach => "attach",
             Self::Rearm => "rearm",
+            Self::Continue => "continue",
+            Self::Restart => "restart",
             Self::Keep => "keep",
             Self::Start => "start",
             Self::Stop => "stop",
@@ -96,7 +100,7 @@ impl Wording {
             ),
             Reason::Frozen => Self::new(
                 Code::Frozen,
-                "Its turn has waited on the model for a long time. Press Esc in the pane, or restart it.",
+                "Its turn has got nowhere for a long time. Press Esc in the pane, or restart it.",
             ),
             Reason::NeverOn => Self::new(
                 Code::NeverOn,
@@ -152,6 +156,13 @@ impl Wording {
                 Code::Stranded,
                 "A re-arm did not finish, and left its text or a dialog in the pane. Clear or close it.",
             ),
+            Reason::MessageBlocked => Self::new(
+                Code::MessageBlocked,
+                "A message is waiting behind an open menu. Close it.",
+            ),
+            Reason::ClosingMenu => {
+                Self::new(Code::ClosingMenu, "Closing a menu that was left open.")
+            }
             Reason::Owner(cause) => Self::of_cause(cause, &name),
             Reason::Held(hold) => Self::of_hold(hold),
             Reason::Recovering(Goal::Rearm) => {
@@ -162,6 +173,17 @@ impl Wording {
                 "Disconnecting through the panel, to connect afresh.",
             ),
         }
+    }
+
+    pub(super) fn of_drop(cause: Option<Cause>) -> Self {
+        let why = match cause.map(|cause| serde_json::json!(cause)) {
+            Some(cause) => format!(
+                "Cause: {}.",
+                cause.as_str().unwrap_or_default().replace('_', " ")
+            ),
+            None => "It gave no notice.".into(),
+        };
+        Self::new(Code::Dropped, format!("The link dropped. {why}"))
     }
 
     fn of_cause(cause: Cause, name: &str) -> Self {
@@ -210,100 +232,13 @@ impl Wording {
         }
     }
 
-    pub fn of_hold(hold: Hold) -> Self {
-        match hold {
-            Hold::DeadPane => Self::new(
-                Code::DeadPane,
-                "Claude Code has exited. Start it again with `claude --resume`.",
-            ),
-            Hold::NotForeground => Self::new(
-                Code::NotForeground,
-                "Claude Code is suspended or in the background. Run `fg` in its pane.",
-            ),
-            Hold::CopyMode => Self::new(
-                Code::CopyMode,
-                "The pane is in copy mode or a tmux menu. Press q there to leave it.",
-            ),
-            Hold::InputOff => Self::new(
-                Code::InputOff,
-                "The pane's input is off. `tmux select-pane -e` turns it on.",
-            ),
-            Hold::PersonTyping { .. } => Self::new(
-                Code::PersonTyping,
-                "Someone has just pressed a key in this tmux session. Waiting for them to stop.",
-            ),
-            Hold::Unreadable => Self::new(
-                Code::Unreadable,
-                "panekeep cannot find a composer on this screen, so it keeps its hands off. Look at the pane.",
-            ),
-            Hold::TooSmall => Self::new(
-                Code::TooSmall,
-                "The pane is too small to read the command back. Enlarge it.",
-            ),
-            Hold::ScrolledBack => Self::new(
-                Code::ScrolledBack,
-                "The conversation is scrolled back. Jump to the bottom.",
-            ),
-            Hold::Dialog => Self::new(Code::Dialog, "A dialog is open. Answer or close it."),
-            Hold::Busy | Hold::Streaming { .. } => {
-                Self::new(Code::Busy, "A turn is running. Waiting for it to end.")
-            }
-            Hold::BackgroundAgent => Self::new(
-                Code::BackgroundAgent,
-                "A background agent is running. Waiting for it to end.",
-            ),
-            Hold::ShellMode => Self::new(
-                Code::ShellMode,
-                "The composer is in shell mode (!). Leave it with Backspace.",
-            ),
-            Hold::FocusElsewhere => Self::new(
-                Code::FocusElsewhere,
-                "History search, the footer or an agent has the keyboard. Go back to the composer.",
-            ),
-            Hold::Stash => Self::new(
-                Code::Stash,
-                "A draft is stashed, and a command would bring it back. Restore it with Ctrl+S, then send or clear it.",
-            ),
-            Hold::BackgroundShell => Self::new(
-                Code::BackgroundShell,
-                "A background shell is running. Waiting for it to end.",
-            ),
-            Hold::NoMenu => Self::new(Code::NoMenu, "No menu is open."),
-            Hold::NeedsPerson => Self::new(
-                Code::NeedsPerson,
-                "This dialog may approve something, so only a person may answer it.",
-            ),
-            Hold::MaybeDraft => Self::new(
-                Code::MaybeDraft,
-                "In these colours a suggestion looks like a draft. panekeep tells them apart with Ctrl+E before it types.",
-            ),
-            Hold::OtherTypist => Self::new(
-                Code::OtherWatcher,
-                "Another panekeep, with another state folder, types in this tmux server. Use that one, or stop it.",
-            ),
-            Hold::KeyBindings => Self::new(
-                Code::KeyBindings,
-                "Your keybindings.json gives Enter, Up, Backspace or, with NO_COLOR, Ctrl+E or Ctrl+A another job in the Global, Chat, Autocomplete or Select context. Remove that binding, or bind spare keys to chat:submit, select:accept and select:previous.",
-            ),
-            Hold::CommandReplaced => Self::new(
-                Code::CommandReplaced,
-                "/remote-control would not run Claude Code's own command here. Rename the command or skill of that name, in .claude or a plugin.",
-            ),
-            Hold::OtherCompletion => Self::new(
-                Code::OtherCompletion,
-                "Claude Code would have completed that to something else. Send its full name.",
-            ),
-            Hold::Draft => Self::new(Code::Draft, "The composer holds a draft. Send or clear it."),
-        }
-    }
-
     pub(super) fn of_send(outcome: SendOutcome) -> Self {
         match outcome {
             SendOutcome::Delivered => Self::new(Code::Delivered, "Delivered."),
             SendOutcome::Expired => {
                 Self::new(Code::Expired, "Not sent: the session was not free in time.")
             }
-            SendOutcome::Refused(hold) => Self::new(Code::Refused, Self::of_hold(hold).detail),
+            SendOutcome::Refused(hold) => Self::new(Code::Refused, Self::of_refusal(hold).detail),
             SendOutcome::Erased => Self::new(
                 Code::Erased,
                 "Erased the text of a message that was never submitted.",
@@ -330,7 +265,7 @@ impl Wording {
                 Code::Abandoned,
                 "Stopped: the re-arm was no longer needed, or someone took over.",
             ),
-            Outcome::Refused(hold) => Self::new(Code::Refused, Self::of_hold(hold).detail),
+            Outcome::Refused(hold) => Self::new(Code::Refused, Self::of_refusal(hold).detail),
         }
     }
 }

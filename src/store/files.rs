@@ -69,3 +69,12 @@ fn stage(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(contents).map(|()| file)
 }
+
+/// A file of the owner's is written in place, which keeps its links and its mode.
+pub(crate) fn write_in_place(path: &Path, text: &str) -> io::Result<()> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+    // The file is not emptied first, so that a full disk cannot cost what it already holds.
+    let mut file = private_file().write(true).open(path)?;
+    file.write_all(text.as_bytes())?;
+    file.set_len(text.len() as u64)
+}

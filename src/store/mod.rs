@@ -9,7 +9,7 @@ mod records;
 mod settings;
 
 pub(crate) use files::{
-    private_file, read_env_file, read_state, read_text, read_up_to, replace_file,
+    private_file, read_env_file, read_state, read_text, read_up_to, replace_file, write_in_place,
 };
 pub(crate) use journal::{Entry, Journal, Standing, Tail};
 pub(crate) use lock::{Lock, LockTaken};

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::script::{self, MARK, Record, Reply, Script};
 use super::send_keys_hook::SendKeysHook;
 use super::{Claim, Listing, PaneId, quote};
+use crate::claude::Keys;
 use crate::core::Permit;
 
 /// A guard cannot see everything, so a decision lapses once tmux's clock has moved on by more whole
@@ -22,6 +23,9 @@ const WATCHED: &str = "#{pid} #{pane_pid} #{pane_width} #{pane_height} #{cursor_
 /// This must hold whatever the checkpoint says, because a paste into a dead pane crashes tmux 3.2
 /// and 3.3.
 const TAKES_KEYS: &str = "#{==:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
+
+/// A paste reaches the program past copy mode, and the hotkey needs no reading back.
+const TAKES_HOTKEY: &str = "#{==:#{pane_dead}#{pane_input_off},00}";
 
 /// The state of a pane at a look: its process, size and cursor, where its landmarks are, and when
 /// people last typed.
@@ -104,7 +108,12 @@ impl Guard {
             quote::in_format(&checkpoint.state)
         );
         let is_recent = format!("#{{e|<=:{NOW},{}}}", checkpoint.taken + SHELF_LIFE);
-        let may_type = format!("#{{&&:{TAKES_KEYS},{}}}", claim.condition());
+        let takes_keys = if keys == Keys::Hotkey {
+            TAKES_HOTKEY
+        } else {
+            TAKES_KEYS
+        };
+        let may_type = format!("#{{&&:{takes_keys},{}}}", claim.condition());
         let condition = format!("#{{&&:{may_type},#{{&&:{is_recent},{unchanged}}}}}");
         // The buffer is set first, because a hook on `set-buffer` would open a gap between
         // comparing and pasting. A named buffer never becomes the user's top one.

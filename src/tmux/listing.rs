@@ -51,6 +51,8 @@ pub struct Pane {
     pub has_other_typist: bool,
     /// The latest that a person can have pressed a key in any session that shows this pane.
     pub last_key: Option<SystemTime>,
+    /// A person's client is attached to one of those sessions.
+    pub is_attached: bool,
 }
 
 /// A pane's place in one session. A linked window has several.
@@ -131,21 +133,19 @@ impl Listing {
             holder: server.fields.get(3).cloned().unwrap_or_default(),
             has_raw_paste_flag: paste_flags.is_some_and(|flags| flags.contains('S')),
         };
-        let mut last_keys = BTreeMap::<PaneId, Option<SystemTime>>::new();
+        let mut people = BTreeMap::<PaneId, (Option<SystemTime>, bool)>::new();
         for (pane, placement) in reply.all("pane").filter_map(parse_pane) {
             listing.placements.push(placement);
-            last_keys
-                .entry(pane.id)
-                .and_modify(|latest| *latest = pane.last_key.max(*latest))
-                .or_insert(pane.last_key);
+            let (last_key, is_attached) = people.entry(pane.id).or_default();
+            *last_key = pane.last_key.max(*last_key);
+            *is_attached |= pane.is_attached;
             if !placement.is_in_hub {
                 listing.panes.entry(pane.id).or_insert(pane);
             }
         }
-        listing
-            .panes
-            .values_mut()
-            .for_each(|pane| pane.last_key = last_keys[&pane.id]);
+        for pane in listing.panes.values_mut() {
+            (pane.last_key, pane.is_attached) = people[&pane.id];
+        }
         Some(listing)
     }
 
@@ -203,6 +203,7 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
         is_input_off: record.flag(8),
         has_other_typist: false,
         last_key,
+        is_attached: clients > usize::from(is_in_hub),
     };
     let placement = Placement {
         pane: pane.id,

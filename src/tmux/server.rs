@@ -487,7 +487,7 @@ impl Task {
         if let Some(listing) = &self.listing {
             let enters = presses
                 .iter()
-                .filter(|(permit, _)| permit.keys().is_enter());
+                .filter(|(permit, _)| permit.keys().may_run_command());
             let panes: Vec<PaneId> = enters.map(|(_, checkpoint)| checkpoint.pane).collect();
             if self.key_delay.start(&panes, listing, &mut script) {
                 self.key_delay_ends_at = Some(tokio::time::Instant::now() + key_delay::LIFE);

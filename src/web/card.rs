@@ -119,6 +119,7 @@ fn next(session: &SessionView) -> String {
     let step = match session.reason {
         _ if session.paused => "Unpause",
         Code::Reconnecting => "Cycle the link",
+        Code::ApiError | Code::UsageLimit | Code::CutOff => "Continue",
         _ if is_down => "Start",
         _ => "Re-arm",
     };
@@ -126,6 +127,7 @@ fn next(session: &SessionView) -> String {
         (Some(seconds), _) => format!("{step} in {}.", rounded(Duration::from_secs(seconds))),
         _ if session.needs_you => "Nothing, until you act.".into(),
         _ if session.paused => "Nothing, until you unpause it.".into(),
+        _ if session.reason == Code::ClosingMenu => "Under way now.".into(),
         (_, Action::Rearm | Action::Cycle | Action::Start | Action::Stop) => {
             "Under way now.".into()
         }

@@ -1,13 +1,10 @@
 //! Whether each kept session could be revived.
 
-use std::ffi::OsStr;
-
 use super::Findings;
-use crate::claude::environment::CONFIG_DIR;
-use crate::claude::{retention, trust};
+use crate::claude::retention;
 use crate::core::Record;
 use crate::daemon::examine;
-use crate::host::Environment;
+
 use crate::report::Risk;
 use crate::store::{Paths, Records};
 
@@ -29,25 +26,13 @@ impl Findings {
                     self.note("kept", problem, fix)
                 }
             }
-            self.check_trust(&name, &record);
+
             if found.is_resumable {
                 self.check_retention(&name, &record);
             }
             if self.0.len() == before {
                 self.ok("kept", format!("{name} can be revived."));
             }
-        }
-    }
-
-    fn check_trust(&mut self, name: &str, record: &Record) {
-        let mut environment = Environment::ours();
-        environment.set(CONFIG_DIR, record.spec.config_dir.as_ref().map(OsStr::new));
-        if record.spec.folder.is_dir() && trust::will_ask(&record.spec.folder, &environment) {
-            self.note(
-                "kept",
-                format!("{name} will stop at the question of trust when it is revived."),
-                "Run `claude` in its folder once, and answer it.",
-            );
         }
     }
 

@@ -54,6 +54,7 @@ pub(super) async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
                     findings.check_service(&snapshot);
                     findings.check_servers(&snapshot, &paths);
                     findings.check_sessions(&snapshot, &installed);
+                    findings.check_hotkey(&snapshot)?;
                     findings.check_platform(&snapshot, &settings.tmux);
                 }
                 Err(error) => findings.problem(

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::Findings;
 use crate::claude::session_file::release;
+use crate::cli::hotkey;
 use crate::code::Code;
 use crate::report::Snapshot;
 use crate::store::Paths;
@@ -60,6 +61,26 @@ impl Findings {
             (true, Some(command)) => self.problem("service", "It stops when you log out.", command),
             (true, None) => self.ok("service", "Enabled."),
         }
+    }
+
+    pub(super) fn check_hotkey(&mut self, snapshot: &Snapshot) -> anyhow::Result<()> {
+        for binding in hotkey::apply(None, snapshot, true)? {
+            let file = binding.file.display();
+            match (&binding.error, &binding.key) {
+                (Some(error), _) => self.note(
+                    "hotkey",
+                    format!("{file}: {error}."),
+                    "Correct it, then run `panekeep hotkey on`.",
+                ),
+                (None, Some(key)) => self.ok("hotkey", format!("{key}, in {file}.")),
+                (None, None) => self.note(
+                    "hotkey",
+                    format!("{file} has none, so a draft or a turn holds up a re-arm."),
+                    "Run `panekeep hotkey on`.",
+                ),
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn check_servers(&mut self, snapshot: &Snapshot, paths: &Paths) {

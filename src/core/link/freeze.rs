@@ -1,7 +1,7 @@
-//! Notices a turn that waits on the model and gets nowhere.
+//! Notices a turn that gets nowhere, because the model or the process does not answer.
 
-use crate::claude::Work;
 use crate::claude::session_file::Status;
+use crate::claude::{Work, timing};
 use crate::core::{Facts, Moment, Rules};
 
 #[derive(Clone, Copy, Default)]
@@ -38,9 +38,38 @@ impl Freeze {
         self.stalled.is_some()
     }
 
+    /// Succeeds if the turn is frozen. Otherwise it gives the moment when it may be, if there is
+    /// one.
+    pub(super) fn check(
+        &self,
+        facts: &Facts,
+        now: Moment,
+        rules: &Rules,
+    ) -> Result<(), Option<Moment>> {
+        let stalled_until = self.stalled_until(facts, rules);
+        // A turn's timer is redrawn for as long as the process runs, whatever the turn waits for.
+        let is_in_turn = facts.status == Some(Status::Busy)
+            && facts.reading.dialog.is_none()
+            && matches!(
+                facts.reading.work(),
+                Some(Work::Turn | Work::Stalled | Work::Retrying)
+            );
+        let silence = facts.silence.filter(|_| is_in_turn);
+        let limit = rules.frozen_after.max(timing::LONGEST_SILENCE);
+        if stalled_until.is_some_and(|at| now >= at)
+            || silence.is_some_and(|(from, to)| to >= from + limit)
+        {
+            return Ok(());
+        }
+        Err(stalled_until
+            .into_iter()
+            .chain(silence.map(|(from, _)| from + limit))
+            .min())
+    }
+
     /// Time offline does not count. A long think and a running tool never stall, so they never get
     /// here. A retry brings the ordinary spinner back, which is no progress.
-    pub(super) fn frozen_at(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
+    fn stalled_until(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
         let (since, _) = self
             .stalled
             .filter(|_| facts.reading.work() != Some(Work::Retrying))?;

@@ -9,8 +9,9 @@ use super::freeze::Freeze;
 use super::recovery::{Next, Recovery, Situation};
 use super::tracker::Tracker;
 use super::{Act, Decision, Goal, Link, Outcome, Reason};
-use crate::claude::{Cause, Composer, Keys, PanelKind, Remedy};
-use crate::core::typing::{Gate, Pasted, Typist, WallClock};
+use crate::claude::session_file::Status;
+use crate::claude::{Cause, Keys, PanelKind, Remedy};
+use crate::core::typing::{Closing, Escapes, Gate, Pasted, Typist, WallClock};
 use crate::core::{
     Content, Delivery, Facts, Hold, MessageId, Moment, Pause, Rules, SignIn, Vitals,
 };
@@ -33,6 +34,8 @@ pub struct Memory {
     is_replaced: bool,
     #[serde(default)]
     pasted: Option<Pasted>,
+    #[serde(default)]
+    escapes: Escapes,
 }
 
 #[derive(Clone, Default)]
@@ -95,11 +98,56 @@ impl LinkPolicy {
         self.memory.recovery.is_some()
     }
 
-    /// Why the gate would refuse a paste now.
+    /// Why the gate would refuse a re-arm now.
     pub fn would_hold(&self, facts: &Facts, now: Moment, rules: &Rules) -> Option<Hold> {
-        self.gate(&self.typist.clarify(facts), now, rules)
-            .paste()
-            .err()
+        let facts = &*self.typist.clarify(facts);
+        let gate = self.gate(facts, now, rules);
+        // Our own text or panel is no obstacle to report.
+        if self.link().is_down() {
+            gate.rearm()
+        } else {
+            gate.paste()
+        }
+        .err()
+        .filter(|_| !self.is_typing())
+    }
+
+    /// Why a message could not be pasted now. Text that may be a suggestion is tested once a
+    /// message waits.
+    pub(crate) fn message_hold(&self, facts: &Facts, now: Moment, rules: &Rules) -> Option<Hold> {
+        if self.is_typing() || self.has_messages() {
+            return Some(Hold::OwnKeys);
+        }
+        let hold = self
+            .gate(&self.typist.clarify(facts), now, rules)
+            .paste_text("")
+            .err();
+        hold.filter(|&hold| hold != Hold::MaybeDraft)
+    }
+
+    /// Until when someone counts as at the terminal. `None` if nobody is.
+    pub(crate) fn attended_until(
+        &self,
+        facts: &Facts,
+        now: Moment,
+        rules: &Rules,
+    ) -> Option<Moment> {
+        self.gate(facts, now, rules).attended_until()
+    }
+
+    /// Takes back a message, or else has its text erased and not submitted. Returns whether it was
+    /// taken back.
+    pub(crate) fn cancel(&mut self, id: MessageId) -> bool {
+        self.typist.outbox.cancel(id);
+        self.withdraw(id)
+    }
+
+    fn is_typing(&self) -> bool {
+        self.typist.outbox.is_under_way()
+            || self
+                .memory
+                .recovery
+                .is_some_and(|recovery| !recovery.is_at_rest())
     }
 
     pub fn send(&mut self, id: MessageId, content: Content, expires_at: Moment, now: Moment) {
@@ -144,20 +192,14 @@ impl LinkPolicy {
     pub fn vitals(&self, facts: &Facts, now: Moment, rules: &Rules) -> Vitals {
         let facts = &*self.typist.clarify(facts);
         let gate = self.gate(facts, now, rules);
-        let is_typing = self.typist.outbox.is_under_way()
-            || self
-                .memory
-                .recovery
-                .is_some_and(|recovery| !recovery.is_at_rest());
         Vitals {
             has_dialog: facts.reading.dialog.is_some()
                 && !(facts.reading.panel().is_some() && self.has_messages()),
-            hold: gate.restart_hold().or(is_typing.then_some(Hold::Draft)),
-            is_frozen: self
-                .freeze
-                .frozen_at(facts, rules)
-                .is_some_and(|at| now >= at)
-                && gate.may_unfreeze(),
+            hold: self
+                .is_typing()
+                .then_some(Hold::OwnKeys)
+                .or_else(|| gate.restart_hold()),
+            is_frozen: self.freeze.check(facts, now, rules).is_ok() && gate.may_unfreeze(),
             is_link_disabled: matches!(
                 self.link(),
                 Link::Failed {
@@ -172,6 +214,7 @@ impl LinkPolicy {
 
     pub fn handle_delivery(&mut self, delivery: Delivery, now: Moment) {
         self.typist.handle_delivery(delivery, now);
+        self.memory.escapes.handle_delivery(delivery);
         let Some(before) = self.in_flight.take() else {
             return;
         };
@@ -201,7 +244,7 @@ impl LinkPolicy {
             true => Decision::idle(
                 self.want(facts, now, rules)
                     .err()
-                    .unwrap_or(Reason::Held(Hold::Draft)),
+                    .unwrap_or(Reason::Held(Hold::OwnKeys)),
             ),
             false => self.decide_link(facts, now, rules),
         };
@@ -213,15 +256,45 @@ impl LinkPolicy {
             let gate = self.gate(facts, now, rules);
             self.typist
                 .decide(&gate, &mut self.memory.pasted, &mut decision);
+            self.clear_the_way(&gate, &mut decision);
         }
         if decision.reason == Reason::Owner(Cause::Login) {
             decision.wake_by(self.sign_in_retry_at(facts, rules).filter(|&at| now < at));
         }
-        match self.freeze.frozen_at(facts, rules) {
-            Some(at) if now >= at => decision.reason = Reason::Frozen,
-            at => decision.wake_by(at),
+        match self.freeze.check(facts, now, rules) {
+            Ok(()) => decision.reason = Reason::Frozen,
+            Err(at) => decision.wake_by(at),
         }
         decision
+    }
+
+    /// Closes a menu that holds up a re-arm or a message from the phone.
+    fn clear_the_way(&mut self, gate: &Gate, decision: &mut Decision) {
+        let facts = gate.facts;
+        if facts.reading.composer.is_some() {
+            self.memory.escapes = Escapes::default();
+        }
+        let holds_message = facts.has_waiting_message
+            && facts.status == Some(Status::Waiting { on_panel: true })
+            && !self.typist.outbox.is_under_way();
+        let holds_rearm =
+            decision.reason == Reason::Held(Hold::Dialog) && decision.outcome.is_none();
+        if holds_message && !holds_rearm && !decision.reason.needs_owner() {
+            decision.reason = Reason::MessageBlocked;
+        }
+        if !(holds_message || holds_rearm) || facts.pause.is_some() || decision.act.is_some() {
+            return;
+        }
+        match self.memory.escapes.next(gate) {
+            Closing::Held(hold) => return decision.wake_by(hold.until()),
+            Closing::Wait(until) => decision.wake_by(Some(until)),
+            Closing::Press(permit) => {
+                if self.typist.keyboard.press(permit, gate, decision).is_some() {
+                    self.memory.escapes.press(gate);
+                }
+            }
+        }
+        decision.reason = Reason::ClosingMenu;
     }
 
     fn decide_link(&mut self, facts: &Facts, now: Moment, rules: &Rules) -> Decision {
@@ -240,7 +313,7 @@ impl LinkPolicy {
                 if recovery.is_none_or(|recovery| recovery.is_at_rest()) =>
             {
                 // A hold that will outlast the wind-down is the more useful thing to say.
-                let lasting = gate.paste().err().filter(|hold| hold.until().is_none());
+                let lasting = gate.rearm().err().filter(|hold| hold.until().is_none());
                 return Decision::waiting(
                     lasting.map_or(Reason::WindDown { until }, Reason::Held),
                     Some(until),
@@ -259,7 +332,8 @@ impl LinkPolicy {
         let next = recovery.next(&situation);
         // Until its first key, a recovery is only a wish, and is made anew from the facts each
         // time.
-        self.memory.recovery = Some(recovery).filter(Recovery::has_typed);
+        self.memory.recovery =
+            Some(recovery).filter(|recovery| recovery.has_typed() || recovery.is_charged);
         let recovering = Reason::Recovering(recovery.goal);
         let spares_until = facts
             .network
@@ -305,6 +379,7 @@ impl LinkPolicy {
             facts,
             now,
             quiet: rules.quiet,
+            away_after: rules.away_after,
             last_key,
             moved_at: self.moved_at,
         }
@@ -470,7 +545,7 @@ impl LinkPolicy {
 
     fn press(&mut self, mut recovery: Recovery, keys: Keys, situation: &Situation) {
         let now = situation.gate.now;
-        if keys == Keys::Enter {
+        if keys.may_run_command() {
             self.charge(&mut recovery, now);
             if self.forced_at.is_none() {
                 self.memory.budget.prolong(self.remedy(), now);
@@ -531,11 +606,8 @@ impl LinkPolicy {
         if recovery.has_typed() {
             self.charge(&mut recovery, now);
         }
-        let is_ours = facts
-            .reading
-            .composer()
-            .is_none_or(|composer| matches!(composer, Composer::Command { .. }));
-        self.memory.is_stranded = outcome == Outcome::Failed && is_ours;
+        self.memory.is_stranded =
+            outcome == Outcome::Failed && recovery.may_have_left(&facts.reading);
         self.memory.is_replaced = outcome == Outcome::CommandReplaced;
         self.memory.budget.failed_connects +=
             u32::from(outcome == Outcome::Failed && recovery.has_tried_to_connect());

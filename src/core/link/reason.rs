@@ -48,13 +48,21 @@ pub enum Reason {
     Stranded,
     Held(Hold),
     Recovering(Goal),
+    /// A message from the phone waits behind a dialog that we may not close, or not yet.
+    MessageBlocked,
+    ClosingMenu,
 }
 
 impl Reason {
     pub fn needs_owner(self) -> bool {
         matches!(
             self,
-            Self::GaveUp { .. } | Self::Owner(_) | Self::Declined | Self::Stranded | Self::Frozen
+            Self::GaveUp { .. }
+                | Self::Owner(_)
+                | Self::Declined
+                | Self::Stranded
+                | Self::Frozen
+                | Self::MessageBlocked
         ) || matches!(self, Self::Held(Hold::CommandReplaced | Hold::KeyBindings))
     }
 

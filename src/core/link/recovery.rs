@@ -52,6 +52,8 @@ enum Step {
         forwards: bool,
     },
     Submitted,
+    /// The composer may hold a draft and a turn may be running, so no further key follows.
+    Hotkey,
     Navigating,
     Enabled,
     Disconnected,
@@ -133,7 +135,17 @@ impl Recovery {
 
     /// Its last key has had Claude Code try to connect.
     pub(super) fn has_tried_to_connect(&self) -> bool {
-        matches!(self.step, Step::Submitted | Step::Enabled)
+        matches!(self.step, Step::Submitted | Step::Hotkey | Step::Enabled)
+    }
+
+    /// Whether what the screen shows can have been left there by us.
+    pub(super) fn may_have_left(&self, reading: &Reading) -> bool {
+        match self.step {
+            Step::Hotkey => reading.panel().is_some(),
+            _ => reading
+                .composer()
+                .is_none_or(|composer| matches!(composer, Composer::Command { .. })),
+        }
     }
 
     pub(super) fn is_disconnecting(&self) -> bool {
@@ -157,12 +169,12 @@ impl Recovery {
         }
         match (
             self.step,
-            reading
-                .panel()
-                .filter(|panel| panel.kind != PanelKind::Resume),
+            reading.panel().filter(|panel| panel.kind.is_of_link()),
         ) {
             (Step::Ready, _) => self.when_ready(at),
             (Step::Pasted { echoed }, _) => self.read_back(echoed, at),
+            (Step::Hotkey, Some(_)) => self.wait_or_fail(at),
+            (Step::Hotkey, None) => self.confirm(at),
             // Our text or our panel may still be there, out of sight. The gate says why.
             (_, None) if !reading.is_readable() => self
                 .wait(REACTION, at)
@@ -213,6 +225,10 @@ impl Recovery {
                 (self.pastes, self.erasures) = (self.pastes + 1, 0);
                 Step::Pasted { echoed: false }
             }
+            (Keys::Hotkey, _) => {
+                (self.pastes, self.goal) = (self.pastes + 1, Goal::Rearm);
+                Step::Hotkey
+            }
             (Keys::Backspaces | Keys::Deletes, _) => {
                 self.erasures += 1;
                 Step::Erasing {
@@ -243,7 +259,8 @@ impl Recovery {
             None => Next::Finish(Outcome::Abandoned),
             Some(_) if self.is_replaced => Next::Finish(Outcome::CommandReplaced),
             Some(_) if self.pastes >= MAX_PASTES => Next::Finish(Outcome::Failed),
-            Some(_) => Next::Press(at.gate.paste()),
+            Some(Goal::Rearm) => Next::Press(at.gate.rearm()),
+            Some(Goal::Cycle) => Next::Press(at.gate.paste()),
         }
     }
 

@@ -70,14 +70,9 @@ impl Link {
         )
     }
 
-    /// All that the session file says by itself.
-    pub(in crate::core) fn of_bridge(bridge: &Bridge) -> Self {
-        match bridge {
-            Bridge::Set(_) => Self::Active,
-            Bridge::Unstated => Self::NeverOn,
-            // It has failed or was turned off.
-            Bridge::Cleared => Self::Unknown,
-        }
+    /// Whether it was wanted and the phone cannot get through.
+    pub fn is_down(self) -> bool {
+        matches!(self, Self::Failed { .. } | Self::Lost { .. } | Self::Cycled)
     }
 
     /// When a failed link will take the command again.
@@ -199,6 +194,15 @@ impl Tracker {
             ) if self.link.ready_at(facts, rules).is_some_and(|at| now < at) => {
                 self.failed(facts, now)
             }
+            // While an editor has the terminal, Claude Code stands still and its wind-down never
+            // ends.
+            (
+                Some(Bridge::Set(_)),
+                Link::Failed {
+                    released: false, ..
+                }
+                | Link::Unknown,
+            ) if entry_is_failure && !facts.reading.is_readable() => self.failed(facts, now),
             (Some(Bridge::Set(_)), _) if !is_failed && has_just_failed => self.failed(facts, now),
             // A dialog or the list of commands can cover the indicator.
             (Some(Bridge::Set(_)) | None, Link::Reconnecting { .. })

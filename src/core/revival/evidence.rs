@@ -25,6 +25,8 @@ pub enum ExitCause {
     Outage,
     /// Claude Code refused to connect again until a restart.
     LinkDisabled,
+    /// Its link was down where we could not type.
+    LinkOutOfReach,
     /// Our copy gave way to another process that opened the conversation.
     Yielded,
     LaunchFailed,
@@ -81,6 +83,14 @@ impl Evidence {
 }
 
 impl ExitCause {
+    /// Whether the fault lies with the process itself.
+    pub fn is_crash(self) -> bool {
+        matches!(
+            self,
+            Self::Status(_) | Self::Signal(_) | Self::Killed | Self::Signalled
+        )
+    }
+
     /// Whether the owner may have meant it.
     pub fn may_be_meant(self) -> bool {
         matches!(self, Self::Quit | Self::Closed | Self::Unexplained)

@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 use super::record_file::RecordFile;
 use super::running::Running;
 use super::{Confinement, Evidence, ExitCause, Home, Phase, Record, Run};
+use crate::claude::session_file::Status;
 use crate::claude::transcript::Ending;
 use crate::claude::{ExitScreen, LinkEvent, timing};
 use crate::core::context::Context;
 use crate::core::link::DISCONNECT_WINDOW;
 use crate::core::pending::Pending;
-use crate::core::{Answer, ExitFiles, Moment, Query, Scene, Socket, Ticket};
+use crate::core::{Answer, CutOff, ExitFiles, Moment, Query, Scene, Socket, Ticket};
 
 /// By then tmux has passed on the last output and collected the status.
 const SCAN_DELAY: Duration = Duration::from_millis(300);
@@ -33,6 +34,7 @@ pub(super) struct Exit {
 struct Testimony {
     left_its_file: bool,
     was_quit_by_command: bool,
+    cut_off: Option<CutOff>,
 }
 
 impl Exit {
@@ -82,14 +84,34 @@ impl Exit {
         let testimony = self.testimony.ok_or(None)?;
         let scene = self.scene.take().ok_or(None)?;
         let app_until = self.at + timing::APP_RESTART;
+        // The service of a session that moved to the background while it was kept is not known.
+        let has_service = self.was_seen()
+            && file
+                .record
+                .run
+                .as_ref()
+                .is_some_and(|run| run.job.is_some() && run.app.is_none());
         if scene.is_shutting_down {
             // Nothing is classified during a shutdown, so that the next boot finds the session
             // marked as running.
             self.not_before = context.now + SHUTDOWN_POLL;
-        } else if scene.is_app_running && !was_ordered && context.now < app_until {
+        } else if (scene.is_app_running || has_service) && !was_ordered && context.now < app_until {
             self.not_before = app_until;
         } else {
-            return Ok(self.weigh(testimony, scene, file, context));
+            let cause = self.weigh(testimony, scene, file, context);
+            // Whoever ends a session in the middle of a turn has cancelled that turn.
+            let is_meant = matches!(
+                phase,
+                Phase::Ending {
+                    comes_back: false,
+                    ..
+                }
+            ) || (!was_ordered && cause.may_be_meant());
+            file.record.cut_off = testimony
+                .cut_off
+                .or(file.record.cut_off)
+                .filter(|_| !is_meant);
+            return Ok(cause);
         }
         Err(Some(self.not_before))
     }
@@ -169,7 +191,9 @@ impl Exit {
             );
         }
         let started = record.run.as_ref().and_then(|run| run.started);
-        let mut was_quit_by_command = false;
+        let (mut was_quit_by_command, mut cut_off) = (false, None);
+        let was_in_turn = record.run.as_ref().is_some_and(|run| run.is_in_turn);
+        let left_status = files.left_file.as_ref().and_then(|file| file.status);
         // The mode and the link outlast a `/clear`, so each transcript counts.
         for ending in files.transcripts {
             self.learn_link(&ending, started, record, phase);
@@ -180,12 +204,19 @@ impl Exit {
             // A question can follow the command, and the owner can stay after all.
             was_quit_by_command =
                 started.is_some() && ending.quit_at > started.max(ending.prompted_at);
+            // With no watcher there, the turn may have ended well since the record was written.
+            let is_cut_off = left_status.map_or(
+                was_in_turn && (self.was_seen() || ending.last_turn.is_open),
+                Status::is_in_turn,
+            );
+            cut_off = CutOff::of(&ending.last_turn).filter(|_| is_cut_off);
             record.had_message |= record.conversation.as_ref() != Some(&ending.conversation);
             record.conversation = Some(ending.conversation);
         }
         // Claude Code can write its first message after the last change that had us look.
         record.had_message |= files.is_resumable;
         Testimony {
+            cut_off,
             left_its_file: files.left_file.is_some(),
             was_quit_by_command,
         }

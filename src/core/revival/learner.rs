@@ -37,6 +37,7 @@ impl Learner {
         record.spec.wants_link |= matches!(seen.bridge, Bridge::Set(_));
         if let Some(run) = &mut record.run {
             run.started = run.started.or(seen.started);
+            run.is_in_turn = seen.status.is_some_and(Status::is_in_turn);
         }
         let is_new = record.follow(seen, expected);
         let has_moved = std::mem::replace(&mut self.last_status, seen.status) != seen.status;
@@ -82,7 +83,10 @@ impl Learner {
 
 /// Notes the pane and the server, so that their fate can explain an exit.
 pub(super) fn learn_place(terminal: &Terminal, record: &mut Record, context: &Context) {
-    let address = &terminal.address;
+    // A background session outlives the pane that shows it.
+    let Some(address) = terminal.seen.viewer.is_none().then_some(&terminal.address) else {
+        return;
+    };
     if let (Some(listing), Some(run)) = (context.servers.listing(&address.socket), &mut record.run)
     {
         run.place = Some(Place {

@@ -15,6 +15,9 @@ pub struct Lifecycle {
     pub restarts_always: bool,
     pub(super) quick_deaths: u32,
     pub(super) frozen_restarts: Vec<Moment>,
+    /// These are the recent crashes of processes that had got past their start.
+    #[serde(default)]
+    pub(super) slow_deaths: Vec<(Moment, ExitCause)>,
     /// It is set only while a process that we launched runs.
     #[serde(default)]
     pub(super) launched_at: Option<Moment>,
@@ -80,6 +83,8 @@ pub enum RevivalState {
     Running,
     Starting,
     StartupDialog,
+    /// We launched it to have a link, and it has neither got one nor said why.
+    NoLink,
     Duplicate,
     RestartPending(Option<Hold>),
     Ending,
@@ -103,6 +108,7 @@ impl Lifecycle {
             restarts_always,
             quick_deaths: 0,
             frozen_restarts: Vec::new(),
+            slow_deaths: Vec::new(),
             launched_at: None,
             rests_until: Moment::ZERO,
         }
@@ -111,6 +117,7 @@ impl Lifecycle {
     /// Moments mean nothing on the clock of another boot.
     pub(super) fn forget_times(&mut self) {
         self.frozen_restarts.clear();
+        self.slow_deaths.clear();
         self.launched_at = None;
         self.rests_until = Moment::ZERO;
     }
@@ -132,7 +139,11 @@ impl RevivalState {
     pub fn needs_owner(self) -> bool {
         matches!(
             self,
-            Self::StartupDialog | Self::Duplicate | Self::Stuck(_) | Self::Blocked(Obstacle::Rival)
+            Self::StartupDialog
+                | Self::NoLink
+                | Self::Duplicate
+                | Self::Stuck(_)
+                | Self::Blocked(Obstacle::Rival)
         )
     }
 }

@@ -9,7 +9,9 @@ use crate::core::{Hold, Moment, Network, Pause, Rules, Signal};
 /// A launch is tried again this soon when something outside stands in the way.
 const RETRY: Duration = Duration::from_secs(2);
 const FROZEN_WINDOW: Duration = Duration::from_secs(2 * 3600);
+/// Restarts for a link that is out of reach count towards this too.
 const MAX_FROZEN_RESTARTS: usize = 3;
+const SLOW_DEATH_WINDOW: Duration = Duration::from_secs(2 * 3600);
 
 pub struct RevivalPolicy {
     pub life: Lifecycle,
@@ -51,6 +53,10 @@ pub struct Vitals {
     pub is_frozen: bool,
     /// Only a restart can bring its link back.
     pub is_link_disabled: bool,
+    /// Its link is down for a reason that passes, and no key of ours can bring it back.
+    pub is_link_out_of_reach: bool,
+    /// It is meant to have a link, and nothing shows that it ever tried to make one.
+    pub lacks_link: bool,
     /// Whether a launch would go ahead now. `None` if that has not been checked lately.
     pub can_return: Option<bool>,
     /// Another process has its conversation open.
@@ -157,9 +163,19 @@ impl RevivalPolicy {
         }
     }
 
+    /// How often it has crashed lately and why it last did, if that is too often.
+    pub fn instability(&self, rules: &Rules) -> Option<(usize, ExitCause)> {
+        let deaths = &self.life.slow_deaths;
+        deaths
+            .last()
+            .filter(|_| deaths.len() >= rules.max_slow_deaths as usize)
+            .map(|&(_, cause)| (deaths.len(), cause))
+    }
+
     /// With `has_exited`, the classification of that exit is still to come and must not overrule
     /// this.
     pub fn start(&mut self, has_exited: bool) {
+        self.life.slow_deaths.clear();
         if self.is_undisturbed() && !has_exited {
             return;
         }
@@ -234,6 +250,9 @@ impl RevivalPolicy {
         self.wants_outage_restart = false;
         self.ending = Ending::Certain;
         let life = &mut self.life;
+        if life.phase == Phase::Running && cause.is_crash() && !was_quick {
+            life.slow_deaths.push((now, cause));
+        }
         life.quick_deaths = if was_quick || cause == ExitCause::LaunchFailed {
             life.quick_deaths + 1
         } else {
@@ -295,6 +314,26 @@ impl RevivalPolicy {
 
     /// `vitals` is `None` without a process.
     pub fn decide(&mut self, vitals: Option<Vitals>, at: &Circumstances) -> Ruling {
+        // The count ends only when the whole window has passed with no crash, so that it cannot
+        // flicker.
+        let calm_at = self
+            .life
+            .slow_deaths
+            .last()
+            .map(|&(died_at, _)| died_at + SLOW_DEATH_WINDOW);
+        if calm_at.is_some_and(|calm_at| at.now >= calm_at) {
+            self.life.slow_deaths.clear();
+        }
+        let ruling = self.rule(vitals, at);
+        let wake_at = ruling
+            .wake_at
+            .into_iter()
+            .chain(calm_at.filter(|&calm_at| at.now < calm_at))
+            .min();
+        ruling.until(wake_at)
+    }
+
+    fn rule(&mut self, vitals: Option<Vitals>, at: &Circumstances) -> Ruling {
         match (self.life.phase, vitals) {
             _ if self.is_launching => Ruling::of(self.blocked().unwrap_or(RevivalState::Starting)),
             (Phase::Stopped(cause), _) => Ruling::of(RevivalState::Stopped(cause)),
@@ -379,8 +418,10 @@ impl RevivalPolicy {
         let Some(cause) = self.reason_to_restart(vitals, at, self.life.frozen_restarts.len())
         else {
             self.wants_outage_restart = false;
-            let is_hold_awaited =
-                at.restart.is_some() || vitals.has_duplicate || vitals.is_link_disabled;
+            let is_hold_awaited = at.restart.is_some()
+                || vitals.has_duplicate
+                || vitals.is_link_disabled
+                || vitals.is_link_out_of_reach;
             let hold_ends_at = vitals
                 .hold
                 .filter(|_| is_hold_awaited)
@@ -396,6 +437,13 @@ impl RevivalPolicy {
                 () if self.is_starting => {
                     Ruling::of(RevivalState::Starting).until(Some(gives_up_at))
                 }
+                () if vitals.lacks_link && at.now < gives_up_at => {
+                    Ruling::of(RevivalState::Running).until(Some(gives_up_at))
+                }
+                () if vitals.lacks_link && vitals.has_dialog => {
+                    Ruling::of(RevivalState::StartupDialog)
+                }
+                () if vitals.lacks_link => Ruling::of(RevivalState::NoLink),
                 () => Ruling::of(RevivalState::Running).until(hold_ends_at),
             };
         };
@@ -408,7 +456,8 @@ impl RevivalPolicy {
             };
             return Ruling::of(state).with(RevivalAct::Rehearse);
         }
-        let is_unfreezing = vitals.is_frozen && at.restart != Some(Restart::AtOnce);
+        let is_unfreezing = (vitals.is_frozen && at.restart != Some(Restart::AtOnce))
+            || cause == ExitCause::LinkOutOfReach;
         self.life
             .frozen_restarts
             .extend(is_unfreezing.then_some(at.now));
@@ -503,6 +552,9 @@ impl RevivalPolicy {
             None if at.pause.is_some() => None,
             None if may_unfreeze => Some(ExitCause::Frozen),
             None if is_free && self.wants_outage_restart => Some(ExitCause::Outage),
+            None if is_free && vitals.is_link_out_of_reach && unfreezings < MAX_FROZEN_RESTARTS => {
+                Some(ExitCause::LinkOutOfReach)
+            }
             None => (is_free && vitals.is_link_disabled).then_some(ExitCause::LinkDisabled),
         }
     }

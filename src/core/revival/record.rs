@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Confinement, Lifecycle, Phase, Spec, Trouble};
 use crate::claude::Cause;
 use crate::claude::session_file::SessionFile;
-use crate::core::{Moment, Pause, SessionId};
+use crate::core::{ContinueMemory, CutOff, Moment, Pause, SessionId};
 use crate::host::ProcessId;
 use crate::tmux::PaneId;
 
@@ -38,6 +38,10 @@ pub struct Record {
     /// We pressed Disconnect then, on the wall clock, in a cycle that has yet to connect.
     #[serde(default)]
     pub disconnected_at: Option<Duration>,
+    #[serde(default)]
+    pub cut_off: Option<CutOff>,
+    #[serde(default)]
+    pub continuation: ContinueMemory,
     /// This is why the last launch failed, or what it lacked.
     pub error: Option<String>,
     /// This is the tool that kept it before, and its name there.
@@ -73,6 +77,8 @@ impl Record {
             mode_seen_at: None,
             link_taken: None,
             disconnected_at: None,
+            cut_off: None,
+            continuation: ContinueMemory::default(),
             error: None,
             imported_from: None,
         }
@@ -119,6 +125,7 @@ impl Record {
         if is_new {
             self.conversation = Some(conversation.clone());
             self.had_message = false;
+            self.cut_off = None;
         }
         is_new
     }
@@ -163,9 +170,28 @@ pub struct Run {
     pub app: Option<ProcessId>,
     /// A background session has this id.
     pub job: Option<String>,
+    /// We launched this process, and it only shows the session since that moved to the background.
+    #[serde(default)]
+    pub viewer: Option<ProcessId>,
+    /// Only this tells a turn that was cut off before its reply from one that a person cancelled.
+    #[serde(default)]
+    pub is_in_turn: bool,
 }
 
 impl Run {
+    pub fn new(process: ProcessId, started: Option<SystemTime>) -> Self {
+        Self {
+            process,
+            started,
+            inner_pid: None,
+            place: None,
+            app: None,
+            job: None,
+            viewer: None,
+            is_in_turn: false,
+        }
+    }
+
     pub fn in_pane(
         process: ProcessId,
         socket: PathBuf,
@@ -179,12 +205,8 @@ impl Run {
             is_last_pane: false,
         };
         Self {
-            process,
-            started,
-            inner_pid: None,
             place: Some(place),
-            app: None,
-            job: None,
+            ..Self::new(process, started)
         }
     }
 }

@@ -9,23 +9,27 @@ use super::record_file::RecordFile;
 use super::rehearsal::Rehearsal;
 use super::{ExitCause, RevivalPolicy, Vitals};
 use crate::claude::process::Claude;
-use crate::claude::session_file::{Driver, SessionFile, Status};
-use crate::claude::{Cause, PanelKind};
+use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
+use crate::claude::{Cause, Choice, PanelKind, Remedy, timing};
 use crate::core::context::Context;
 use crate::core::pending::Pending;
 use crate::core::session::Placement;
 use crate::core::terminal::Terminal;
 use crate::core::{
     Answer, Content, Effect, Hold, Inspection, LastFrame, Link, MessageId, Moment, Occurrence,
-    Opening, Plan, Query, Signal, Ticket,
+    Opening, Plan, Query, Reason, Rules, Signal, Ticket, Visibility, summarize,
 };
 use crate::host::ProcessId;
 
 /// A pane that we have just made has no process yet, and no file announces one that stops at a
 /// dialog.
 const START_POLL: Duration = Duration::from_millis(300);
+/// Claude Code asks about each folder by itself.
+const MAX_DECLINES: usize = 16;
 
 pub(super) struct Running {
+    /// Its link has been down since then, where we cannot type.
+    out_of_reach_at: Option<Moment>,
     pub process: ProcessId,
     follow: Ticket,
     /// This watcher has seen the process alive.
@@ -53,6 +57,8 @@ pub(super) struct Unconfirmed {
     arguments: Vec<String>,
     missing: Vec<String>,
     has_answered: bool,
+    /// So many times we have begun to decline a folder.
+    pub(crate) declines: usize,
     /// It has put a question to the owner, which leaves the screen before a "no" ends the process.
     pub has_asked_owner: bool,
     scan_at: Moment,
@@ -75,6 +81,7 @@ impl Running {
             duplicate: None,
             rehearsal: Rehearsal::default(),
             last_frame: LastFrame::default(),
+            out_of_reach_at: None,
         }
     }
 
@@ -94,6 +101,7 @@ impl Running {
             arguments: plan.arguments,
             missing: plan.missing,
             has_answered: false,
+            declines: 0,
             has_asked_owner: false,
             scan_at: context.now + START_POLL,
         };
@@ -202,11 +210,17 @@ impl Running {
         context: &mut Context,
     ) -> Option<Moment> {
         let now = context.now;
+        let patience = out_of_reach(placement, &context.config.rules);
+        self.out_of_reach_at =
+            patience.map(|patience| self.out_of_reach_at.unwrap_or(now + patience));
+        let due = self.out_of_reach_at.filter(|&at| now < at);
         let Some(terminal) = placement
             .terminal_mut()
             .filter(|terminal| terminal.is_alive())
         else {
-            let launch = self.launch.as_mut()?;
+            let Some(launch) = &mut self.launch else {
+                return due;
+            };
             if now >= launch.scan_at {
                 launch.scan_at = now + START_POLL;
                 context.scan(&file.own_socket);
@@ -217,11 +231,13 @@ impl Running {
             // On a server of ours there is no shell to type `fg` into.
             context.emit(Effect::Signal(terminal.seen.claude.id, Signal::Continue));
         }
-        let has_answered = self
-            .launch
-            .as_mut()
-            .is_some_and(|launch| launch.answer_resume_question(terminal, context));
-        (self.take_link(terminal, now) || has_answered).then_some(now)
+        let has_answered = self.launch.as_mut().is_some_and(|launch| {
+            launch.answer_resume_question(terminal, context)
+                || launch.decline_directory(terminal, context)
+        });
+        (self.take_link(terminal, now) || has_answered)
+            .then_some(now)
+            .or(due)
     }
 
     /// `is_fresh` concerns a session with no pane, whose file has just been read.
@@ -260,6 +276,8 @@ impl Running {
         Vitals {
             is_ours,
             has_duplicate: self.duplicate.as_ref().is_some_and(Duplicate::is_confirmed),
+            is_link_out_of_reach: self.out_of_reach_at.is_some_and(|at| context.now >= at),
+            lacks_link: is_ours && record.spec.wants_link && has_never_linked(placement),
             may_yield: is_ours && may_yield,
             can_return: self.rehearsal.can_return(context.now),
             ..own
@@ -371,6 +389,29 @@ impl Unconfirmed {
         Vec::new()
     }
 
+    /// The folder is optional, and nobody is there to grant it. Returns whether it has just told
+    /// the typist so.
+    fn decline_directory(&mut self, terminal: &mut Terminal, context: &Context) -> bool {
+        let reading = &terminal.seen.facts.reading;
+        let is_due = self.cause != ExitCause::Asked
+            && self.declines < MAX_DECLINES
+            && reading
+                .panel()
+                .is_some_and(|panel| panel.focus == Choice::WithoutDirectory)
+            && !terminal.policy.has_messages();
+        if is_due {
+            self.declines += 1;
+            let (content, expires_at) = (
+                Content::Decline(reading.conversation_hash),
+                context.now + timing::START,
+            );
+            terminal
+                .policy
+                .send(MessageId::StartupAnswer, content, expires_at, context.now);
+        }
+        is_due
+    }
+
     /// Returns whether it has just given the typist the answer.
     fn answer_resume_question(&mut self, terminal: &mut Terminal, context: &Context) -> bool {
         let is_asked = terminal
@@ -389,7 +430,7 @@ impl Unconfirmed {
         self.has_answered = true;
         let expires_at = context.now + context.config.rules.send_expires_after;
         terminal.policy.send(
-            MessageId::ResumeAnswer,
+            MessageId::StartupAnswer,
             Content::Resume { from_summary },
             expires_at,
             context.now,
@@ -405,6 +446,49 @@ fn has_started(terminal: &Terminal, wants_link: bool) -> bool {
         _ => !wants_link,
     };
     is_link_decided && terminal.file().is_some() && terminal.seen.facts.reading.composer.is_some()
+}
+
+fn has_never_linked(placement: &Placement) -> bool {
+    // A pane that has yet to be read shows nothing either way.
+    let is_read = |terminal: &&Terminal| terminal.seen.visibility == Visibility::Read;
+    let link = placement
+        .live_terminal()
+        .filter(is_read)
+        .map(|terminal| terminal.policy.link());
+    matches!(link, Some(Link::NeverOn | Link::Unknown))
+        && placement
+            .file()
+            .is_none_or(|file| file.bridge == Bridge::Unstated)
+}
+
+/// How long to wait before a restart, if the link is down and only that can bring it back.
+fn out_of_reach(placement: &Placement, rules: &Rules) -> Option<Duration> {
+    match placement {
+        Placement::Pane(terminal) => {
+            let is_barred = matches!(
+                terminal.reason(),
+                Reason::Held(Hold::OutOfView | Hold::CommandReplaced | Hold::KeyBindings)
+            );
+            (is_barred && terminal.policy.link().is_down()).then_some(rules.lost_after)
+        }
+        Placement::Outside(sighting) => {
+            let is_curable = match summarize::link_outside(sighting) {
+                Link::Failed { cause, .. } => {
+                    cause.remedy() != Remedy::Owner || cause == Cause::Disabled
+                }
+                link => link.is_down(),
+            };
+            match sighting.file.driver {
+                _ if !is_curable => None,
+                Driver::Background => Some(Duration::ZERO),
+                // Whoever is at that terminal gets time to re-arm it, as we cannot see their draft.
+                Driver::Terminal => Some(rules.lost_after),
+                // Ending its process would break the app's own window.
+                Driver::App | Driver::Program => None,
+            }
+        }
+        Placement::Nowhere => None,
+    }
 }
 
 /// What the session file alone says against ending the process.

@@ -42,6 +42,9 @@ pub struct Spec {
     pub first_arguments: Option<Vec<String>>,
     pub wake: Option<String>,
     pub resume_wake: Option<String>,
+    /// `None` leaves it to the setting.
+    #[serde(default)]
+    pub auto_continue: Option<bool>,
 }
 
 /// Whether the process that was adopted ran in a sandbox.
@@ -78,5 +81,12 @@ impl Spec {
 
     pub fn skips_permissions(&self) -> bool {
         self.launch_mode() == Some(Mode::BypassPermissions)
+    }
+}
+
+impl Spec {
+    /// The folder that has Claude Code's `.claude.json` for this session.
+    pub fn preferences_folder(&self) -> Option<&std::path::Path> {
+        self.config_dir.as_deref().or(self.files.parent())
     }
 }

@@ -97,6 +97,7 @@ impl Revival {
             command,
             command_may_sign_in,
             env_file,
+            auto_continue,
             ..
         } = old.spec.clone();
         let spec = super::Spec {
@@ -104,6 +105,7 @@ impl Revival {
             command,
             command_may_sign_in,
             env_file,
+            auto_continue,
             ..new.spec
         };
         self.file.record = Record {
@@ -208,7 +210,8 @@ impl Revival {
         context: &Context,
     ) -> bool {
         let is_elsewhere = self.file.record.run.is_some() && !self.file.runs_on_own_server();
-        self.process(context) == Some(seen.claude.id)
+        self.process(context)
+            .is_some_and(|own| own == seen.claude.id || Some(own) == seen.viewer)
             || (seen.is_kept_pane && address.socket == self.file.own_socket && !is_elsewhere)
     }
 
@@ -291,6 +294,7 @@ impl Revival {
     ) {
         self.wake_at = None;
         self.advance_launch(terms, context);
+        self.follow_to_background(placement);
         self.find_process(context);
         self.follow_process(placement, occurred, context);
         if terms.may_act {
@@ -303,7 +307,7 @@ impl Revival {
             self.policy.life.phase == Phase::Due(ExitCause::Yielded) && context.is_unattended();
         if !is_unconfirmed && !is_yielding {
             self.consult_policy(placement, terms, occurred, context);
-            occurred.extend(self.take_announcement(context));
+            self.announce(occurred, context);
         }
     }
 
@@ -322,6 +326,12 @@ impl Revival {
     fn of(mut file: RecordFile, environment: SessionEnvironment, context: &Context) -> Self {
         let record = &mut file.record;
         let mut life = record.life.lifecycle.clone();
+        // The journal has heard of a state that lasts from whoever stored it.
+        let announced = match life.phase {
+            Phase::Stopped(cause) if file.exists => Some(RevivalState::Stopped(cause)),
+            Phase::Stuck(trouble) => Some(RevivalState::Stuck(trouble)),
+            _ => None,
+        };
         if record.boot != context.config.boot {
             life.forget_times();
         }
@@ -336,7 +346,7 @@ impl Revival {
             policy: RevivalPolicy::new(life),
             environment,
             state: RevivalState::Starting,
-            announced: None,
+            announced,
             stage: Stage::Down(OwnerSearch::default()),
             last_process: None,
             reported_missing: Vec::new(),
@@ -408,6 +418,26 @@ impl Revival {
                     Running::launched(started.process, cause, *plan, &self.file, context).into(),
                 );
             }
+        }
+    }
+
+    /// The agents view has moved the conversation to another process, which is the session from now
+    /// on.
+    fn follow_to_background(&mut self, placement: &Placement) {
+        let Some(seen) = placement.live_terminal().map(|terminal| &terminal.seen) else {
+            return;
+        };
+        let is_ours = self.file.runs_on_own_server();
+        if let (Some(run), Some(viewer), Some(file)) =
+            (&mut self.file.record.run, seen.viewer, &seen.file)
+            && run.process != seen.claude.id
+        {
+            *run = Run {
+                job: file.job.clone(),
+                viewer: is_ours.then_some(viewer),
+                ..Run::new(seen.claude.id, file.started)
+            };
+            self.stage = Stage::Down(OwnerSearch::default());
         }
     }
 
@@ -509,7 +539,12 @@ impl Revival {
         self.policy
             .handle_death(cause, exit.at, context.now, &context.config.rules);
         self.file.record.boot.clone_from(&context.config.boot);
-        self.file.record.run = None;
+        if let Some(viewer) = self.file.record.run.take().and_then(|run| run.viewer) {
+            // It has nothing left to show, and the next launch needs its pane.
+            context.emit(Effect::Signal(viewer, Signal::Kill));
+            (self.last_process, self.may_have_launched) = (Some(viewer), true);
+            self.wake_by(Some(context.now));
+        }
         self.stage = Stage::Down(OwnerSearch::default());
         occurred.extend((phase == Phase::Running).then_some(Occurrence::Exited(cause)));
     }
@@ -531,6 +566,7 @@ impl Revival {
         // either.
         let is_clear = self.file.saver.error().is_none()
             && !self.environment.is_replaced()
+            && !self.may_have_launched
             && context.servers.is_settled(&self.file.own_socket);
         if is_clear {
             Clearance::Now
@@ -673,21 +709,24 @@ impl Revival {
     }
 
     /// What is new in its state. Running again confirms a launch, and is otherwise no news.
-    fn take_announcement(&mut self, context: &mut Context) -> Option<Occurrence> {
+    fn announce(&mut self, occurred: &mut Vec<Occurrence>, context: &mut Context) {
         let is_news = self
             .announced
             .replace(self.state)
             .is_none_or(|before| !before.is_like(self.state));
         context.has_news |= is_news;
-        match (self.state, &mut self.stage) {
-            (RevivalState::Running, Stage::Running(running)) => Some(
-                running
-                    .launch
-                    .take()?
-                    .occurrence(self.file.record.conversation.as_ref()),
-            ),
-            (RevivalState::Running | RevivalState::Exited, _) => None,
-            (state, _) => is_news.then_some(Occurrence::Became(Status::Revival(state))),
+        if let (RevivalState::Running | RevivalState::NoLink, Stage::Running(running)) =
+            (self.state, &mut self.stage)
+            && let Some(launch) = running.launch.take()
+        {
+            occurred.extend(
+                (launch.declines > 0 && !launch.has_asked_owner)
+                    .then_some(Occurrence::DeclinedFolders),
+            );
+            occurred.push(launch.occurrence(self.file.record.conversation.as_ref()));
+        }
+        if is_news && !matches!(self.state, RevivalState::Running | RevivalState::Exited) {
+            occurred.push(Occurrence::Became(Status::Revival(self.state)));
         }
     }
 }

@@ -4,7 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::claude::session_file::Status;
-use crate::claude::{COMMAND, Completion, Composer, Fingerprint, Focus, Keys, Reading, Work};
+use crate::claude::{
+    COMMAND, Choice, Completion, Composer, Fingerprint, Focus, Hotkey, Keys, PanelKind, Reading,
+    Work,
+};
 use crate::core::{Facts, Moment};
 
 /// How long the conversation must stand still when only the screen can say that no reply is
@@ -71,9 +74,43 @@ pub enum Hold {
     NoMenu,
     /// The dialog asks for something that only a person may give.
     NeedsPerson,
+    /// The conversation has moved to the background, and the pane shows something else.
+    OutOfView,
+    /// Our own keys for something else are under way.
+    OwnKeys,
 }
 
 impl Hold {
+    /// Whether it ends with nobody doing anything.
+    pub fn is_passing(self) -> bool {
+        self.until().is_some()
+            || matches!(
+                self,
+                Self::Busy
+                    | Self::BackgroundAgent
+                    | Self::BackgroundShell
+                    | Self::MaybeDraft
+                    | Self::OwnKeys
+            )
+    }
+
+    /// Whether it stops a paste, and would not stop the hotkey.
+    pub fn yields_to_hotkey(self) -> bool {
+        use Hold::{
+            BackgroundAgent, Busy, CopyMode, Draft, KeyBindings, MaybeDraft, Stash, Streaming,
+        };
+        matches!(
+            self,
+            Draft
+                | MaybeDraft
+                | Stash
+                | Busy
+                | Streaming { .. }
+                | BackgroundAgent
+                | CopyMode
+                | KeyBindings
+        )
+    }
     /// When time alone will clear it.
     pub fn until(self) -> Option<Moment> {
         match self {
@@ -89,11 +126,77 @@ pub(crate) struct Gate<'a> {
     pub quiet: Duration,
     /// A person's, allowing for steps of the wall clock.
     pub last_key: Option<Moment>,
+    /// After this long with no key, whoever is attached counts as away.
+    pub away_after: Duration,
     /// When the conversation on screen last changed.
     pub moved_at: Moment,
 }
 
 impl Gate<'_> {
+    /// To run the command on a link that is down: by a paste where that is safe, and otherwise by
+    /// the hotkey.
+    pub(crate) fn rearm(&self) -> Result<Permit, Hold> {
+        match (self.paste(), &self.facts.hotkey) {
+            (Err(hold), Hotkey::Ready(bytes)) if hold.yields_to_hotkey() => self.hotkey(bytes),
+            (permit, _) => permit,
+        }
+    }
+
+    /// The key touches no text and does nothing in a dialog. Some releases would run the command in
+    /// a shell in shell mode, and a command of the same name gets the key too.
+    fn hotkey(&self, bytes: &str) -> Result<Permit, Hold> {
+        let (facts, reading) = (self.facts, &self.facts.reading);
+        self.process_is_live()?;
+        self.pane_is_ours()?;
+        refuse_if(facts.is_command_replaced, Hold::CommandReplaced)?;
+        refuse_if(
+            reading.dialog.is_some() || matches!(facts.status, Some(Status::Waiting { .. })),
+            Hold::Dialog,
+        )?;
+        match reading.composer() {
+            Some(
+                Composer::Empty | Composer::Draft | Composer::Doubtful | Composer::Command { .. },
+            ) => {}
+            _ => composer_is(reading, Composer::Empty)?,
+        }
+        refuse_if(reading.scrolled_back.is_some(), Hold::ScrolledBack)?;
+        refuse_if(reading.is_too_small, Hold::TooSmall)?;
+        self.nobody_is_typing()?;
+        Ok(Permit {
+            keys: Keys::Hotkey,
+            text: bytes.into(),
+        })
+    }
+
+    /// To press Escape in a menu that both the screen and the file show to approve nothing, with
+    /// nobody at the terminal.
+    pub(crate) fn close_menu(&self) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        let is_menu = self.facts.reading.menu.is_some()
+            && self.facts.status == Some(Status::Waiting { on_panel: true });
+        refuse_if(!is_menu, Hold::Dialog)?;
+        let permit = self.press(Focus::Menu, Keys::Escape, 1)?;
+        self.attended_until()
+            .map_or(Ok(permit), |until| Err(Hold::PersonTyping { until }))
+    }
+
+    /// To start without a folder that Claude Code asks about. The focus is never moved, so that it
+    /// cannot come to yes.
+    pub(crate) fn decline_directory(&self) -> Result<Permit, Hold> {
+        self.pane_takes_keys()?;
+        refuse_if(
+            self.facts.reading.panel().map(|panel| panel.focus) != Some(Choice::WithoutDirectory),
+            Hold::NeedsPerson,
+        )?;
+        self.press(Focus::Menu, Keys::Enter, 1)
+    }
+
+    /// Until when someone counts as at the terminal. `None` if nobody is.
+    pub(crate) fn attended_until(&self) -> Option<Moment> {
+        let last_key = self.last_key.filter(|_| self.facts.pane.is_attached)?;
+        Some(last_key + self.away_after).filter(|&until| self.now < until)
+    }
+
     /// To paste the command into an empty composer.
     pub(crate) fn paste(&self) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
@@ -226,8 +329,16 @@ impl Gate<'_> {
 
     /// Why the process must not be ended now, if it must not.
     pub(crate) fn restart_hold(&self) -> Option<Hold> {
+        // Out of view, the screen is another session's or the list of them, and only a draft there
+        // would be lost.
+        let is_free = || match self.facts.reading.composer() {
+            Some(Composer::Unfocused { empty: true }) if self.facts.is_out_of_view => {
+                self.file_says_idle().and_then(|()| self.nobody_is_typing())
+            }
+            _ => self.is_free(),
+        };
         self.pane_is_live()
-            .and_then(|()| self.is_free())
+            .and_then(|()| is_free())
             .err()
             .or((self.facts.status == Some(Status::Shell)).then_some(Hold::BackgroundShell))
     }
@@ -235,16 +346,31 @@ impl Gate<'_> {
     /// Whether ending a frozen turn would cost nothing else.
     pub(crate) fn may_unfreeze(&self) -> bool {
         let is_empty = composer_is(&self.facts.reading, Composer::Empty);
-        self.pane_is_live()
-            .and(is_empty)
-            .and_then(|()| self.nobody_is_typing())
-            .is_ok()
+        // A process that was stopped in the middle of a turn is not in the foreground.
+        refuse_if(
+            self.facts.pane.is_dead || self.facts.pane.is_input_off,
+            Hold::DeadPane,
+        )
+        .and(refuse_if(self.facts.pane.is_in_mode, Hold::CopyMode))
+        .and(refuse_if(
+            self.facts.reading.is_suspended,
+            Hold::NotForeground,
+        ))
+        .and(is_empty)
+        .and_then(|()| self.nobody_is_typing())
+        .is_ok()
     }
 
     /// To press Enter, or else Up, in a recognised panel with known focus.
     pub(crate) fn panel_key(&self, enter: bool) -> Result<Permit, Hold> {
         self.pane_takes_keys()?;
-        refuse_if(self.facts.reading.panel().is_none(), Hold::Dialog)?;
+        refuse_if(
+            self.facts
+                .reading
+                .panel()
+                .is_none_or(|panel| panel.kind == PanelKind::AddDirectory),
+            Hold::Dialog,
+        )?;
         if self.facts.status != Some(Status::Waiting { on_panel: true }) {
             self.file_says_idle()?;
         }
@@ -285,15 +411,23 @@ impl Gate<'_> {
 
     fn pane_takes_keys(&self) -> Result<(), Hold> {
         self.pane_is_live()?;
-        refuse_if(self.facts.pane.has_other_typist, Hold::OtherTypist)
+        self.pane_is_ours()
+    }
+
+    fn pane_is_ours(&self) -> Result<(), Hold> {
+        refuse_if(self.facts.pane.has_other_typist, Hold::OtherTypist)?;
+        refuse_if(self.facts.is_out_of_view, Hold::OutOfView)
     }
 
     fn pane_is_live(&self) -> Result<(), Hold> {
-        let pane = &self.facts.pane;
-        refuse_if(pane.is_dead, Hold::DeadPane)?;
+        self.process_is_live()?;
+        refuse_if(self.facts.pane.is_in_mode, Hold::CopyMode)
+    }
+
+    fn process_is_live(&self) -> Result<(), Hold> {
+        refuse_if(self.facts.pane.is_dead, Hold::DeadPane)?;
         refuse_if(!self.facts.is_foreground, Hold::NotForeground)?;
-        refuse_if(pane.is_in_mode, Hold::CopyMode)?;
-        refuse_if(pane.is_input_off, Hold::InputOff)
+        refuse_if(self.facts.pane.is_input_off, Hold::InputOff)
     }
 
     fn file_says_idle(&self) -> Result<(), Hold> {
@@ -372,6 +506,7 @@ mod tests {
             facts,
             now: Moment::ZERO,
             quiet: Duration::ZERO,
+            away_after: Duration::ZERO,
             last_key: None,
             moved_at: Moment::ZERO,
         };

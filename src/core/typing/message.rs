@@ -18,8 +18,10 @@ const MAX_PASTES: u8 = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MessageId {
     Client(ClientId),
-    /// Our own answer to the question on resuming.
-    ResumeAnswer,
+    /// Our own answer to a question at start-up.
+    StartupAnswer,
+    /// It carries halted work on.
+    Continue,
     /// Our own removal of the text that an earlier message left.
     Erasure,
 }
@@ -33,6 +35,8 @@ pub enum Content {
     Resume {
         from_summary: bool,
     },
+    /// A no to the question on adding a folder, for as long as the screen has this hash.
+    Decline(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,6 +196,12 @@ impl Message {
         }
     }
 
+    /// Its text is erased and not submitted, unless Enter has been pressed already.
+    pub(super) fn cancel(&mut self) {
+        self.outcome_after_erasing
+            .get_or_insert(SendOutcome::Expired);
+    }
+
     /// What a later watcher must know of this message.
     pub(super) fn pasted(&self) -> Option<Pasted> {
         let is_submitted = self.step == Step::Submitted;
@@ -240,6 +250,17 @@ impl Message {
                         permit => Next::Press(permit),
                     })
             }
+            Content::Decline(screen) => match self.step {
+                _ if gate.facts.reading.conversation_hash != screen => {
+                    Next::Finish(SendOutcome::Delivered)
+                }
+                // A second Enter could land on the next question, so it waits until the first is
+                // surely lost.
+                Step::Submitted => self.wait_or(REACTION, SendOutcome::Interrupted, gate),
+                _ => self
+                    .wait(PANEL_WARM_UP + MENU_GAP, gate)
+                    .unwrap_or_else(|| Next::Press(gate.decline_directory())),
+            },
             Content::Resume { from_summary } => {
                 let wanted = if from_summary {
                     Choice::Summary
@@ -333,7 +354,9 @@ impl Message {
                 };
                 self.erasures += 1;
             }
-            (Content::Text(_) | Content::Resume { .. }, Keys::Enter) => self.step = Step::Submitted,
+            (Content::Text(_) | Content::Resume { .. } | Content::Decline(_), Keys::Enter) => {
+                self.step = Step::Submitted
+            }
             (Content::Text(_), _) => {
                 self.step = Step::Pasted { was_shown: false };
                 self.presses += 1;

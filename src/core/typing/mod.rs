@@ -1,6 +1,7 @@
 //! Everything that puts a key into a pane, and the gate that each key must pass.
 
 mod entry;
+mod escapes;
 mod gate;
 mod keyboard;
 mod message;
@@ -10,6 +11,7 @@ mod typist;
 mod wall_clock;
 
 pub(super) use entry::{Entry, Progress, Text};
+pub(super) use escapes::{Closing, Escapes};
 pub(super) use gate::Gate;
 pub use gate::{Hold, Permit, screen_hold};
 pub use keyboard::Delivery;

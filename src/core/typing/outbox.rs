@@ -61,6 +61,17 @@ impl Outbox {
         }
     }
 
+    pub(crate) fn cancel(&mut self, id: MessageId) {
+        for message in self
+            .queue
+            .iter_mut()
+            .chain(&mut self.in_flight)
+            .filter(|message| message.id == id)
+        {
+            message.cancel();
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }

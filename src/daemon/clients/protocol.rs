@@ -73,7 +73,7 @@ pub(crate) enum Response {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct NewSession {
-    /// Only its command and its file of variables count.
+    /// Only its command, its file of variables and `auto_continue` count.
     pub launcher: Changes,
     pub name: String,
     /// The path is absolute.

@@ -60,6 +60,7 @@ fn record(new: &NewSession, program: &Path, mode: Option<Mode>) -> Result<Record
         },
         command: launcher.command.clone(),
         env_file: launcher.env_file.clone(),
+        auto_continue: launcher.auto_continue,
         arguments: path_arguments::anchor(&parsed.lasting, folder, None),
         config_dir: environment.get(CONFIG_DIR).map(|_| files.clone()),
         // The first record must know them, or a launch after a reboot could use another account.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use crate::claude::arguments::Arguments;
 use crate::claude::environment::CONFIG_DIR;
 use crate::claude::process::{self, Claude};
-use crate::claude::session_file::{Bridge, Driver, SessionFile};
+use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
 use crate::claude::transcript::{self, Opening, Transcript};
 use crate::claude::{Variables, path_arguments};
 use crate::core::{
@@ -100,10 +100,8 @@ fn candidate(claude: Claude, program: &Path) -> Result<Candidate> {
         1
     };
     let run = Run {
-        process: claude.id,
-        started: file.started,
         inner_pid: host::inner_pid(pid),
-        place: None,
+        is_in_turn: file.status.is_some_and(Status::is_in_turn),
         app: host::ancestry(pid)
             .nth(generations)
             .filter(|_| file.driver != Driver::Terminal)
@@ -112,6 +110,7 @@ fn candidate(claude: Claude, program: &Path) -> Result<Candidate> {
             .job
             .clone()
             .filter(|_| file.driver == Driver::Background),
+        ..Run::new(claude.id, file.started)
     };
     // What was read of a process that has ended since may be incomplete, and would then miss its
     // sandbox.

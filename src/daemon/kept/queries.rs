@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::login::LoginShell;
 use super::{description, examine, exit, launch};
-use crate::claude::Variables;
+use crate::claude::{Variables, process};
 use crate::core::{Adoption, Answer, Event, Query, SessionId, Ticket};
 use crate::daemon::executor::Events;
 use crate::daemon::inbox::Input;
@@ -91,6 +91,12 @@ impl Queries {
             }
             Query::FindOwner(record) => on(&lanes.queries, move || {
                 Answer::Owner(launch::find_owner(&record))
+            }),
+            Query::FindCommand {
+                conversation,
+                called_at,
+            } => on(&lanes.searches, move || {
+                Answer::Command(process::find_tool_command(&conversation, called_at))
             }),
             Query::WeighDuplicate(other) => on(&lanes.queries, move || {
                 Answer::Duplicate(description::weigh_duplicate(&other))

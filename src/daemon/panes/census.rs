@@ -3,10 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::ServerKey;
 use crate::claude::process::Claude;
-use crate::claude::session_file::{self, Driver, Loaded, SessionFile, Status};
+use crate::claude::session_file::{self, Bridge, Driver, Loaded, SessionFile, Status};
+use crate::claude::transcript::Transcript;
+use crate::claude::{LastTurnReader, timing};
 use crate::core::{Census, CensusList, Sighting, Socket};
 use crate::host::{self, Environment, Process, ProcessId};
 use crate::text::printable;
@@ -14,8 +17,11 @@ use crate::tmux::discover;
 
 pub(super) struct CensusJob {
     pub list: CensusList,
-    pub in_panes: BTreeSet<ProcessId>,
+    /// Each comes with the pid that its session file is named after.
+    pub in_panes: Vec<(Claude, u32)>,
     pub last_sightings: Vec<Sighting>,
+    /// The census that made them began then.
+    pub last_at: SystemTime,
     /// Each server that we follow comes with its pid, if a rescan needs its children.
     pub servers: Vec<(ServerKey, Socket, Option<u32>)>,
     /// It is set if every server of this user's is wanted.
@@ -29,7 +35,8 @@ pub(crate) struct CensusResult {
     pub sockets: BTreeSet<PathBuf>,
     /// These sockets have been deleted, and each has the server that still runs.
     pub deleted: Vec<(PathBuf, ProcessId)>,
-    pub in_panes: BTreeMap<ProcessId, Option<Process>>,
+    /// Each comes with the time of its session file.
+    pub in_panes: BTreeMap<ProcessId, (Option<Process>, Option<SystemTime>)>,
     pub servers: BTreeMap<ServerKey, ServerSigns>,
 }
 
@@ -78,13 +85,29 @@ impl CensusJob {
             census,
             sockets,
             deleted,
-            in_panes: self.in_panes.iter().map(|&id| (id, id.look_up())).collect(),
+            in_panes: self
+                .in_panes
+                .iter()
+                .map(|(claude, file_pid)| {
+                    (
+                        claude.id,
+                        (
+                            claude.id.look_up(),
+                            session_file::written_at(&claude.config_dir, *file_pid),
+                        ),
+                    )
+                })
+                .collect(),
             servers: self.servers.iter().map(signs).collect(),
         }
     }
 
     fn sightings(&self) -> Vec<Sighting> {
-        let pids_in_panes: BTreeSet<u32> = self.in_panes.iter().map(|id| id.pid).collect();
+        let pids_in_panes: BTreeSet<u32> = self
+            .in_panes
+            .iter()
+            .map(|(claude, _)| claude.id.pid)
+            .collect();
         let alive = self
             .list
             .processes
@@ -115,7 +138,11 @@ impl CensusJob {
             .iter()
             .find(|last| last.claude == claude);
         match (session_file::load(&claude.config_dir, claude.id), last) {
-            (Loaded::File(file), Some(last)) if last.file == file => Some(last.clone()),
+            (Loaded::File(file), Some(last))
+                if last.file == file && is_settled(&claude, self.last_at) =>
+            {
+                Some(last.clone())
+            }
             (Loaded::File(file), _) => Some(sighting(&claude.arguments(), claude, file)),
             // The rewrite may be the start of a turn.
             (Loaded::Torn, Some(last)) => Some(Sighting {
@@ -173,6 +200,12 @@ impl CensusJob {
     }
 }
 
+/// Whether the last census read a transcript that had caught up with the session file.
+fn is_settled(claude: &Claude, last_at: SystemTime) -> bool {
+    session_file::written_at(&claude.config_dir, claude.id.pid)
+        .is_none_or(|at| at + timing::TRANSCRIPT_LAG < last_at)
+}
+
 pub(in crate::daemon) fn sighting(
     arguments: &[String],
     claude: Claude,
@@ -181,8 +214,22 @@ pub(in crate::daemon) fn sighting(
     let ancestors = host::ancestry(claude.id.pid)
         .map(|process| process.id.pid)
         .collect();
+    let conversation = file
+        .conversation
+        .as_deref()
+        .filter(|_| file.driver != Driver::Program);
+    let entry = conversation
+        .filter(|_| !matches!(file.bridge, Bridge::Set(_)))
+        .and_then(|id| Transcript::new(&claude.config_dir, id).last_entry());
+    let is_in_turn = file.status.is_some_and(Status::is_in_turn);
     Sighting {
         name: printable(&Claude::name(&file, arguments)),
+        link_event: entry
+            .and_then(|entry| entry.unless_inherited(file.started))
+            .map(|entry| entry.event),
+        last_turn: conversation
+            .filter(|_| !is_in_turn)
+            .and_then(|id| LastTurnReader::new(id).read(&claude.config_dir)),
         claude,
         file,
         ancestors,

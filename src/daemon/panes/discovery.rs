@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use super::census::CensusJob;
 use super::file_events::FileEvents;
 use super::{CensusResult, Servers};
-use crate::claude::{process, session_file};
+use crate::claude::{process, session_file, timing};
 use crate::core::{Event, Moment, Sighting, Supervisor};
 use crate::daemon::executor::Events;
 use crate::daemon::inbox::Input;
@@ -44,6 +45,10 @@ pub(crate) struct Discovery {
     /// its file all day.
     sought: BTreeSet<u32>,
     sightings: Vec<Sighting>,
+    /// The latest census began then.
+    began_at: SystemTime,
+    /// By then the transcript has caught up with a session file that has just changed.
+    pub caught_up_at: Option<Moment>,
     wanted: BTreeSet<Need>,
     under_way: BTreeSet<Need>,
     finished: Round,
@@ -63,6 +68,8 @@ impl Discovery {
             file_events: file_events.map(|events| Arc::new(Mutex::new(events))),
             sought: BTreeSet::new(),
             sightings: Vec::new(),
+            began_at: SystemTime::UNIX_EPOCH,
+            caught_up_at: None,
             wanted: BTreeSet::new(),
             under_way: BTreeSet::new(),
             finished: Round::default(),
@@ -135,6 +142,7 @@ impl Discovery {
             list,
             in_panes: servers.processes(),
             last_sightings: self.sightings.clone(),
+            last_at: std::mem::replace(&mut self.began_at, SystemTime::now()),
             servers: servers.for_census(self.under_way.contains(&Need::Rescan)),
             socket_folder,
             own_folder: setup.paths.own_folder(),
@@ -182,6 +190,14 @@ impl Discovery {
                 .any(is_new)
                 .then_some(Need::NewSessions),
         );
+        let has_changed = |new: &Sighting| {
+            self.sightings
+                .iter()
+                .any(|old| old.claude == new.claude && old.file != new.file)
+        };
+        if result.census.sightings.iter().any(has_changed) {
+            self.caught_up_at = Some(now + timing::TRANSCRIPT_LAG);
+        }
         self.sightings.clone_from(&result.census.sightings);
         result.sockets.extend(
             supervisor

@@ -1,19 +1,19 @@
 //! One pane that runs Claude Code. It is observed only when its screen and its files have been read
 //! together.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::emulation::Emulation;
 use super::session_files::{Occasion, SessionFiles};
 use crate::claude::process::Claude;
-use crate::claude::session_file::Driver;
+use crate::claude::session_file::{Driver, Status};
 use crate::claude::{Indicator, Reading, Work, timing};
 use crate::core::{
     Attention, Facts, LastFrame, Moment, Observation, PaneFacts, Permit, Revision, Visibility,
 };
 use crate::daemon::clock;
 use crate::daemon::containment::contain;
-use crate::host::Process;
+use crate::host::{Process, ProcessId};
 use crate::tmux::{Checkpoint, Pane, Seed, ServerId};
 
 /// A rewrite of the session file that is never finished brings no further event.
@@ -26,6 +26,8 @@ pub(super) struct WatchedPane {
     pub claude: Claude,
     /// Its session file is named after this pid.
     pub file_pid: u32,
+    /// The session has moved to the background, and this process in the pane shows it.
+    pub viewer: Option<ProcessId>,
     pub attention: Attention,
     /// These keys go to tmux once this revision of `panes.json` is stored.
     pub held_press: Option<(Revision, Permit, Checkpoint)>,
@@ -35,6 +37,9 @@ pub(super) struct WatchedPane {
     /// `None` until the first look, after a panic, and for a pane that is too large.
     emulation: Option<Emulation>,
     has_fault: bool,
+    /// The pane last wrote something then, or was not being heard until then.
+    output_at: Moment,
+    started_at: Option<Moment>,
     footer_watched_since: Option<Moment>,
     look: Look,
     /// It belongs to the last observation, and only if that was fresh.
@@ -69,6 +74,13 @@ struct Read {
     had_file: bool,
     /// The pane's server is scanned then, because the process may have ended.
     scan_at: Option<Moment>,
+    was_in_turn: bool,
+    /// By then the transcript has the end of the last turn.
+    caught_up_at: Option<Moment>,
+    /// The session file had this time at the last census.
+    written_at: Option<SystemTime>,
+    /// A census has found that time changed since the last read.
+    is_outdated: bool,
 }
 
 /// What a pane needs of its server.
@@ -82,6 +94,9 @@ pub(super) struct Needs {
 impl WatchedPane {
     pub(super) fn new(pane: Pane, claude: Claude, file_pid: u32, process: Option<Process>) -> Self {
         Self {
+            started_at: claude.id.start_time().map(clock::moment_of),
+            output_at: Moment::ZERO,
+            viewer: None,
             pane,
             claude,
             file_pid,
@@ -108,7 +123,32 @@ impl WatchedPane {
     }
 
     pub(super) fn is_in_front(&self) -> bool {
-        self.has_file() && self.process.is_some_and(|process| process.is_foreground)
+        self.has_file()
+            && self.viewer.is_none()
+            && self.process.is_some_and(|process| process.is_foreground)
+    }
+
+    /// Whether all is well and nothing has changed, so that reading its files again could tell us
+    /// nothing.
+    pub(super) fn is_calm(&self) -> bool {
+        self.is_streamed
+            && self.is_in_front()
+            && !self.read.is_outdated
+            && self.attention == Attention::default()
+            && self.reading().indicator() == Some(Indicator::Active)
+            && self
+                .files
+                .as_ref()
+                .is_some_and(|files| !files.has_failed_turn())
+    }
+
+    pub(super) fn note_file_time(&mut self, at: Option<SystemTime>) {
+        self.read.is_outdated |= std::mem::replace(&mut self.read.written_at, at) != at;
+    }
+
+    /// Time asleep is no silence.
+    pub(super) fn note_wake(&mut self, now: Moment) {
+        (self.output_at, self.read.is_outdated) = (now, true);
     }
 
     pub(super) fn awaits_first_look(&self) -> bool {
@@ -152,6 +192,9 @@ impl WatchedPane {
             is_being_read: false,
             checkpoint,
         };
+        if !self.is_streamed {
+            self.output_at = now;
+        }
         (self.is_streamed, self.has_fault) = (is_streamed, false);
         match contain(|| seed.map(|seed| Emulation::new(seed, now))) {
             Some(emulation) => self.emulation = emulation,
@@ -162,6 +205,11 @@ impl WatchedPane {
     }
 
     pub(super) fn feed(&mut self, bytes: &[u8], now: Moment) {
+        // The core may have taken the silence for a freeze, and the screen need not read any
+        // differently now.
+        self.read.is_wanted |=
+            self.read.was_in_turn && now >= self.output_at + timing::LONGEST_SILENCE;
+        self.output_at = now;
         let is_awaited = self.attention.is_typing;
         if contain(|| {
             self.emulation
@@ -199,7 +247,9 @@ impl WatchedPane {
             false
         };
         let (claude, reading) = (self.claude.clone(), self.reading());
+        self.read.is_outdated = false;
         let occasion = Occasion {
+            viewer: self.viewer,
             follows_look,
             shows_active_link: reading.indicator() == Some(Indicator::Active),
             is_link_down: self.attention.is_link_down,
@@ -219,6 +269,12 @@ impl WatchedPane {
         match &files {
             Some(files) => {
                 self.set_process(files.process);
+                let is_in_turn = files.status().is_some_and(Status::is_in_turn);
+                let has_turn_ended =
+                    std::mem::replace(&mut self.read.was_in_turn, is_in_turn) && !is_in_turn;
+                if has_turn_ended {
+                    self.read.caught_up_at = Some(now + timing::TRANSCRIPT_LAG);
+                }
                 self.read.again_at = files.is_torn.then_some(now + TORN_POLL);
                 // Claude Code removes the file a moment before it exits.
                 if std::mem::replace(&mut self.read.had_file, files.file.is_some())
@@ -270,6 +326,7 @@ impl WatchedPane {
             read_at,
             emulation.and_then(|emulation| emulation.reseed_at),
             self.read.again_at,
+            self.read.caught_up_at,
             self.read.scan_at,
         ];
         timers.into_iter().flatten().min()
@@ -279,7 +336,8 @@ impl WatchedPane {
     /// whole.
     pub(super) fn handle_deadlines(&mut self, is_awaited: bool, now: Moment) -> Needs {
         let is_due = |timer: &mut Option<Moment>| timer.take_if(|at| now >= *at).is_some();
-        self.read.is_wanted |= is_due(&mut self.read.again_at);
+        self.read.is_wanted |=
+            is_due(&mut self.read.again_at) | is_due(&mut self.read.caught_up_at);
         let mut needs = Needs {
             scan: is_due(&mut self.read.scan_at),
             ..Needs::default()
@@ -323,16 +381,29 @@ impl WatchedPane {
                 .as_ref()
                 .is_none_or(|file| file.driver == Driver::Terminal),
         );
+        let is_out_of_view =
+            self.viewer.is_some() && files.file.as_ref().is_none_or(|file| file.is_unwatched);
+        let mut reading = self.reading();
+        if is_out_of_view {
+            // What the screen says of a link is about another session's.
+            (reading.indicator, reading.notice, reading.last_link_event) = (None, None, None);
+        }
         let facts = Facts {
-            reading: self.reading(),
+            reading,
+            is_out_of_view,
+            silence: (self.is_streamed && !is_out_of_view).then(|| (self.output_at, clock::now())),
             pane: PaneFacts {
                 has_other_typist: pane.has_other_typist,
                 is_dead: pane.is_dead || self.process.is_none(),
                 is_in_mode: pane.is_in_mode,
+                is_attached: pane.is_attached,
                 is_input_off: pane.is_input_off,
                 last_key: pane.last_key.map(clock::moment_of),
             },
-            is_foreground: takes_keys && self.process.is_some_and(|process| process.is_foreground),
+            is_foreground: files.is_viewer_in_front
+                || (takes_keys
+                    && self.viewer.is_none()
+                    && self.process.is_some_and(|process| process.is_foreground)),
             is_fresh: self.checkpoint.is_some(),
             footer_watched_since: self.footer_watched_since,
             epoch: clock::moment_of(UNIX_EPOCH),
@@ -341,6 +412,8 @@ impl WatchedPane {
         Some(Box::new(Observation {
             server,
             claude: self.claude.clone(),
+            viewer: self.viewer,
+            started_at: self.started_at,
             tmux_session: pane.session.clone(),
             place: pane.place.clone(),
             is_kept_pane: pane.is_kept,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::pane::WatchedPane;
 use crate::claude::process::{self, Claude};
+use crate::claude::session_file;
 use crate::core::KeptPane;
 use crate::host::{self, Process, ProcessId};
 use crate::tmux::{Listing, PaneId};
@@ -19,6 +20,8 @@ pub(crate) struct Occupant {
     pub claude: Claude,
     pub file_pid: u32,
     pub process: Option<Process>,
+    /// This process in the pane shows the session, which has moved to the background.
+    pub viewer: Option<ProcessId>,
 }
 
 /// What is known of a pane before its review.
@@ -27,6 +30,7 @@ struct Lead {
     pid: u32,
     is_dead: bool,
     known: Option<(Claude, u32)>,
+    has_viewer: bool,
     /// The known process had a session file in this very shell, so it is the one for as long as it
     /// is in front.
     is_trusted: bool,
@@ -49,6 +53,7 @@ pub(super) fn job(
                 pid: pane.pid,
                 is_dead: pane.is_dead,
                 known: old.map(|old| (old.claude.clone(), old.file_pid)),
+                has_viewer: old.is_some_and(|old| old.viewer.is_some()),
                 is_trusted: old.is_some_and(|old| old.has_file() && old.pane.pid == pane.pid),
             }
         });
@@ -75,7 +80,7 @@ pub(super) fn job(
 }
 
 fn occupant(lead: Lead) -> Option<Occupant> {
-    if let Some((claude, file_pid)) = lead.known {
+    if let Some((claude, file_pid)) = lead.known.filter(|_| !lead.has_viewer) {
         let process = claude.id.look_up();
         // A dead pane stays its last process's, whose last frame it shows.
         if lead.is_dead || (lead.is_trusted && process.is_some_and(|process| process.is_foreground))
@@ -84,6 +89,7 @@ fn occupant(lead: Lead) -> Option<Occupant> {
                 claude,
                 file_pid,
                 process,
+                viewer: None,
             });
         }
     }
@@ -92,8 +98,19 @@ fn occupant(lead: Lead) -> Option<Occupant> {
     } else {
         process::find(lead.pid)
     }?;
+    let (claude, viewer) = match session_file::moved_to(&claude.config_dir, claude.id) {
+        Some(id) => (
+            Claude {
+                id,
+                config_dir: claude.config_dir,
+            },
+            Some(claude.id),
+        ),
+        None => (claude, None),
+    };
     let pid = claude.id.pid;
     Some(Occupant {
+        viewer,
         file_pid: host::inner_pid(pid).unwrap_or(pid),
         process: claude.id.look_up(),
         claude,

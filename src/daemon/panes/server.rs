@@ -174,10 +174,20 @@ impl Server {
             && self.error.is_none()
             && setup.role == Role::Watch
         {
-            self.start_review(setup);
+            if !self.is_calm() {
+                self.start_review(setup);
+            }
         } else {
             self.send(tmux::Request::Scan);
         }
+    }
+
+    /// Whether every pane runs a session of which a review could tell us nothing new.
+    fn is_calm(&self) -> bool {
+        let is_calm = |id| self.panes.get(id).is_some_and(WatchedPane::is_calm);
+        self.listing
+            .as_ref()
+            .is_some_and(|(listing, _)| listing.panes.keys().all(is_calm))
     }
 
     pub(super) fn close(&mut self, setup: &Setup) {
@@ -452,8 +462,15 @@ impl Server {
                 .is_none_or(|it| it.claude != pane.claude)
         };
         let departed: Vec<_> = self.panes.extract_if(.., has_left).collect();
-        for (_, pane) in &departed {
-            self.report_departure(pane, events);
+        for (id, pane) in &departed {
+            // A session that has moved to the background has not left its pane.
+            if review
+                .occupants
+                .get(id)
+                .is_none_or(|it| it.viewer != Some(pane.claude.id))
+            {
+                self.report_departure(pane, events);
+            }
         }
         let (mut stale, mut current) = (Vec::new(), Vec::new());
         for (id, occupant) in std::mem::take(&mut review.occupants) {
@@ -473,6 +490,7 @@ impl Server {
                 )
             });
             pane.set_process(occupant.process);
+            pane.viewer = occupant.viewer;
             let has_moved = (pane.pane.size, &pane.pane.place) != (listed.size, &listed.place);
             if has_moved || !pane.is_streamed() {
                 &mut stale
@@ -492,6 +510,7 @@ impl Server {
             self.look(id, false);
         }
         // File events can be lost, or be beyond the system's limit.
+        current.retain(|id| !self.panes[id].is_calm());
         for id in current {
             self.read_files(id, setup);
         }
@@ -541,8 +560,21 @@ impl Server {
 
     /// Tells tmux whose output we want.
     fn follow(&self) {
+        // tmux 3.3 crashes if it resumes the output of a pane that was respawned while we did not
+        // follow it, so a pane that we may respawn is always followed.
+        let kept = self
+            .listing
+            .iter()
+            .flat_map(|(listing, _)| listing.panes.values())
+            .filter(|pane| pane.is_kept)
+            .map(|pane| &pane.id);
         self.send(tmux::Request::Follow(
-            self.panes.keys().chain(&self.recorded).copied().collect(),
+            self.panes
+                .keys()
+                .chain(&self.recorded)
+                .chain(kept)
+                .copied()
+                .collect(),
         ));
     }
 }

@@ -8,13 +8,14 @@ use tokio::task::JoinHandle;
 use super::pane::WatchedPane;
 use super::server::Server;
 use super::{CensusResult, Need, ServerInput};
+use crate::claude::process::Claude;
 use crate::core::{
     Attention, Delivery, Event, LastFrame, Moment, PaneAddress, Permit, Refusal, Revision,
     ServerNews, Socket, pane_names,
 };
 use crate::daemon::executor::Events;
 use crate::daemon::setup::Setup;
-use crate::host::ProcessId;
+
 use crate::tmux::{self, Listing, PaneId};
 
 /// It is never reused, so that a late input cannot reach another server.
@@ -72,7 +73,10 @@ impl Servers {
                 found
                     .in_panes
                     .get(&pane.claude.id)
-                    .is_some_and(|&it| pane.set_process(it))
+                    .is_some_and(|&(process, written_at)| {
+                        pane.note_file_time(written_at);
+                        pane.set_process(process)
+                    })
             };
             let changed: Vec<PaneId> = server
                 .panes
@@ -269,8 +273,21 @@ impl Servers {
         self.panes().any(|pane| pane.held_press.is_some())
     }
 
-    pub(crate) fn processes(&self) -> BTreeSet<ProcessId> {
-        self.panes().map(|pane| pane.claude.id).collect()
+    /// Each comes with the pid that its session file is named after.
+    pub(crate) fn processes(&self) -> Vec<(Claude, u32)> {
+        self.panes()
+            .map(|pane| (pane.claude.clone(), pane.file_pid))
+            .collect()
+    }
+
+    pub(crate) fn note_wake(&mut self, now: Moment) {
+        for pane in self
+            .servers
+            .values_mut()
+            .flat_map(|server| server.panes.values_mut())
+        {
+            pane.note_wake(now);
+        }
     }
 
     pub(crate) fn for_census(&self, wants_children: bool) -> Vec<(ServerKey, Socket, Option<u32>)> {

@@ -2,13 +2,14 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use crate::claude::preferences::Preferences;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Bridge, Loaded, SessionFile, Status};
 use crate::claude::transcript::{Entry, Transcript};
-use crate::claude::{KeyMap, LinkEvent, own_commands};
+use crate::claude::{Hotkey, KeyMap, LastTurn, LastTurnReader, LinkEvent, own_commands};
 use crate::core::{Facts, Moment, SignIn};
 use crate::daemon::clock;
-use crate::host::{self, Process};
+use crate::host::{self, Environment, Process, ProcessId};
 
 #[derive(Default)]
 pub(crate) struct SessionFiles {
@@ -16,6 +17,8 @@ pub(crate) struct SessionFiles {
     /// The file is being rewritten, so `file` is out of date.
     pub is_torn: bool,
     pub process: Option<Process>,
+    /// The process that shows a background session has the terminal.
+    pub is_viewer_in_front: bool,
     /// The process's folder is read only if the session file names none.
     pub folder: Option<String>,
     transcript: Option<Transcript>,
@@ -26,6 +29,9 @@ pub(crate) struct SessionFiles {
     keys: KeyMap,
     is_command_replaced: bool,
     sign_in: SignIn,
+    hotkey: Hotkey,
+    turns: Option<LastTurnReader>,
+    last_turn: Option<LastTurn>,
 }
 
 /// What decides how much is worth reading.
@@ -35,6 +41,7 @@ pub(crate) struct Occasion {
     pub shows_active_link: bool,
     pub is_link_down: bool,
     pub is_stalled: bool,
+    pub viewer: Option<ProcessId>,
 }
 
 impl SessionFiles {
@@ -55,12 +62,31 @@ impl SessionFiles {
         if occasion.is_stalled || !(has_bridge && occasion.shows_active_link) {
             self.read_transcript(claude);
         }
+        self.read_last_turn(claude);
         self.has_duplicate = occasion.is_link_down && self.finds_duplicate(claude);
         // Every key follows a look, so between looks the owner's setup is read only while something
         // is wrong.
-        if occasion.follows_look || occasion.is_link_down || self.is_command_replaced {
+        if occasion.follows_look
+            || occasion.is_link_down
+            || self.is_command_replaced
+            || self.has_failed_turn()
+        {
             self.read_setup(claude);
         }
+        // The preferences can be large, and only a re-arm needs them.
+        if occasion.is_link_down
+            || (occasion.follows_look && !(has_bridge && occasion.shows_active_link))
+        {
+            let preferences =
+                || Preferences::load(Preferences::folder(&Environment::of(claude.id.pid)?)?);
+            self.hotkey = Hotkey::load(&claude.config_dir, preferences);
+        } else {
+            self.hotkey = Hotkey::Unbound;
+        }
+        self.is_viewer_in_front = occasion
+            .viewer
+            .and_then(|viewer| viewer.look_up())
+            .is_some_and(|viewer| viewer.is_foreground);
         if occasion.is_stalled {
             self.measure_progress(claude);
         }
@@ -89,8 +115,40 @@ impl SessionFiles {
             keys: self.keys.clone(),
             is_command_replaced: self.is_command_replaced,
             sign_in: self.sign_in,
+            hotkey: self.hotkey.clone(),
+            last_turn: self.last_turn,
+            has_waiting_message: self
+                .last_turn
+                .and_then(|turn| turn.queued_at)
+                .is_some_and(|at| Some(at) >= file.and_then(|file| file.started)),
             ..Facts::default()
         }
+    }
+
+    pub(crate) fn has_failed_turn(&self) -> bool {
+        self.last_turn.is_some_and(|turn| turn.failure.is_some())
+    }
+
+    pub(crate) fn status(&self) -> Option<Status> {
+        self.file.as_ref()?.status
+    }
+
+    /// A running turn has not halted, and its transcript grows all the time, so it is not read.
+    fn read_last_turn(&mut self, claude: &Claude) {
+        let conversation = self
+            .file
+            .as_ref()
+            .and_then(|file| file.conversation.as_deref());
+        self.turns
+            .take_if(|turns| Some(turns.conversation()) != conversation);
+        let is_in_turn = self.status().is_some_and(Status::is_in_turn);
+        self.last_turn = conversation
+            .filter(|_| !is_in_turn)
+            .and_then(|conversation| {
+                self.turns
+                    .get_or_insert_with(|| LastTurnReader::new(conversation))
+                    .read(&claude.config_dir)
+            });
     }
 
     /// Reads the owner's files that decide what a key would do.
@@ -145,19 +203,8 @@ impl SessionFiles {
         })
     }
 
-    /// What an earlier process wrote says nothing of this one, except that the owner wanted the
-    /// link off.
     fn entry(&self) -> Option<(LinkEvent, Option<Moment>)> {
-        let started = self.file.as_ref()?.started;
-        let is_inherited = |entry: &Entry| {
-            entry
-                .at
-                .zip(started)
-                .is_some_and(|(at, started)| at < started)
-        };
-        let entry = self
-            .entry
-            .filter(|entry| entry.event == LinkEvent::TurnedOff || !is_inherited(entry))?;
+        let entry = self.entry?.unless_inherited(self.file.as_ref()?.started)?;
         Some((entry.event, entry.at.map(clock::moment_of)))
     }
 

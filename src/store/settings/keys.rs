@@ -58,6 +58,7 @@ keys! {
     "tmux": tmux, File, "The tmux program";
     "rescan": rescan, PERIOD, "How often to look for sessions that no file event announced";
     "quiet": rules.quiet, TIME, "How long after a person's key to send none";
+    "away_after": rules.away_after, TIME, "How long after a person's key they count as away, so that a menu may be closed";
     "wind_down": rules.wind_down, TIME, "When Claude Code takes the command again after a failure, if no file says so";
     "lost_after": rules.lost_after, TIME, "The wait before re-arming a link that went with no notice";
     "stuck_after": rules.stuck_after, TIME, "How long a link may reconnect, online, before it is cycled";
@@ -79,9 +80,11 @@ keys! {
     "login_grace": rules.login_grace, TIME, "The wait after a reboot, on a desktop";
     "quick_death": rules.quick_death, TIME, "A death this soon after a launch counts towards a crash loop";
     "max_quick_deaths": rules.max_quick_deaths, Count, "So many quick deaths in a row need you";
+    "max_slow_deaths": rules.max_slow_deaths, Count, "So many later deaths, each within two hours of the last, need you";
+    "auto_continue": auto_continue, Switch, "Carry on work that an error, a usage limit or a death has stopped. It spends your usage";
     "restart_after_outage": restart_after_outage, Switch, "After a long outage, also restart idle sessions that report connected";
     "keep_awake": keep_awake, Switch, "Hold off idle sleep on mains power while a kept session runs";
-    "alert_after": alert_after, TIME, "How long a dialog or a draft may block a session before an alert";
+    "alert_after": alert_after, TIME, "How long a question may wait, or someone at the terminal may block a session, before an alert";
     "alert_desktop": channels.desktop, DESKTOP, "Desktop notifications: true, false, or auto for where there is a desktop";
     "ntfy_url": channels.ntfy_url, Address, "An ntfy topic's address, for alerts on your phone";
     "webhook_url": channels.webhook_url, Address, "Each alert is posted here as JSON";

@@ -5,7 +5,7 @@ mod keys;
 mod values;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use toml_edit::DocumentMut;
 pub(crate) use keys::{KEYS, Key};
 pub(crate) use values::parse_duration;
 
-use super::{Paths, private_file, read_text};
+use super::{Paths, read_text, write_in_place};
 use crate::claude::Mode;
 use crate::core::Rules;
 use crate::tmux::Feed;
@@ -37,6 +37,7 @@ pub(crate) struct Settings {
     pub mode: Option<Mode>,
     pub keeps_all: bool,
     pub keep_awake: bool,
+    pub auto_continue: bool,
     pub restart_after_outage: bool,
     pub resume_dialog: ResumeAnswer,
     pub alert_after: Duration,
@@ -85,6 +86,7 @@ impl Default for Settings {
             mode: None,
             keeps_all: false,
             keep_awake: true,
+            auto_continue: false,
             restart_after_outage: false,
             resume_dialog: ResumeAnswer::Full,
             alert_after: Duration::from_secs(600),
@@ -147,7 +149,7 @@ impl Settings {
         additions.retain(|key, _| !document.contains_key(key));
         if !dry_run && !additions.is_empty() {
             append(&mut document, &additions)?;
-            write_file(&file, &document.to_string())
+            write_in_place(&file, &document.to_string())
                 .with_context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(additions)
@@ -172,16 +174,6 @@ fn append(document: &mut DocumentMut, additions: &Table) -> Result<()> {
         document.insert_formatted(key, item.clone());
     }
     Ok(())
-}
-
-/// The file is the owner's, so it is written in place, which keeps its links and its mode.
-fn write_file(path: &Path, text: &str) -> io::Result<()> {
-    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    // The file is not emptied first, so that a full disk cannot cost the settings that it already
-    // has.
-    let mut file = private_file().write(true).open(path)?;
-    file.write_all(text.as_bytes())?;
-    file.set_len(text.len() as u64)
 }
 
 /// A missing file counts as an empty one.
