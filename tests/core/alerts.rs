@@ -4,12 +4,13 @@ use panekeep::claude::Cause;
 use panekeep::core::News::{Recovered, Trouble};
 
 use crate::model::Disturbance::{KillWatcher, Obstruct};
-use crate::model::{Command, HOUR, MINUTE, Obstacle, SECOND, Story, Traits};
+use crate::model::{Command, HOUR, MINUTE, Obstacle, SECOND, Story, Traits, Typing};
 
 #[test]
-fn a_hold_is_told_only_when_it_lasts_and_then_so_is_the_recovery() {
-    for (minutes, alerts) in [(4, &[][..]), (6, &[Trouble, Recovered])] {
+fn a_hold_is_told_only_when_the_person_has_left_and_then_so_is_the_recovery() {
+    for (minutes, alerts) in [(1, &[][..]), (3, &[Trouble, Recovered])] {
         let mut story = Story::failed(Traits::PLAIN, Cause::Server);
+        story.type_in(Typing::Elsewhere);
         story.apply_for(Obstruct(Obstacle::CopyMode, minutes * MINUTE), HOUR);
         assert_eq!(story.alerts, alerts);
     }

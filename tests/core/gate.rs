@@ -374,7 +374,14 @@ fn ending_a_frozen_turn() {
             .is_frozen
     };
     assert!(may_end(|_| ()));
-    for (name, change) in [PANE, COMPOSER].concat() {
+    // A process that has stopped responding is not in front either, and only Ctrl+Z is the owner's.
+    assert!(may_end(|facts| facts.is_foreground = false));
+    let suspended: Rule = ("suspended", |facts| facts.reading.is_suspended = true);
+    let rules = [PANE, COMPOSER, &[suspended]].concat();
+    for (name, change) in rules
+        .into_iter()
+        .filter(|&(name, _)| name != "not in front")
+    {
         assert!(!may_end(change), "{name}");
     }
 }

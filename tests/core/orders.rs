@@ -261,9 +261,10 @@ fn a_restart_at_a_start_up_question_is_refused_and_never_fires() {
         matches!(story.ask(RESTART), Reply::Done { what, succeeded: false, .. } if *what == question)
     );
     assert_left_running(&mut story);
+    let withdrawn = Occurrence::Withdrawn(OrderKind::Restart);
     assert_eq!(
-        story.journalled(&Occurrence::Withdrawn(OrderKind::Restart)),
-        1
+        (story.journalled(&question), story.journalled(&withdrawn)),
+        (1, 0)
     );
 }
 

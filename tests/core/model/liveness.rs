@@ -83,9 +83,7 @@ impl World {
                 world.sessions[index].history.kept.terminated_at.is_none()
             });
         }
-        let needs_owner = self
-            .status(index)
-            .is_some_and(|status| status.needs_owner());
+        let needs_owner = self.summary(index).is_some_and(|it| it.needs_owner());
         let (machine, session) = (&mut self.machine, &self.sessions[index]);
         let kept = &session.history.kept;
         if kept.is_stopped {
@@ -179,9 +177,7 @@ impl World {
     }
 
     fn check_link_down(&mut self, index: usize) {
-        let needs_owner = self
-            .status(index)
-            .is_some_and(|status| status.needs_owner());
+        let needs_owner = self.summary(index).is_some_and(|it| it.needs_owner());
         let (machine, session) = (&mut self.machine, &self.sessions[index]);
         let link = session.claude.link;
         let persists = matches!(

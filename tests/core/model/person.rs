@@ -32,6 +32,7 @@ impl Session {
         self.history.process.is_message_orphaned |= self.claude.text == Text::Message;
         // tmux gives the time on the wall clock, which is rounded up to a whole second.
         self.key_stamp = Some((machine.wall().div_euclid(SECOND) + 1) * SECOND);
+        self.is_attached = true;
         self.history.see_key(machine.now);
         self.changed(machine);
     }

@@ -37,6 +37,8 @@ pub struct Session {
     pub server: usize,
     /// tmux dates a person's last key by this.
     pub key_stamp: Option<Ms>,
+    /// A person's client is attached to its tmux session.
+    pub is_attached: bool,
     /// Another process, outside tmux, has the conversation open.
     pub duplicate: Option<ProcessId>,
     /// The last duplicate ended then.

@@ -124,6 +124,7 @@ impl Watched {
             claude.has(Obstacle::InputOff),
         );
         self.key_stamp = session.key_stamp;
+        self.facts.is_attached = session.is_attached;
         self.read_screen(session, machine);
         self.read_files(session, machine);
     }
@@ -156,6 +157,8 @@ impl Watched {
         let observation = Observation {
             server: self.server_id,
             claude: claude(self.process),
+            viewer: None,
+            started_at: None,
             tmux_session: session.name.clone(),
             place: String::new(),
             is_kept_pane: self.server != USERS_SERVER,
@@ -430,6 +433,8 @@ impl World {
             file: session.session_file(&self.machine)?,
             name,
             ancestors: vec![process.pid],
+            link_event: None,
+            last_turn: None,
         })
     }
 

@@ -151,14 +151,7 @@ impl World {
             session.spec(sighting.file.bridge != Bridge::Unstated),
             sighting.file.started,
         );
-        let run = Run {
-            process,
-            started,
-            inner_pid: None,
-            place: None,
-            app: None,
-            job: None,
-        };
+        let run = Run::new(process, started);
         let record = Record::new(
             spec,
             Some(session.name.clone()),
@@ -249,6 +242,7 @@ impl World {
                 variables.is_compared = compares;
                 Answer::Variables(Some(variables))
             }
+            Query::FindCommand { .. } => Answer::Command(None),
             Query::FindOwner(_) => Answer::Owner(session.duplicate),
             Query::WeighDuplicate(_) => Answer::Duplicate(
                 session
