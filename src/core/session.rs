@@ -317,9 +317,12 @@ impl Session {
             .is_some_and(|revival| revival.state == RevivalState::Starting);
         if let Some(terminal) = self.placement.terminal_mut().filter(|_| context.stores()) {
             self.continuation.advance(terms, terminal, context);
-            if halt.is_none() && !terminal.policy.is_sending() {
-                self.orders
-                    .finish_continuing(Occurrence::NothingToContinue, true);
+            if self.continuation.delay.is_none() && !terminal.policy.is_sending() {
+                // A later halt can be one that no message would carry on.
+                let what = halt.map_or(Occurrence::NothingToContinue, |halt| {
+                    Occurrence::Became(Status::Halted(halt, None))
+                });
+                self.orders.finish_continuing(what, halt.is_none());
             }
         }
         let delay = self.continuation.delay;

@@ -205,11 +205,14 @@ impl Exit {
             was_quit_by_command =
                 started.is_some() && ending.quit_at > started.max(ending.prompted_at);
             // With no watcher there, the turn may have ended well since the record was written.
+            // A watcher can be behind too, so the model's last word always counts.
+            let turn = &ending.last_turn;
+            let has_last_word = turn.replied_at == turn.moved_at && !turn.has_called_tool;
             let is_cut_off = left_status.map_or(
-                was_in_turn && (self.was_seen() || ending.last_turn.is_open),
+                was_in_turn && (turn.is_open || (self.was_seen() && !has_last_word)),
                 Status::is_in_turn,
             );
-            cut_off = CutOff::of(&ending.last_turn).filter(|_| is_cut_off);
+            cut_off = CutOff::of(turn).filter(|_| is_cut_off);
             record.had_message |= record.conversation.as_ref() != Some(&ending.conversation);
             record.conversation = Some(ending.conversation);
         }

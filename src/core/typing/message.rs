@@ -233,6 +233,10 @@ impl Message {
         let has_expired = gate.now >= self.expires_at;
         match self.content.clone() {
             _ if has_expired && !self.is_under_way() => Next::Finish(SendOutcome::Expired),
+            // It was cancelled during a paste that tmux then withheld.
+            _ if self.outcome_after_erasing.is_some() && !self.is_under_way() => {
+                Next::Finish(SendOutcome::Expired)
+            }
             Content::Keys(keys) if self.presses == keys.len() => {
                 Next::Finish(SendOutcome::Delivered)
             }
