@@ -7,8 +7,11 @@
 use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
+use panekeep::claude::Cause;
+
 use crate::model::{
-    Command, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, World,
+    Command, Death, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, Typing,
+    World,
 };
 
 const QUICK_SEEDS: u64 = 1000;
@@ -65,6 +68,7 @@ fn simulate(seed: u64, is_traced: bool) -> World {
     let mut world = World::new(Some(Random::new(!seed)), is_traced);
     (world.config.keeps_all, world.config.restarts_after_outage) =
         (random.one_in(8), random.one_in(3));
+    world.config.continues_unasked = random.one_in(2);
     world.start_watcher();
     for _ in 0..random.pick(&[1, 2, 2, 3]) {
         add_session(&mut world, &mut random);
@@ -86,6 +90,7 @@ fn simulate(seed: u64, is_traced: bool) -> World {
             world.run(random.span(&[3 * SECOND]));
         }
         world.apply(index, disturbance);
+        follow_up(&mut world, index, disturbance, &mut random);
         if matches!(disturbance, Disturbance::Command(_)) && random.one_in(6) {
             world.run(random.span(&[10, SECOND, 30 * SECOND]));
             world.apply(index, Disturbance::Leave);
@@ -105,6 +110,7 @@ fn add_session(world: &mut World, random: &mut Random) {
         shows_indicator: !random.one_in(4),
         needs_consent: random.one_in(3),
         is_vim_normal: random.one_in(4),
+        has_hotkey: random.one_in(2),
     });
     world.sessions[index].restarts_always = random.one_in(4);
     if random.one_in(3) {
@@ -122,6 +128,25 @@ fn add_session(world: &mut World, random: &mut Random) {
     world.run(random.span(&[MINUTE]));
     if random.one_in(3) {
         world.apply(index, Disturbance::Command(Command::Keep));
+    }
+}
+
+/// Some trouble matters only together with more, which chance alone would seldom bring.
+fn follow_up(world: &mut World, index: usize, first: Disturbance, random: &mut Random) {
+    use Disturbance::*;
+    let drop = Link(self::Link::Failed(Cause::Server));
+    let choices: &[Disturbance] = match first {
+        OpenMenu(..) => &[Phone, Phone, drop],
+        Type(Typing::Draft) => &[drop, Detach],
+        FailTurns(Some(_)) => &[Command(self::Command::Continue), BlockPrompts(true)],
+        CallTool(_) | Obstruct(Obstacle::Turn, _) => {
+            &[drop, Die(Death::Killed), Die(Death::Terminated)]
+        }
+        _ => return,
+    };
+    if !random.one_in(3) {
+        world.run(random.span(&[SECOND, 5 * SECOND]));
+        world.apply(index, random.pick(choices));
     }
 }
 

@@ -35,6 +35,8 @@ pub enum Text {
     Command(Actor),
     /// What `send` pasted.
     Message,
+    /// Our prompt to continue.
+    Prompt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,6 +70,7 @@ pub struct Panel {
     pub opened_on: Link,
     /// A person has moved its focus.
     pub is_touched: bool,
+    pub is_from_hotkey: bool,
 }
 
 /// What differs between releases, layouts and people, and lasts from one process to the next.
@@ -79,6 +82,7 @@ pub struct Traits {
     pub shows_indicator: bool,
     pub needs_consent: bool,
     pub is_vim_normal: bool,
+    pub has_hotkey: bool,
 }
 
 #[derive(Default)]
@@ -102,6 +106,17 @@ pub struct Claude {
     pub turns: u64,
     /// Keys that tmux has written, and that it has yet to read.
     pub unread: Vec<Keys>,
+    /// The last text that tmux has written is this.
+    pub unread_text: Text,
+    /// So many Escapes close the open menu. It is zero for one that we do not know.
+    pub menu_depth: u64,
+    pub has_queued_message: bool,
+}
+
+impl Text {
+    pub fn is_message(self) -> bool {
+        matches!(self, Self::Message | Self::Prompt)
+    }
 }
 
 impl Claude {
@@ -117,6 +132,15 @@ impl Claude {
 
     pub fn is_in_turn(&self) -> bool {
         self.has_any(&[Obstacle::Turn, Obstacle::Streaming, Obstacle::Stalled])
+    }
+
+    /// Only a turn asks for permission.
+    pub fn is_working(&self) -> bool {
+        self.is_in_turn() || self.has(Obstacle::Permission)
+    }
+
+    pub fn has_dialog(&self) -> bool {
+        self.panel.is_some() || self.has_any(&[Obstacle::Menu, Obstacle::Permission])
     }
 
     pub fn has_link(&self) -> bool {
@@ -185,6 +209,22 @@ impl Session {
     pub fn react(&mut self, keys: Keys, by: Actor, machine: &mut Machine) {
         let claude = &mut self.claude;
         match (keys, claude.panel, claude.text) {
+            (Keys::Hotkey, ..) if claude.has_dialog() => {}
+            (Keys::Hotkey, _, text) => {
+                self.run_command(by, by, machine);
+                self.claude.text = text;
+                if let Some(panel) = &mut self.claude.panel {
+                    panel.is_from_hotkey = true;
+                    machine.count("panels that the hotkey opened");
+                }
+            }
+            (Keys::Escape, ..) if claude.menu_depth > 1 => claude.menu_depth -= 1,
+            (Keys::Escape, ..) => {
+                if claude.has_queued_message {
+                    machine.count("menus closed for the phone");
+                }
+                self.clear(Obstacle::Menu, machine);
+            }
             (Keys::Enter, Some(panel), _) => self.choose(panel, by, machine),
             (_, Some(panel), _) => {
                 let focus = match panel.focus {
@@ -203,13 +243,18 @@ impl Session {
             (Keys::Command, ..) => {
                 (claude.text, claude.is_cursor_at_start) = (Text::Command(by), false)
             }
-            (Keys::Text, ..) => (claude.text, claude.is_cursor_at_start) = (Text::Message, false),
+            (Keys::Text, ..) => {
+                (claude.text, claude.is_cursor_at_start) = (claude.unread_text, false)
+            }
             (Keys::Backspaces, ..) if self.traits.is_vim_normal => claude.is_cursor_at_start = true,
             (Keys::Backspaces | Keys::Deletes, ..) => claude.text = Text::Empty,
             (Keys::Enter, None, Text::Command(owner)) => {
                 self.run_command(if by == Actor::Panekeep { by } else { owner }, by, machine)
             }
-            (Keys::Enter, None, Text::Draft | Text::Message) => {
+            (Keys::Enter, None, Text::Prompt) if self.work.blocks_prompts => {
+                claude.text = Text::Empty
+            }
+            (Keys::Enter, None, Text::Draft | Text::Message | Text::Prompt) => {
                 claude.text = Text::Empty;
                 self.obstruct(Obstacle::Turn, 20 * SECOND, machine);
             }
@@ -234,6 +279,7 @@ impl Session {
             owner,
             opened_on: self.claude.link,
             is_touched: false,
+            is_from_hotkey: false,
         });
         self.history.see_panel_open(kind);
         self.history.process.is_panel_in_doubt |= self.claude.has(Obstacle::Permission);
@@ -250,6 +296,7 @@ impl Session {
             Choice::Disconnect => self.set_link(Link::Off(by), machine),
             _ => self.claude.line = Some(LinkEvent::Commanded),
         }
+        self.run_queue(machine);
         self.changed(machine);
     }
 
@@ -261,7 +308,11 @@ impl Session {
 
     pub fn obstruct(&mut self, obstacle: Obstacle, span: Ms, machine: &mut Machine) {
         if !self.claude.has(obstacle) {
+            let was_working = self.claude.is_working();
             self.claude.obstacles.push((obstacle, machine.now));
+            if self.claude.is_working() && !was_working {
+                self.begin_turn(machine);
+            }
             machine.schedule(Timer::Clears(self.index, obstacle), span);
             self.claude.turns += u64::from(self.claude.is_in_turn());
             self.changed(machine);
@@ -273,8 +324,10 @@ impl Session {
             // A person's key closes it, and whatever was written to the terminal before is read
             // before.
             self.read_keys(machine);
+            self.claude.menu_depth = 0;
         }
         self.note(machine, format_args!("{obstacle:?} ends"));
+        let was_working = self.claude.is_working();
         self.claude
             .obstacles
             .retain(|&(present, _)| present != obstacle);
@@ -290,6 +343,10 @@ impl Session {
         self.history.process.is_link_in_doubt |=
             obstacle == Obstacle::ScrolledBack && !self.traits.has_files;
         machine.reschedule(Timer::Clears(self.index, obstacle), None);
+        if was_working && !self.claude.is_working() {
+            self.end_turn(machine);
+        }
+        self.run_queue(machine);
         self.changed(machine);
     }
 }

@@ -7,7 +7,9 @@ use super::claude::{Link, Obstacle, Text};
 use super::executor::Task;
 use super::machine::{Machine, Timer};
 use super::session::Session;
-use super::{Command, Crash, Death, HOUR, MINUTE, Ms, Random, SECOND, Typing, World, duration};
+use super::{
+    ApiError, Command, Crash, Death, HOUR, MINUTE, Ms, Random, SECOND, Typing, World, duration,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Disturbance {
@@ -17,6 +19,14 @@ pub enum Disturbance {
     Obstruct(Obstacle, Ms),
     /// Later output pushes the last word on the link off the screen.
     ScrollAway,
+    /// The person opens a menu that so many Escapes close, and leaves it open for so long.
+    OpenMenu(u64, Ms),
+    Detach,
+    Phone,
+    /// A turn runs, and it and all later ones end in this.
+    FailTurns(Option<ApiError>),
+    CallTool(Ms),
+    BlockPrompts(bool),
     Duplicate(Ms),
     Type(Typing),
     Command(Command),
@@ -42,7 +52,7 @@ pub enum Disturbance {
 
 impl Disturbance {
     /// How many kinds [`Self::draw`] knows.
-    pub const KINDS: Ms = 27;
+    pub const KINDS: Ms = 33;
 
     pub fn draw(kind: Ms, random: &mut Random) -> Self {
         use {Cause::*, Obstacle::*};
@@ -164,6 +174,25 @@ impl Disturbance {
                 Self::HangServer(span.min(MINUTE)),
             ]),
             25 => Self::Fault(random.below(12) as u8),
+            26 => Self::OpenMenu(random.pick(&[1, 2]), random.pick(&[span, HOUR])),
+            27 => random.pick(&[Self::Phone, Self::Phone, Self::Detach]),
+            28 | 29 => Self::FailTurns(random.pick(&[
+                None,
+                Some(ApiError::Overloaded),
+                Some(ApiError::Overloaded),
+                Some(ApiError::Overloaded),
+                Some(ApiError::UsageLimit(Some(span))),
+                Some(ApiError::UsageLimit(None)),
+                Some(ApiError::SignIn),
+                Some(ApiError::Lasting),
+            ])),
+            30 => Self::Command(Command::Continue),
+            31 => random.pick(&[
+                Self::CallTool(span),
+                Self::CallTool(span),
+                Self::BlockPrompts(true),
+                Self::BlockPrompts(false),
+            ]),
             _ => random.pick(&[
                 Self::StartClaude,
                 Self::StartClaude,
@@ -186,6 +215,22 @@ impl World {
                 session.try_to_obstruct(obstacle, span, machine)
             }
             Disturbance::ScrollAway => session.try_to_scroll_away(machine),
+            Disturbance::OpenMenu(depth, span) => {
+                session.press_key(machine);
+                let was_open = session.claude.has(Obstacle::Menu);
+                session.try_to_obstruct(Obstacle::Menu, span, machine);
+                if session.claude.has(Obstacle::Menu) && !was_open {
+                    session.claude.menu_depth = depth;
+                }
+            }
+            Disturbance::Detach => session.is_attached = false,
+            Disturbance::Phone => session.hear_phone(machine),
+            Disturbance::FailTurns(error) => {
+                session.work.error = error;
+                session.try_to_obstruct(Obstacle::Turn, SECOND, machine);
+            }
+            Disturbance::CallTool(span) => session.call_tool(span, machine),
+            Disturbance::BlockPrompts(blocks) => session.work.blocks_prompts = blocks,
             Disturbance::Duplicate(span) => {
                 session.open_duplicate();
                 machine.reschedule(Timer::DuplicateEnds(index), Some(span));
@@ -277,8 +322,13 @@ impl World {
     }
 
     fn set_clock(&mut self, by: Ms) {
+        let wall = self.machine.wall();
         self.machine.wall_offset += by;
         for session in &mut self.sessions {
+            // A limit that has reset stays so, whatever the clock says later.
+            if let Some(halt) = &mut session.work.halt {
+                halt.resets_at.take_if(|at| wall >= *at);
+            }
             let history = &mut session.history;
             (
                 history.process.is_link_in_doubt,
@@ -288,7 +338,7 @@ impl World {
             // A person's earlier key can now look later than the paste, so the text could be
             // theirs.
             history.process.is_message_orphaned |=
-                by < 0 && session.key_stamp.is_some() && session.claude.text == Text::Message;
+                by < 0 && session.key_stamp.is_some() && session.claude.text.is_message();
             // A jump forwards is measured from the last look at the pane, and an unseen jump back
             // cancels it out.
             if by > 0 && (!history.pane.is_remembered || history.has_unseen_step_back) {

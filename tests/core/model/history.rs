@@ -84,6 +84,7 @@ pub struct OfProcess {
 pub struct Waiting {
     pub rearms: u32,
     pub sends: u32,
+    pub continues: u32,
     pub restarts: u32,
     pub restarts_at_once: u32,
     pub keeps: u32,

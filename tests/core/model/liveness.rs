@@ -2,7 +2,7 @@
 //! client is answered.
 
 use panekeep::claude::{Cause, LinkEvent};
-use panekeep::core::{Reason, Status};
+use panekeep::core::{Action, Reason, Status};
 
 use super::claude::{Actor, Link, Text};
 use super::safety::is_retryable;
@@ -41,6 +41,22 @@ impl World {
         let running =
             all.filter(|index| self.sessions[*index].claude.is_alive && !unsettled.contains(index));
         self.await_links(running.collect());
+        for index in 0..self.sessions.len() {
+            self.check_halt(index);
+        }
+    }
+
+    /// A turn that has failed is carried on, or else the status says that something is amiss.
+    fn check_halt(&mut self, index: usize) {
+        let session = &self.sessions[index];
+        let has_failed = session.work.halt.is_some_and(|halt| halt.error.is_some());
+        if has_failed && session.claude.is_alive && session.traits.has_files {
+            let is_told = self
+                .summary(index)
+                .is_some_and(|it| it.needs_owner() || it.status.action() != Action::None);
+            session.require(&self.machine, is_told, "halted work passes for healthy");
+            self.machine.count("ends: halted, and reported");
+        }
     }
 
     fn end_disturbances(&mut self) {
@@ -53,6 +69,7 @@ impl World {
         }
         for session in &mut self.sessions {
             (session.dies_at_launch, session.folder_gone_since) = (false, None);
+            (session.work.error, session.work.blocks_prompts) = (None, false);
             session.end_duplicate(machine);
             for (obstacle, _) in session.claude.obstacles.clone() {
                 session.clear(obstacle, machine);
@@ -129,7 +146,7 @@ impl World {
         let Session {
             claude, history, ..
         } = &self.sessions[index];
-        let is_orphan = claude.text == Text::Message && history.process.is_message_orphaned;
+        let is_orphan = claude.text.is_message() && history.process.is_message_orphaned;
         if is_orphan || matches!(claude.text, Text::Draft | Text::Command(Actor::Person)) {
             self.apply(index, Disturbance::Type(Typing::Erase));
         }

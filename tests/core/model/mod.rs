@@ -21,6 +21,7 @@ mod safety;
 mod session;
 mod story;
 mod tmux;
+mod work;
 mod world;
 
 use std::time::{Duration, SystemTime};
@@ -35,6 +36,7 @@ pub use random::Random;
 pub use readings::{MESSAGE, reading_of_message};
 pub use requests::Command;
 pub use story::Story;
+pub use work::ApiError;
 pub use world::World;
 
 /// Milliseconds. As a time, they are those that the machine has been awake.

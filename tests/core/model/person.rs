@@ -29,7 +29,7 @@ impl Session {
         // Whatever was written to the terminal before is read before.
         self.read_keys(machine);
         // After a person's key, text that may have been submitted could be what they recalled.
-        self.history.process.is_message_orphaned |= self.claude.text == Text::Message;
+        self.history.process.is_message_orphaned |= self.claude.text.is_message();
         // tmux gives the time on the wall clock, which is rounded up to a whole second.
         self.key_stamp = Some((machine.wall().div_euclid(SECOND) + 1) * SECOND);
         self.is_attached = true;

@@ -88,6 +88,9 @@ impl Session {
         self.claude.unread.clear();
         machine.cancel(|timer| matches!(timer, Timer::LinkSettles(at) | Timer::Clears(at, _) if at == self.index));
         self.see_death(death, machine.has_watcher);
+        if self.claude.is_working() {
+            self.halt(None, None);
+        }
         machine.tmux.set_process(
             self.pane,
             None,
@@ -165,6 +168,7 @@ impl World {
                 session.folder_gone_since,
             ) = (None, None, None);
             session.history.see_reboot();
+            session.work.command_until = None;
             session.see_clock_restart();
         }
         let machine = &mut self.machine;

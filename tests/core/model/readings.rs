@@ -3,7 +3,10 @@
 use std::sync::LazyLock;
 
 use panekeep::claude::session_file::{Bridge, SessionFile, Status};
-use panekeep::claude::{Completion, Composer, Dialog, Found, Indicator, Panel, Reading, Work};
+use panekeep::claude::{
+    Completion, Composer, Dialog, Found, Hotkey, Indicator, Menu as MenuStep, Panel, Reading, Work,
+    prompt,
+};
 use panekeep::screen::{Screen, Size};
 
 use super::claude::{Link, Obstacle, Text};
@@ -14,14 +17,22 @@ use super::{Ms, wall_time};
 /// The text of every `send`.
 pub const MESSAGE: &str = "hello";
 
-/// From the real reader, since nothing else can say what a composer holds.
 pub fn reading_of_message() -> Reading {
-    static READING: LazyLock<Reading> = LazyLock::new(|| {
-        let (mut screen, rule) = (Screen::new(Size::new(40, 12).unwrap()), "─".repeat(40));
-        screen.feed(format!("\r\n{rule}\r\n❯\u{a0}{MESSAGE}\r\n{rule}\r\n\x1b[3;8H").as_bytes());
-        Reading::of(&screen)
-    });
+    static READING: LazyLock<Reading> = LazyLock::new(|| reading_of(MESSAGE));
     *READING
+}
+
+fn reading_of_prompt() -> Reading {
+    static READING: LazyLock<Reading> = LazyLock::new(|| reading_of(prompt::CONTINUE));
+    *READING
+}
+
+/// From the real reader, since nothing else can say what a composer holds.
+fn reading_of(text: &str) -> Reading {
+    let (mut screen, rule) = (Screen::new(Size::new(60, 12).unwrap()), "─".repeat(60));
+    let column = 3 + text.len();
+    screen.feed(format!("\r\n{rule}\r\n❯\u{a0}{text}\r\n{rule}\r\n\x1b[3;{column}H").as_bytes());
+    Reading::of(&screen)
 }
 
 /// All that tmux compares before it sends a key.
@@ -54,7 +65,7 @@ impl Session {
             Text::Command(_) => Composer::Command {
                 cursor_at_end: !claude.is_cursor_at_start,
             },
-            Text::Draft | Text::Message => Composer::Draft,
+            Text::Draft | Text::Message | Text::Prompt => Composer::Draft,
         });
         // The list of commands covers the footer.
         let shows_footer = composer.is_some() && !matches!(claude.text, Text::Command(_));
@@ -111,9 +122,13 @@ impl Session {
             has_restless_stash: claude.has(Stash) && composer.is_some(),
             is_suspended: claude.has(Suspended),
             is_too_small: claude.has(TooSmall) && composer.is_some(),
-            written: reading_of_message()
-                .written
-                .filter(|_| claude.text == Text::Message && composer == Some(Composer::Draft)),
+            written: match claude.text {
+                Text::Message => reading_of_message().written,
+                Text::Prompt => reading_of_prompt().written,
+                _ => None,
+            }
+            .filter(|_| composer == Some(Composer::Draft)),
+            menu: (claude.menu_depth > 0).then_some(MenuStep(claude.menu_depth)),
             completion: if matches!(claude.text, Text::Command(_)) {
                 Completion::BuiltIn
             } else {
@@ -151,11 +166,19 @@ impl Session {
         })
     }
 
-    /// `None` if the pane takes no keys.
+    pub fn hotkey(&self) -> Hotkey {
+        match (self.traits.has_hotkey, self.traits.needs_consent) {
+            (false, _) => Hotkey::Unbound,
+            (true, true) => Hotkey::AwaitsConsent,
+            (true, false) => Hotkey::Ready("\x1b[114;8u".into()),
+        }
+    }
+
+    /// `None` if the pane takes no keys, not even the hotkey.
     pub fn checkpoint(&self, machine: &Machine) -> Option<Checkpoint> {
         let (screen, claude) = (self.screen(machine), &self.claude);
-        let takes_keys = claude.is_alive
-            && !claude.has_any(&[Obstacle::CopyMode, Obstacle::InputOff, Obstacle::Suspended]);
+        let takes_keys =
+            claude.is_alive && !claude.has_any(&[Obstacle::InputOff, Obstacle::Suspended]);
         takes_keys.then_some(Checkpoint {
             process: claude.number,
             composer: screen.composer(),

@@ -9,7 +9,6 @@ use panekeep::core::{
     Request, Summary,
 };
 
-use super::claude::Text;
 use super::history::Waiting;
 use super::readings::MESSAGE;
 use super::session::owner_of;
@@ -22,6 +21,7 @@ pub enum Command {
     Unpause,
     Send,
     SendKey,
+    Continue,
     Keep,
     /// This is `new --reuse` in the session's folder.
     New,
@@ -51,6 +51,7 @@ impl Client {
             Command::Send | Command::SendKey => Some(&mut waiting.sends),
             Command::Restart { at_once: true } => Some(&mut waiting.restarts_at_once),
             Command::Restart { at_once: false } => Some(&mut waiting.restarts),
+            Command::Continue => Some(&mut waiting.continues),
             Command::Keep => Some(&mut waiting.keeps),
             Command::Remove => Some(&mut waiting.removals),
             _ => None,
@@ -196,7 +197,7 @@ impl World {
         let target = kept_name.unwrap_or_else(|| session.pane.to_string());
         let is_sending = session.history.process.has_message
             || session.history.waiting.sends > 0
-            || claude.text == Text::Message
+            || claude.text.is_message()
             || !claude.unread.is_empty();
         let command = match command {
             Command::Rearm => core::Command::Rearm { target },
@@ -215,6 +216,7 @@ impl World {
                 target,
                 content: Content::Keys(vec![Keys::Down]),
             },
+            Command::Continue => core::Command::Continue { target },
             Command::Keep => core::Command::Keep {
                 target: Some(target),
                 changes: Changes::default(),
@@ -282,6 +284,11 @@ impl World {
                 history.kept = Default::default();
                 history.kept.may_be_kept = true;
                 return;
+            }
+            Command::Continue => {
+                if let Some(halt) = &mut self.sessions[index].work.halt {
+                    halt.asks += 1;
+                }
             }
             Command::Keep | Command::Remove => {}
             Command::New | Command::Start | Command::Stop | Command::Restart { .. } => return,

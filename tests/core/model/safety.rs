@@ -7,7 +7,7 @@ use panekeep::core::{Outcome, Phase, Record, SendOutcome, Signal};
 use super::claude::{Actor, Link, Obstacle, Text};
 use super::machine::Machine;
 use super::session::Session;
-use super::{HOUR, MINUTE, Ms, SECOND};
+use super::{ApiError, HOUR, MINUTE, Ms, SECOND};
 
 /// The longest that a key takes from the decision to Claude Code.
 const TRANSIT: Ms = 2 * SECOND;
@@ -25,7 +25,8 @@ pub fn is_retryable(cause: Cause) -> bool {
 }
 
 impl Session {
-    pub fn check_permit(&mut self, keys: Keys, machine: &mut Machine) {
+    /// `text` is what the keys paste, or else what the composer holds.
+    pub fn check_permit(&mut self, keys: Keys, text: Text, machine: &mut Machine) {
         (self.history.permits, self.history.last_permit_at) =
             (self.history.permits + 1, machine.now);
         self.require(machine, self.claude.is_alive, "a key for a dead pane");
@@ -41,13 +42,16 @@ impl Session {
                 "a key past an obstacle",
             );
         }
-        let is_for_message = matches!(keys, Keys::Text | Keys::Down);
+        let is_for_message = keys == Keys::Down || (keys, text) == (Keys::Text, Text::Message);
         self.require(
             machine,
             !is_for_message || self.history.waiting.sends > 0,
             "a message that nobody waits for",
         );
-        let (panel, text) = (self.claude.panel, self.claude.text);
+        if keys == Keys::Escape {
+            self.check_escape(machine);
+        }
+        let panel = self.claude.panel;
         let focus = panel
             .map(|panel| panel.focus)
             .filter(|_| keys == Keys::Enter);
@@ -56,10 +60,11 @@ impl Session {
         let is_forced = self.history.waiting.rearms > 0;
         // A failure behind our text is still winding down, and the command only opens a panel.
         let runs_command = runs_command && !self.claude.is_winding_down(machine.now);
-        if !is_forced && (keys == Keys::Command || runs_command || focus == Some(Choice::Enable)) {
+        let begins_rearm = matches!(keys, Keys::Command | Keys::Hotkey);
+        if !is_forced && (begins_rearm || runs_command || focus == Some(Choice::Enable)) {
             self.check_reopening(machine);
         }
-        if !is_forced && keys == Keys::Command {
+        if !is_forced && begins_rearm {
             self.require(
                 machine,
                 !is_offline_for(NETWORK_TRUST, machine),
@@ -94,6 +99,72 @@ impl Session {
                 process.is_link_in_doubt && self.claude.link != Link::Reconnecting,
             );
             self.history.see_paste();
+        }
+        self.history.pane.pastes += u32::from(keys == Keys::Hotkey);
+    }
+
+    fn check_escape(&self, machine: &Machine) {
+        let is_attended = self.is_attached
+            && self
+                .history
+                .pane
+                .last_key
+                .is_some_and(|at| machine.now < at + 2 * MINUTE);
+        self.require(
+            machine,
+            !is_attended,
+            "an Escape with a person at the terminal",
+        );
+        self.require(
+            machine,
+            !self.is_paused(machine),
+            "an Escape during a pause",
+        );
+        let is_in_the_way = self.claude.has_queued_message
+            || self.claude.link != Link::Up
+            || self.history.waiting.rearms > 0;
+        self.require(
+            machine,
+            is_in_the_way,
+            "an Escape in a menu that holds nothing up",
+        );
+    }
+
+    /// Checks the paste of our prompt to continue, or the Enter that submits it.
+    pub fn check_prompt(&mut self, keys: Keys, is_automatic: bool, machine: &mut Machine) {
+        self.require(
+            machine,
+            self.work.halt.is_some(),
+            "a prompt with no halted work",
+        );
+        let halt = self.work.halt.unwrap();
+        self.require(machine, !halt.is_continued, "a second prompt for one halt");
+        let is_curable = !matches!(halt.error, Some(ApiError::SignIn | ApiError::Lasting));
+        self.require(machine, is_curable, "a prompt that cannot cure the failure");
+        let has_reset = halt.resets_at.is_none_or(|at| machine.wall() >= at);
+        self.require(machine, has_reset, "a prompt before the limit resets");
+        self.require(
+            machine,
+            !self.runs_tool(machine),
+            "a prompt while the tool's command runs",
+        );
+        if halt.asks == 0 {
+            let may_try = is_automatic
+                && !self.is_paused(machine)
+                && halt.error != Some(ApiError::UsageLimit(None));
+            self.require(machine, may_try, "a prompt that nobody asked for");
+            self.require(
+                machine,
+                self.work.unasked_tries < 3,
+                "a fourth prompt without progress",
+            );
+        }
+        if keys == Keys::Enter {
+            machine.count(match (halt.asks, halt.error) {
+                (_, None) => "prompts after a death",
+                (0, _) => "prompts unasked",
+                _ => "prompts that the owner asked for",
+            });
         }
     }
 
@@ -131,6 +202,14 @@ impl Session {
         let has_no_files = !self.traits.has_files;
         match obstacle {
             BackgroundShell => true,
+            Turn | Stalled | Streaming | Agent | Stash | CopyMode if keys == Keys::Hotkey => true,
+            _ if keys == Keys::Hotkey => false,
+            // The menu has the keyboard, whatever is below it.
+            Menu | ShellMode | FocusElsewhere | Agent | ScrolledBack | TooSmall
+                if keys == Keys::Escape =>
+            {
+                self.claude.menu_depth > 0
+            }
             // With no session file, a panel hides a turn, and one with no spinner can begin after
             // our paste.
             Turn | Stalled => is_erasing || (has_no_files && is_in_panel),
@@ -151,9 +230,21 @@ impl Session {
                 claude.has(Obstacle::Menu) || claude.panel.is_some(),
                 "keys in a menu",
             ),
-            (Keys::Enter | Keys::Up, Some(panel), _) => {
-                (panel.owner == Actor::Panekeep, "keys in a panel")
+            (Keys::Hotkey, ..) if claude.has_dialog() => (true, "hotkeys that met a dialog"),
+            (Keys::Hotkey, ..) => (
+                !claude.has(Obstacle::ShellMode) && !self.traits.needs_consent,
+                "hotkeys",
+            ),
+            (Keys::Escape, ..) => (claude.menu_depth > 0, "Escapes"),
+            (Keys::Enter | Keys::Up, Some(panel), text) => {
+                let hides_work =
+                    panel.is_from_hotkey && (text != Text::Empty || claude.is_in_turn());
+                (
+                    panel.owner == Actor::Panekeep && !hides_work,
+                    "keys in a panel",
+                )
             }
+            (Keys::Enter, None, Text::Prompt) => (true, "prompts submitted"),
             (Keys::Command | Keys::Text, None, text) => (text == Text::Empty, "pastes"),
             (Keys::Enter, None, Text::Command(owner)) => (is_ours(owner), "commands submitted"),
             (Keys::Enter, None, Text::Message) => {
@@ -162,13 +253,22 @@ impl Session {
             (Keys::Backspaces | Keys::Deletes, None, Text::Command(owner)) => {
                 (is_ours(owner), "erasures")
             }
-            (Keys::Backspaces | Keys::Deletes, None, Text::Message) => (true, "erasures"),
+            (Keys::Backspaces | Keys::Deletes, None, Text::Message | Text::Prompt) => {
+                (true, "erasures")
+            }
             _ => (false, "strays"),
         };
         self.require(machine, is_sound, "a key landed on what is not ours");
         self.history.process.is_message_submitted |= what == "messages submitted";
         machine.count(what);
-        if self.claude.text == Text::Command(Actor::Person) {
+        if what == "prompts submitted" {
+            self.work.continues += 1;
+            if let Some(halt) = &mut self.work.halt {
+                halt.is_continued = true;
+                self.work.unasked_tries += u32::from(halt.asks == 0);
+            }
+        }
+        if self.claude.text == Text::Command(Actor::Person) && keys != Keys::Hotkey {
             // It is taken for ours, and so for an Enter that never arrived.
             self.history.process.has_free_attempt = true;
             machine.count("a person's bare command taken for ours");

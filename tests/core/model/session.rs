@@ -15,6 +15,7 @@ use super::history::History;
 use super::machine::Machine;
 use super::process::Death;
 use super::tmux::USERS_SERVER;
+use super::work::Work;
 
 /// A pid is a process's number times this, plus its session's place in the world.
 const PIDS_PER_NUMBER: u32 = 100;
@@ -52,6 +53,7 @@ pub struct Session {
     pub dies_at_launch: bool,
     /// The disk has this record, under this name.
     pub record: Option<(String, Arc<Record>)>,
+    pub work: Work,
     pub history: History,
     /// These keys have reached the pane.
     pub keys: Vec<Keys>,

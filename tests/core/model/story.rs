@@ -15,6 +15,7 @@ impl Traits {
         shows_indicator: true,
         needs_consent: false,
         is_vim_normal: false,
+        has_hotkey: false,
     };
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use panekeep::core::{Config, Incidents, Initiative, StoredPanes};
 
-use super::claude::Traits;
+use super::claude::{Obstacle, Traits};
 use super::executor::{Crash, Watcher};
 use super::machine::{Machine, Timer};
 use super::requests::Client;
@@ -104,7 +104,12 @@ impl World {
         let (machine, sessions) = (&mut self.machine, &mut self.sessions);
         match timer {
             Timer::LinkSettles(index) => sessions[index].settle_link(machine),
-            Timer::Clears(index, obstacle) => sessions[index].clear(obstacle, machine),
+            Timer::Clears(index, obstacle) => {
+                if obstacle == Obstacle::Menu && sessions[index].claude.menu_depth > 0 {
+                    sessions[index].press_key(machine);
+                }
+                sessions[index].clear(obstacle, machine);
+            }
             Timer::DuplicateEnds(index) => sessions[index].end_duplicate(machine),
             Timer::FolderReturns(index) => sessions[index].folder_gone_since = None,
             Timer::KeysAreRead(index) => sessions[index].read_keys(machine),

@@ -1,7 +1,9 @@
 //! Carries out the supervisor's effects in order, and has each one checked.
 
 use panekeep::ProcessId;
-use panekeep::core::{Effect, Occurrence, OrderKind, Reply, RevivalState, Signal, Status, Summary};
+use panekeep::core::{
+    Effect, Occurrence, OrderKind, Reply, RevivalState, SendOutcome, Signal, Status, Summary,
+};
 
 use super::Task;
 use crate::model::claude::Obstacle;
@@ -170,7 +172,20 @@ impl World {
                     "a removal that nobody waits for",
                 );
             }
+            Occurrence::Continued(outcome) => {
+                let process = &mut session.history.process;
+                process.is_message_orphaned |=
+                    outcome == SendOutcome::Interrupted || process.is_message_in_doubt;
+            }
             Occurrence::Withdrawn(kind) => {
+                if let Some(halt) = session
+                    .work
+                    .halt
+                    .as_mut()
+                    .filter(|_| kind == OrderKind::Continue)
+                {
+                    halt.asks = halt.asks.saturating_sub(1);
+                }
                 session.history.process.has_message &= kind != OrderKind::Send;
                 machine.count(if kind == OrderKind::Restart {
                     "restarts withdrawn"
@@ -187,7 +202,7 @@ impl World {
     fn check_id(&mut self, summary: &Summary) -> Option<usize> {
         let index = self.session_of(summary)?;
         // A process whose pane is yet to be found cannot be told from one that has none.
-        if summary.is_kept() || !matches!(summary.status, Status::Outside(_)) {
+        if summary.is_kept() || summary.pane.is_some() {
             let session = &mut self.sessions[index];
             let id = *session.history.id.get_or_insert(summary.id);
             session.require(&self.machine, id == summary.id, "its id has changed");

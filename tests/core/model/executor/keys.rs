@@ -1,12 +1,12 @@
 //! Sends keys through a tmux that compares the pane with the last look, and that can hang.
 
 use panekeep::ProcessId;
-use panekeep::claude::Keys;
+use panekeep::claude::{Keys, prompt};
 use panekeep::core::{Delivery, Event, PaneAddress, Permit};
 
 use crate::model::machine::Timer;
 use crate::model::readings::Checkpoint;
-use crate::model::{Ms, SECOND, World};
+use crate::model::{Ms, Obstacle, SECOND, Text, World};
 
 /// Keys that wait for the panes to be stored.
 pub struct Press {
@@ -16,6 +16,7 @@ pub struct Press {
     /// The server had failed this often by the look.
     failures: u32,
     keys: Keys,
+    text: Text,
     checkpoint: Option<Checkpoint>,
 }
 
@@ -35,13 +36,22 @@ impl World {
             machine,
             format_args!("    permit: {keys:?} on {text:?}, {panel:?}"),
         );
-        session.check_permit(keys, machine);
+        let text = match keys {
+            Keys::Text if permit.text() == prompt::CONTINUE => Text::Prompt,
+            Keys::Text => Text::Message,
+            _ => text,
+        };
+        if text == Text::Prompt && matches!(keys, Keys::Text | Keys::Enter) {
+            session.check_prompt(keys, self.config.continues_unasked, machine);
+        }
+        session.check_permit(keys, text, machine);
         Press {
             address,
             session: index,
             process,
             failures,
             keys,
+            text,
             checkpoint,
         }
     }
@@ -68,10 +78,14 @@ impl World {
             .or_else(|| machine.is_unlucky(40).then(|| !machine.is_unlucky(2)));
         let is_sent = press.checkpoint.is_some()
             && press.checkpoint == session.checkpoint(machine)
+            && (press.keys == Keys::Hotkey || !session.claude.has(Obstacle::CopyMode))
             && hang != Some(false);
         if is_sent {
             session.keys.push(press.keys);
             session.claude.unread.push(press.keys);
+            if press.keys == Keys::Text {
+                session.claude.unread_text = press.text;
+            }
             let lag = session.reading_lag + machine.lag(&[10, 10, 10, 100, 700]);
             machine.schedule(Timer::KeysAreRead(session.index), lag);
         }

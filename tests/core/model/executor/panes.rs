@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use panekeep::ProcessId;
 use panekeep::claude::process::Claude;
 use panekeep::claude::session_file::SessionFile;
-use panekeep::claude::{LinkEvent, Reading};
+use panekeep::claude::{Hotkey, LastTurn, LinkEvent, Reading};
 use panekeep::core::{
     Census, Event, Facts, KeptPane, LastFrame, Observation, PaneAddress, PaneFacts, ServerListing,
     ServerNews, Sighting, Visibility,
@@ -44,6 +44,9 @@ pub struct Watched {
     file: Option<SessionFile>,
     entry: Option<(LinkEvent, Ms)>,
     has_duplicate: bool,
+    last_turn: Option<LastTurn>,
+    has_waiting_message: bool,
+    hotkey: Hotkey,
     facts: PaneFacts,
     is_foreground: bool,
     key_stamp: Option<Ms>,
@@ -76,6 +79,9 @@ impl Watched {
             file: None,
             entry: None,
             has_duplicate: false,
+            last_turn: None,
+            has_waiting_message: false,
+            hotkey: Hotkey::Unbound,
             facts: PaneFacts::default(),
             is_foreground: false,
             key_stamp: None,
@@ -108,6 +114,13 @@ impl Watched {
         let has_changed =
             (&self.file, self.entry, self.has_duplicate) != (&file, entry, has_duplicate);
         (self.file, self.entry, self.has_duplicate) = (file, entry, has_duplicate);
+        let turn = (
+            session.last_turn(),
+            session.traits.has_files && session.claude.has_queued_message,
+        );
+        let has_changed = has_changed || (self.last_turn, self.has_waiting_message) != turn;
+        (self.last_turn, self.has_waiting_message) = turn;
+        self.hotkey = session.hotkey();
         self.unchanged_reads *= u32::from(!has_changed);
         has_changed
     }
@@ -152,6 +165,9 @@ impl Watched {
             footer_watched_since: self.footer_watched_since.map(moment),
             has_duplicate: file.is_some() && self.has_duplicate,
             epoch: of_wall(0),
+            last_turn: self.last_turn,
+            has_waiting_message: self.has_waiting_message,
+            hotkey: self.hotkey.clone(),
             ..Facts::default()
         };
         let observation = Observation {
@@ -433,8 +449,12 @@ impl World {
             file: session.session_file(&self.machine)?,
             name,
             ancestors: vec![process.pid],
-            link_event: None,
-            last_turn: None,
+            link_event: session
+                .claude
+                .entry
+                .map(|(event, _)| event)
+                .filter(|_| session.runs_as(process) && !session.claude.has_link()),
+            last_turn: session.last_turn().filter(|_| session.runs_as(process)),
         })
     }
 

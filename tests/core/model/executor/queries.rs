@@ -242,7 +242,9 @@ impl World {
                 variables.is_compared = compares;
                 Answer::Variables(Some(variables))
             }
-            Query::FindCommand { .. } => Answer::Command(None),
+            Query::FindCommand { .. } => {
+                Answer::Command(session.runs_tool(&self.machine).then_some(1))
+            }
             Query::FindOwner(_) => Answer::Owner(session.duplicate),
             Query::WeighDuplicate(_) => Answer::Duplicate(
                 session
@@ -283,6 +285,7 @@ impl World {
             transcripts: vec![Ending {
                 conversation: session.name.clone(),
                 last_entry,
+                last_turn: session.last_turn().unwrap_or_default(),
                 ..Ending::default()
             }],
             is_resumable: true,
