@@ -70,6 +70,8 @@ struct Current {
     halt: SystemTime,
     since: Moment,
     step: Step,
+    /// The try that is under way was asked for, so it ends if that order is withdrawn.
+    was_asked: bool,
     command: Pending<Option<u32>>,
     /// The command still ran at the last search, and the next is due then.
     running: Option<(u32, Moment)>,
@@ -174,15 +176,17 @@ impl Continuation {
             halt: halt.at,
             since: now,
             step: Step::Waiting,
+            was_asked: false,
             command: Pending::Unasked,
             running: None,
         });
+        let is_wanted = is_asked || (terms.is_automatic && !current.was_asked);
         self.delay = match current.step {
-            Step::Storing(before) if !is_asked && !terms.is_automatic => {
+            Step::Storing(before) if !is_wanted => {
                 (self.memory, current.step) = (before, Step::Waiting);
                 None
             }
-            Step::Typing(before) if !is_asked && !terms.is_automatic => {
+            Step::Typing(before) if !is_wanted => {
                 if terminal.policy.cancel(MessageId::Continue) {
                     (self.memory, current.step) = (before, Step::Waiting);
                 }
@@ -261,7 +265,7 @@ impl Continuation {
             context.check_network();
             (Delay::UnderWay, None)
         } else {
-            current.step = Step::Storing(self.memory);
+            (current.step, current.was_asked) = (Step::Storing(self.memory), is_asked);
             self.memory.spent = Some(halt.at);
             self.memory.tries = (tries + usize::from(!is_asked), replied_at);
             (Delay::UnderWay, None)

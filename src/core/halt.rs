@@ -54,7 +54,10 @@ impl Halt {
                 (HaltCause::Failed(Failure::Passing), at)
             }
             (Some((failure, at)), _) => (HaltCause::Failed(failure), at),
-            (None, Some(CutOff { at, tool_called_at })) if turn.moved_at <= Some(at) => {
+            // The clock can be set back, so an entry with any other time has come since.
+            (None, Some(CutOff { at, tool_called_at }))
+                if turn.moved_at.is_none_or(|moved_at| moved_at == at) =>
+            {
                 (HaltCause::CutOff { tool_called_at }, at)
             }
             (None, _) => return None,

@@ -600,7 +600,10 @@ impl Revival {
             network: context.network(),
             turn_at: context.next_turn,
         };
+        let instability = self.policy.instability(&context.config.rules);
         let ruling = self.policy.decide(vitals, &circumstances);
+        // Time alone ends it, and nothing else would tell of that.
+        context.has_news |= instability != self.policy.instability(&context.config.rules);
         self.state = ruling.state;
         self.wake_by(ruling.wake_at);
         occurred.extend(
