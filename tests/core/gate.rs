@@ -3,8 +3,8 @@
 
 use panekeep::claude::session_file::{Bridge, Status};
 use panekeep::claude::{
-    Cause, Choice, Completion, Composer, Dialog, Found, Indicator, KeyMap, Keys, LinkEvent, Panel,
-    PanelKind, Reading, Work,
+    Cause, Choice, Completion, Composer, Dialog, Found, Hotkey, Indicator, KeyMap, Keys, LinkEvent,
+    Menu, Panel, PanelKind, Reading, Work,
 };
 use panekeep::core::{
     Act, Check, ClientId, Content, Delivery, Facts, LinkPolicy, MessageId, Rules,
@@ -334,6 +334,71 @@ fn a_key_in_a_menu() {
     let scene = Scene::sending(Content::Keys(vec![Keys::Enter]))
         .with(|facts| show_dialog(facts, Dialog::Other));
     scene.require(Keys::Enter, &[PANE, TYPIST, LOOK, FILE, menu]);
+}
+
+#[test]
+fn pressing_the_hotkey() {
+    let own: &[Rule] = &[
+        ("unbound", |facts| facts.hotkey = Hotkey::Unbound),
+        ("only just bound", |facts| facts.hotkey = Hotkey::JustBound),
+        ("a confirmation to come", |facts| {
+            facts.hotkey = Hotkey::AwaitsConsent
+        }),
+        ("a file of that name", |facts| {
+            facts.is_command_replaced = true
+        }),
+        ("out of view", |facts| facts.is_out_of_view = true),
+        ("winding down", |facts| {
+            facts.bridge = Some(Bridge::Set(String::new()))
+        }),
+    ];
+    let yielding = [
+        "copy mode",
+        "turn",
+        "stalled",
+        "retrying",
+        "agent",
+        "busy",
+        "draft",
+    ];
+    let (passed, held): (Vec<Rule>, Vec<Rule>) = [PANE, TYPIST, LOOK, SCREEN, FILE, COMPOSER, own]
+        .concat()
+        .into_iter()
+        .partition(|(name, _)| yielding.contains(name));
+    // A paste meets copy mode first, so no other rule of the paste's can stand in for the hotkey's.
+    let scene = Scene::failed()
+        .with(|facts| (facts.hotkey, facts.pane.is_in_mode) = (Hotkey::Ready("key".into()), true));
+    for (_, change) in passed {
+        scene.clone().with(change).after(Keys::Hotkey);
+    }
+    scene.require(Keys::Hotkey, &[&held]);
+}
+
+#[test]
+fn closing_a_menu() {
+    let menu: &[Rule] = &[
+        ("a menu that we do not know", |facts| {
+            facts.reading.menu = None
+        }),
+        ("no session file", |facts| facts.status = None),
+        ("no message waits", |facts| {
+            facts.has_waiting_message = false
+        }),
+        ("someone is there", |facts| {
+            (facts.pane.is_attached, facts.pane.last_key) = (true, Some(moment(START - MINUTE)))
+        }),
+    ];
+    let in_menu = |facts: &mut Facts| {
+        show_dialog(facts, Dialog::Other);
+        facts.reading.menu = Some(Menu(1));
+    };
+    Scene::idle()
+        .with(in_menu)
+        .with(|facts| facts.has_waiting_message = true)
+        .require(Keys::Escape, &[PANE, TYPIST, LOOK, FILE, menu]);
+    Scene::failed()
+        .with(in_menu)
+        .require(Keys::Escape, &[PANE, TYPIST, LOOK, FILE, &menu[..2]]);
 }
 
 #[test]

@@ -120,6 +120,7 @@ impl World {
             session.history.see_pause(None);
         }
         (session.history.id, session.history.kept) = Default::default();
+        session.work.forget_tries();
         session.start_claude(link, machine);
         if session.processes > 1 {
             machine.count("sessions started by hand");

@@ -283,7 +283,7 @@ impl World {
                 history.forget_identity();
                 history.kept = Default::default();
                 history.kept.may_be_kept = true;
-                return;
+                return self.sessions[index].work.forget_tries();
             }
             Command::Continue => {
                 if let Some(halt) = &mut self.sessions[index].work.halt {

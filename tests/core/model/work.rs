@@ -46,6 +46,16 @@ pub struct Work {
     pub continues: u32,
 }
 
+impl Work {
+    /// What follows is another session to panekeep, which has its own tries.
+    pub fn forget_tries(&mut self) {
+        self.unasked_tries = 0;
+        if let Some(halt) = &mut self.halt {
+            halt.is_continued = false;
+        }
+    }
+}
+
 impl Session {
     pub fn begin_turn(&mut self, machine: &Machine) {
         let turn = &mut self.work.transcript;

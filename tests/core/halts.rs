@@ -1,0 +1,161 @@
+//! Work that has stopped, and the prompt that carries it on.
+
+use panekeep::claude::Keys;
+use panekeep::core::{News, Reply, Status};
+
+use crate::model::Disturbance::{
+    BlockPrompts, CallTool, Detach, Die, FailTurns, FillDisk, KillWatcher, Leave, Obstruct, Phone,
+    SetClock, Sleep, Type,
+};
+use crate::model::{
+    ApiError, Command, Death, HOUR, MINUTE, Obstacle, SECOND, Story, Text, Traits, Typing,
+};
+
+fn halted(mut story: Story, error: ApiError) -> Story {
+    story.apply_for(FailTurns(Some(error)), 5 * SECOND);
+    story.work.error = None;
+    story
+}
+
+fn automatic(mut story: Story) -> Story {
+    story.configure(|config| config.continues_unasked = true);
+    story
+}
+
+/// What has been tried is stored with the pane of the first, and in the record of the second.
+fn both() -> [Story; 2] {
+    [Story::connected(Traits::PLAIN), Story::kept()]
+}
+
+#[test]
+fn a_failed_turn_needs_the_owner_and_goes_on_only_when_asked() {
+    for story in both() {
+        let mut story = halted(story, ApiError::Overloaded);
+        assert!(matches!(story.status(), Status::Halted(_, None)));
+        assert_eq!(story.alerts, [News::Trouble]);
+        story.run(HOUR);
+        assert_eq!(story.keys, []);
+        story.succeeds(Command::Continue);
+        story.run(HOUR);
+        assert_eq!(
+            (story.work.continues, &story.alerts[..]),
+            (1, &[News::Trouble, News::Recovered][..])
+        );
+    }
+}
+
+#[test]
+fn a_failure_that_no_retry_cures_gets_no_prompt() {
+    for error in [ApiError::SignIn, ApiError::Lasting] {
+        let mut story = halted(automatic(Story::kept()), error);
+        assert!(matches!(story.ask(Command::Continue), Reply::Refused(_)));
+        story.run(HOUR);
+        assert_eq!((story.keys.len(), story.summary().needs_owner()), (0, true));
+    }
+}
+
+#[test]
+fn a_halt_gets_one_prompt_through_a_full_disk_and_many_watchers() {
+    for story in both() {
+        let mut story = halted(automatic(story), ApiError::Overloaded);
+        story.apply(BlockPrompts(true));
+        story.apply_for(FillDisk(2 * MINUTE), MINUTE);
+        assert_eq!(story.keys, []);
+        for _ in 0..10 {
+            story.apply_for(KillWatcher(SECOND), 10 * MINUTE);
+        }
+        assert!(matches!(story.ask(Command::Continue), Reply::Refused(_)));
+        assert_eq!(
+            (story.work.continues, story.summary().needs_owner()),
+            (1, true)
+        );
+    }
+}
+
+#[test]
+fn three_unasked_prompts_without_progress_are_the_last() {
+    for story in both() {
+        let mut story = automatic(story);
+        story.apply_for(FailTurns(Some(ApiError::Overloaded)), 30 * SECOND);
+        assert_eq!((story.keys.len(), story.alerts.len()), (0, 0));
+        for _ in 0..10 {
+            story.apply_for(KillWatcher(SECOND), 10 * MINUTE);
+        }
+        assert_eq!(
+            (story.work.continues, &story.alerts[..]),
+            (3, &[News::Trouble][..])
+        );
+        story.apply_for(FailTurns(None), MINUTE);
+        story.apply_for(FailTurns(Some(ApiError::Overloaded)), MINUTE);
+        assert_eq!(story.work.continues, 4);
+    }
+}
+
+#[test]
+fn a_usage_limit_holds_the_prompt_until_its_reset_across_sleep_and_watchers() {
+    for story in both() {
+        let mut story = halted(story, ApiError::UsageLimit(Some(5 * HOUR)));
+        story.succeeds(Command::Continue);
+        story.apply_for(KillWatcher(SECOND), HOUR);
+        story.apply_for(Sleep(3 * HOUR), 59 * MINUTE);
+        assert_eq!(story.keys, []);
+        story.run(2 * MINUTE);
+        assert_eq!(story.work.continues, 1);
+    }
+}
+
+#[test]
+fn a_turn_that_was_cut_off_goes_on_once_its_command_has_ended() {
+    let mut story = automatic(Story::kept());
+    story.apply_for(CallTool(10 * MINUTE), SECOND);
+    story.apply_for(Die(Death::Killed), 9 * MINUTE);
+    assert_eq!(story.keys, []);
+    story.run(2 * MINUTE);
+    assert_eq!(story.work.continues, 1);
+    // The reply to the next prompt then seems older than the turn that was cut off.
+    story.apply(SetClock(-HOUR));
+    story.apply_for(FailTurns(None), HOUR);
+    assert_eq!(
+        (story.work.continues, story.summary().needs_owner()),
+        (1, false)
+    );
+}
+
+#[test]
+fn a_turn_that_ended_just_before_a_death_was_not_cut_off() {
+    let mut story = automatic(Story::kept());
+    story.apply_for(Obstruct(Obstacle::Turn, MINUTE), SECOND);
+    assert!(story.run_until(MINUTE, |it| !it.claude.is_in_turn()));
+    story.apply_for(Die(Death::Terminated), HOUR);
+    assert_eq!((story.keys.len(), story.alerts.len()), (0, 0));
+}
+
+#[test]
+fn a_withdrawn_order_is_not_finished_as_if_it_were_automatic() {
+    let mut story = halted(automatic(Story::kept()), ApiError::UsageLimit(None));
+    story.command(Command::Continue);
+    story.run_to_keys(Keys::Text);
+    story.apply_for(Leave, HOUR);
+    assert_eq!((story.work.continues, story.claude.text), (0, Text::Empty));
+}
+
+#[test]
+fn a_turn_that_begins_behind_our_prompt_has_it_erased() {
+    let mut story = halted(automatic(Story::kept()), ApiError::Overloaded);
+    story.run_to_keys(Keys::Text);
+    story.apply_for(Phone, HOUR);
+    assert_eq!((story.work.continues, story.claude.text), (0, Text::Empty));
+}
+
+#[test]
+fn a_draft_holds_the_prompt_and_the_owner_is_told() {
+    let mut story = halted(automatic(Story::kept()), ApiError::Overloaded);
+    story.type_in(Typing::Draft);
+    story.apply_for(Detach, MINUTE);
+    assert_eq!(
+        (story.keys.len(), &story.alerts[..]),
+        (0, &[News::Trouble][..])
+    );
+    story.apply_for(Type(Typing::Erase), MINUTE);
+    assert_eq!(story.work.continues, 1);
+}
