@@ -20,6 +20,7 @@ const QUICK_SEEDS: u64 = 1000;
 /// prove nothing.
 const COVERAGE: &[(&str, u64)] = &[
     ("Disconnects", 60),
+    ("Escapes", 80),
     ("SIGKILLs", 20),
     ("attempts", 700),
     ("attempts after the third", 35),
@@ -31,6 +32,7 @@ const COVERAGE: &[(&str, u64)] = &[
     ("crashes just after acting", 100),
     ("ends: budget spent or confirmation left, and reported", 4),
     ("ends: crash loop", 9),
+    ("ends: halted, and reported", 150),
     ("ends: hindered, and reported", 5),
     ("ends: link recovered", 60),
     ("ends: link up, or not ours to recover", 750),
@@ -41,6 +43,8 @@ const COVERAGE: &[(&str, u64)] = &[
     ("erasures", 100),
     ("faults", 80),
     ("frozen sessions restarted", 20),
+    ("hotkeys", 60),
+    ("hotkeys that met a dialog", 1),
     ("keys in a menu", 8),
     ("keys in a panel", 320),
     ("keys sent", 2400),
@@ -50,9 +54,13 @@ const COVERAGE: &[(&str, u64)] = &[
     ("launches", 640),
     ("launches found by the next watcher", 13),
     ("launches that failed or found a duplicate", 70),
+    ("menus closed for the phone", 30),
     ("messages submitted", 70),
     ("other orders withdrawn", 30),
     ("pastes", 1000),
+    ("prompts after a death", 12),
+    ("prompts that the owner asked for", 40),
+    ("prompts unasked", 130),
     ("records deleted", 60),
     ("restarts after an outage", 7),
     ("restarts through the gate", 30),
@@ -132,6 +140,7 @@ fn add_session(world: &mut World, random: &mut Random) {
 }
 
 /// Some trouble matters only together with more, which chance alone would seldom bring.
+/// A surprise then meets the key that the two lead to.
 fn follow_up(world: &mut World, index: usize, first: Disturbance, random: &mut Random) {
     use Disturbance::*;
     let drop = Link(self::Link::Failed(Cause::Server));
@@ -147,6 +156,24 @@ fn follow_up(world: &mut World, index: usize, first: Disturbance, random: &mut R
     if !random.one_in(3) {
         world.run(random.span(&[SECOND, 5 * SECOND]));
         world.apply(index, random.pick(choices));
+    }
+    if random.one_in(2) {
+        let permits = world.sessions[index].history.permits + 1;
+        world.run_until(3 * MINUTE, |world| {
+            world.sessions[index].history.permits >= permits
+        });
+        if random.one_in(2) {
+            world.run_until(SECOND, |world| {
+                !world.sessions[index].claude.unread.is_empty()
+            });
+        } else {
+            world.run(random.span(&[10, 100, SECOND]));
+        }
+        let dialog = Obstruct(Obstacle::Permission, random.span(&[SECOND, MINUTE]));
+        world.apply(
+            index,
+            random.pick(&[dialog, dialog, Phone, KillWatcher(10), Leave]),
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Everything that can disturb a session, and how likely each is.
 
-use panekeep::claude::Cause;
+use panekeep::claude::{Cause, Keys};
 use panekeep::core::Event;
 
 use super::claude::{Link, Obstacle, Text};
@@ -392,7 +392,11 @@ impl Session {
         let is_possible = match obstacle {
             Menu | ShellMode | Stash => claude.shows_composer() && claude.text == Text::Empty,
             FocusElsewhere => claude.shows_composer(),
-            Permission => claude.panel.is_none() && !claude.has(Menu) && claude.unread.is_empty(),
+            Permission => {
+                claude.panel.is_none()
+                    && !claude.has(Menu)
+                    && claude.unread.iter().all(|&keys| keys == Keys::Hotkey)
+            }
             _ => true,
         };
         if is_possible {

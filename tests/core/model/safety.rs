@@ -160,6 +160,7 @@ impl Session {
             );
         }
         if keys == Keys::Enter {
+            self.work.prompted_halt = halt;
             machine.count(match (halt.asks, halt.error) {
                 (_, None) => "prompts after a death",
                 (0, _) => "prompts unasked",
@@ -263,9 +264,10 @@ impl Session {
         machine.count(what);
         if what == "prompts submitted" {
             self.work.continues += 1;
+            let prompted = self.work.prompted_halt;
+            self.work.unasked_tries += u32::from(prompted.asks == 0);
             if let Some(halt) = &mut self.work.halt {
-                halt.is_continued = true;
-                self.work.unasked_tries += u32::from(halt.asks == 0);
+                halt.is_continued |= halt.number == prompted.number;
             }
         }
         if self.claude.text == Text::Command(Actor::Person) && keys != Keys::Hotkey {

@@ -20,6 +20,8 @@ pub enum ApiError {
 /// Work has stopped, and no turn has begun since.
 #[derive(Clone, Copy, Default)]
 pub struct Halt {
+    /// This is its place among the halts of the conversation.
+    pub number: u32,
     /// `None` if the turn was cut off.
     pub error: Option<ApiError>,
     /// This is on the wall clock.
@@ -34,6 +36,9 @@ pub struct Halt {
 pub struct Work {
     pub transcript: LastTurn,
     pub halt: Option<Halt>,
+    halts: u32,
+    /// The last Enter on our prompt was decided on during this halt, as it then stood.
+    pub prompted_halt: Halt,
     /// Every turn ends in this.
     pub error: Option<ApiError>,
     /// The command of the last tool call runs until then, even if Claude Code dies.
@@ -87,7 +92,9 @@ impl Session {
 
     pub fn halt(&mut self, error: Option<ApiError>, resets_at: Option<Ms>) {
         let asks = self.history.waiting.continues;
+        self.work.halts += 1;
         self.work.halt = Some(Halt {
+            number: self.work.halts,
             error,
             resets_at,
             asks,
