@@ -1,7 +1,7 @@
 //! Work that has stopped, and the prompt that carries it on.
 
 use panekeep::claude::Keys;
-use panekeep::core::{News, Reply, Status};
+use panekeep::core::{News, Query, Reply, Status};
 
 use crate::model::Disturbance::{
     BlockPrompts, CallTool, Detach, Die, FailTurns, FillDisk, KillWatcher, Leave, Obstruct, Phone,
@@ -70,6 +70,17 @@ fn a_halt_gets_one_prompt_through_a_full_disk_and_many_watchers() {
             (1, true)
         );
     }
+}
+
+#[test]
+fn no_key_is_sent_until_the_record_says_that_the_try_is_spent() {
+    let mut story = halted(Story::kept(), ApiError::Overloaded);
+    story.slow_query = Some((|query| matches!(query, Query::Store { .. }), 10 * SECOND));
+    story.command(Command::Continue);
+    story.run(9 * SECOND);
+    assert_eq!(story.keys, []);
+    story.run(MINUTE);
+    assert_eq!(story.work.continues, 1);
 }
 
 #[test]

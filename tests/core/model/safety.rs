@@ -120,7 +120,17 @@ impl Session {
             !self.is_paused(machine),
             "an Escape during a pause",
         );
-        let is_in_the_way = self.claude.has_queued_message
+        // Only the footer shows that a link has stopped reconnecting, and a dialog covers that.
+        let may_seem_stuck = self
+            .history
+            .process
+            .first_reconnecting
+            .is_some_and(|at| machine.now >= at + 35 * MINUTE)
+            && self.claude.obstacles.iter().any(|&(obstacle, since)| {
+                obstacle == Obstacle::Menu && since <= self.claude.link_since + SECOND
+            });
+        let is_in_the_way = may_seem_stuck
+            || self.claude.has_queued_message
             || self.claude.link != Link::Up
             || self.history.waiting.rearms > 0;
         self.require(
