@@ -172,7 +172,7 @@ impl Continuation {
             context.now,
             terms.is_asked || self.memory.promised == Some(halt.at),
         );
-        let current = self.current.get_or_insert_with(|| Current {
+        let current = self.current.get_or_insert(Current {
             halt: halt.at,
             since: now,
             step: Step::Waiting,

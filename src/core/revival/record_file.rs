@@ -15,7 +15,7 @@ pub(crate) struct RecordFile {
     /// This is the record as the last whole step left it. Nothing else is ever written.
     saved: Arc<Record>,
     pub saver: Saver,
-    /// Some version of the record is on disk.
+    /// Some version of the record is on disk, or may be since a fault.
     pub exists: bool,
 }
 
@@ -112,6 +112,7 @@ impl RecordFile {
     /// short.
     pub(crate) fn roll_back(&mut self) {
         self.saver.write_again();
+        self.exists = true;
         self.record = Record {
             id: Some(self.id),
             ..Record::clone(&self.saved)
