@@ -77,7 +77,10 @@ fn no_key_is_sent_until_the_record_says_that_the_try_is_spent() {
     let mut story = halted(Story::kept(), ApiError::Overloaded);
     story.slow_query = Some((|query| matches!(query, Query::Store { .. }), 10 * SECOND));
     story.command(Command::Continue);
-    story.run(9 * SECOND);
+    story.run(SECOND);
+    // Any change on screen has the session decide again.
+    story.hide_indicator();
+    story.run(8 * SECOND);
     assert_eq!(story.keys, []);
     story.run(MINUTE);
     assert_eq!(story.work.continues, 1);
