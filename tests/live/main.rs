@@ -3,8 +3,10 @@
 
 #![cfg(target_os = "linux")]
 
+mod away;
 mod corpus;
 mod driving;
+mod halts;
 mod keeping;
 mod lab;
 mod layouts;

@@ -2,6 +2,7 @@
 //!
 //! `TEST_RACES` is the number of races on each feed, and `TEST_SEED` the first one's seed.
 
+mod away;
 mod plan;
 mod trial;
 

@@ -5,28 +5,9 @@ use std::fs;
 
 use rustix::process::Signal;
 
+use crate::away::{SIZE, answers_the_phone, lab_with};
 use crate::keeping::{converse, survives};
-use crate::lab::Lab;
 use crate::support::{eventually, kill, pause};
-
-const SIZE: (usize, usize) = (100, 30);
-
-fn lab_with(settings: &str) -> Lab {
-    let lab = Lab::new();
-    lab.give_consent();
-    lab.configure(&format!("cooldown = 1\nquick_death = 0\n{settings}"));
-    lab
-}
-
-#[track_caller]
-fn answers_the_phone(lab: &Lab, title: &str) {
-    lab.order(&["phone", "say hello", "--title", title]);
-    assert!(
-        eventually(|| lab.prompts().contains(&"say hello".into())),
-        "{}",
-        lab.journal()
-    );
-}
 
 #[test]
 #[ignore = "needs the lab"]
