@@ -36,7 +36,8 @@ pub enum News {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Incidents {
-    /// Whether the owner has been told that a session needs them, or only that it is blocked.
+    /// Whether the owner has been told that a session needs them, or only that it is blocked or
+    /// halted.
     ///
     /// The key is the session's id, or its name in a file from before sessions had ids.
     open: BTreeMap<String, bool>,
@@ -73,14 +74,20 @@ impl Incidents {
             }
             Health::NeedsOwner => now,
         };
-        if self.open.get(&key) == Some(&true) {
+        // Stopped work can wait for days, and must not hide something worse that follows.
+        let is_halt = matches!(session.status, Status::Halted(..));
+        if self
+            .open
+            .get(&key)
+            .is_some_and(|&was_told| was_told || is_halt)
+        {
             return None;
         }
         if now < due {
             self.waiting.insert(session.id, (since, due));
             return None;
         }
-        self.open.insert(key, health != Health::Blocked);
+        self.open.insert(key, health != Health::Blocked && !is_halt);
         Some(News::Trouble)
     }
 

@@ -559,7 +559,11 @@ impl Session {
                 | Status::Halted(..)
                 | Status::Unstable { .. }
         );
-        if let Some(reason) = reason.filter(|_| is_about_link || !self.is_kept()) {
+        let is_running = self
+            .revival
+            .as_ref()
+            .is_none_or(|revival| revival.state == RevivalState::Running);
+        if let Some(reason) = reason.filter(|_| (is_about_link && is_running) || !self.is_kept()) {
             // A command with no watcher journals only what it does itself.
             if context.is_unattended()
                 || (matches!(reason, Reason::Recovering(_)) && self.orders.has(OrderKind::Rearm))

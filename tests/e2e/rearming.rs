@@ -65,7 +65,7 @@ fn blocked_screens_get_no_key(feed: &str) {
             stage.session("taken-over")["needs_you"].as_bool(),
             stage.session("spaces")["needs_you"].as_bool()
         ),
-        (Some(true), Some(false))
+        (Some(true), Some(true))
     );
 }
 

@@ -158,7 +158,10 @@ fn a_revival_declines_an_added_folder_and_tells_the_owner() {
         .iter()
         .for_each(|folder| std::fs::create_dir_all(folder).unwrap());
     let [one, two] = folders.each_ref().map(|folder| folder.to_str().unwrap());
-    let new = lab.panekeep(&["new", "api", "--", "--add-dir", one, "--add-dir", two]);
+    let new = lab.panekeep_inside(
+        &[],
+        &["new", "api", "--", "--add-dir", one, "--add-dir", two],
+    );
     assert!(
         new.stderr.contains("would be revived without that folder"),
         "{}",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::responder::Responder;
-use crate::core::{ClientId, Event, Moment, Reply};
+use crate::core::{ClientId, Event, Moment, Question, Reply};
 use crate::daemon::Response;
 use crate::daemon::executor::Events;
 use crate::report::{Risk, SessionView, Wording};
@@ -65,7 +65,17 @@ fn responses(reply: Reply, now: Moment) -> Vec<Response> {
             "To take over: panekeep attach {}",
             shell_word(&session.name)
         )),
-        Reply::Advice(session, findings) => {
+        Reply::Advice(session, mut findings) => {
+            // `new` has warned of this question already, and its owner is about to answer it.
+            if session
+                .record
+                .as_ref()
+                .is_some_and(|record| record.spec.first_arguments.is_some())
+            {
+                findings
+                    .questions
+                    .retain(|question| !matches!(question, Question::Trust));
+            }
             let risks = session
                 .record
                 .iter()

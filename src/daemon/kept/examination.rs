@@ -23,9 +23,7 @@ pub(crate) fn examine(record: &Record) -> Findings {
 fn questions(spec: &Spec) -> Vec<Question> {
     let will_ask =
         |folder: &Path| folder.is_dir() && trust::will_ask(folder, spec.preferences_folder());
-    // The first launch asks about its folder now, of an owner who is there.
-    let trust =
-        (spec.first_arguments.is_none() && will_ask(&spec.folder)).then_some(Question::Trust);
+    let trust = will_ask(&spec.folder).then_some(Question::Trust);
     let mut added = path_arguments::added_folders(&spec.arguments);
     added.retain(|folder| !folder.starts_with(&spec.folder) && will_ask(folder));
     let flag = Arguments::asking_flag(&spec.arguments).map(Question::Flag);
