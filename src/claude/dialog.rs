@@ -157,6 +157,11 @@ fn panel(rows: &[Row], rule: Option<usize>) -> Option<Found<Dialog>> {
     })
 }
 
+pub(super) fn asks_about_directory(rows: &[Row]) -> bool {
+    rows.iter()
+        .any(|row| choice(row.trimmed().trim_start_matches("❯ ")) == Some(Choice::WithoutDirectory))
+}
+
 /// Whether the dialog on screen may grant a permission, approve a plan, trust a folder or spend
 /// money.
 pub(super) fn asks_approval(rows: &[Row]) -> bool {

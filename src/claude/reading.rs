@@ -49,6 +49,9 @@ pub struct Reading {
     pub mode: Option<Mode>,
     pub asks_approval: bool,
     pub menu: Option<Menu>,
+    /// It asks about an added folder. For a moment after it opens or ignores a key, that is no
+    /// panel, because it shows no focus.
+    pub asks_about_directory: bool,
     /// Ctrl+Z has put it aside, and it waits for `fg`.
     pub is_suspended: bool,
 }
@@ -58,14 +61,21 @@ impl Reading {
         let rows = screen.rows();
         let Some(layout) = Layout::find(rows) else {
             let dialog = dialog::instead_of_composer(rows);
-            let is_about_directory = dialog.is_some_and(|found| matches!(found.value, Dialog::Panel(panel) if panel.kind == PanelKind::AddDirectory));
+            let kind = |dialog| match dialog {
+                Dialog::Panel(panel) => Some(panel.kind),
+                _ => None,
+            };
+            let takes_answer =
+                dialog.and_then(|found| kind(found.value)) == Some(PanelKind::AddDirectory);
             return Self {
                 dialog,
                 menu: dialog.and_then(|_| Menu::read(rows)),
-                conversation_hash: if is_about_directory {
+                asks_about_directory: dialog.is_some() && dialog::asks_about_directory(rows),
+                conversation_hash: if takes_answer {
                     rows.iter()
                         .flat_map(Row::cells)
                         .map(|cell| cell.ch)
+                        .filter(char::is_ascii_graphic)
                         .fold(0, mix)
                 } else {
                     0
@@ -107,6 +117,7 @@ impl Reading {
             mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
             asks_approval: false,
             menu: None,
+            asks_about_directory: false,
             is_suspended: says_suspended(&rows[layout.top_rule..]),
             dialog: dialog::above_composer(rows, &layout),
             indicator: link::indicator(rows, Some(&layout)),

@@ -10,6 +10,7 @@ mod handover;
 mod harmless;
 mod holding;
 mod hostile;
+mod hotkey;
 mod identity;
 mod importing;
 mod keeping;

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::keeping::{await_screen, converse, survives};
+use crate::keeping::{await_screen, converse, stop_watcher, survives};
 use crate::lab::Lab;
 use crate::on_both_feeds;
 use crate::person::Person;
@@ -170,11 +170,26 @@ fn a_revival_declines_an_added_folder_and_tells_the_owner() {
     lab.await_reason("api", "startup_dialog");
     for folder in [one, two] {
         await_screen(&lab, "api", folder);
-        lab.kept_pane("api").press("Enter");
+        // This question ignores the first key, and any that closely follows another.
+        for _ in 0..2 {
+            pause(1200);
+            lab.kept_pane("api").press("Enter");
+        }
     }
     lab.await_reason("api", "connected");
     converse(&lab, "api", "one");
+    // The next watcher takes the environment from a process that has started itself again.
+    stop_watcher(&lab, Signal::TERM);
+    let _watcher = lab.watch("auto");
+    lab.await_reason("api", "connected");
+    let questions = lab.journalled("api", "startup_dialog").len();
     survives(&lab, "api", |pid| kill(pid, Signal::KILL));
+    assert_eq!(
+        lab.journalled("api", "startup_dialog").len(),
+        questions,
+        "{}",
+        lab.log()
+    );
     answers_the_phone(&lab, "api");
     assert!(
         eventually(|| alerts(&lab, "api").contains(&"declined_folders".into())),

@@ -611,3 +611,42 @@ fn the_link_passes_to_a_process_that_had_left_it_with_our_copy() {
     lab.order(&["phone", "say hello"]);
     lab.await_text("api", "● hello");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_command_that_fails_at_once_shows_its_last_words_and_starts_again_on_the_same_server() {
+    let lab = Lab::new();
+    lab.configure("max_quick_deaths = 2");
+    lab.script(
+        "home/wrap",
+        r#"if [ -e ~/bad ]; then echo boom >&2; exit 3; fi; exec claude "$@""#,
+    );
+    let wrap = lab.path("home/wrap");
+    lab.succeeds(&["new", "api", "--command", wrap.to_str().unwrap()]);
+    converse(&lab, "api", "one");
+    let server = || lab.tmux_of("api", &["display-message", "-p", "#{pid}"]);
+    let before = server();
+    lab.write("home/bad", "");
+    kill(lab.pid("api"), Signal::KILL);
+    lab.await_reason("api", "crash_loop");
+    crate::keeping::await_screen(&lab, "api", "boom");
+    fs::remove_file(lab.path("home/bad")).unwrap();
+    lab.succeeds(&["start", "api"]);
+    converse(&lab, "api", "two");
+    assert_eq!(server(), before);
+
+    fs::remove_file(&wrap).unwrap();
+    let (pid, restart) = (lab.pid("api"), lab.panekeep(&["restart", "api"]));
+    assert!(
+        restart.stderr.contains("which is missing"),
+        "{}{}",
+        restart.stdout,
+        restart.stderr
+    );
+    lab.succeeds(&["rm", "api"]);
+    lab.succeeds(&["keep", "api"]);
+    assert_eq!(
+        (lab.pid("api"), &lab.session("api")["kept"]),
+        (pid, &true.into())
+    );
+}

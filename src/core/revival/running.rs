@@ -253,9 +253,16 @@ impl Running {
             Some(terminal) => {
                 let has_started =
                     self.is_inspected && has_started(terminal, record.spec.wants_link);
+                let own = terminal.vitals(context);
+                let will_decline = terminal.seen.facts.reading.asks_about_directory
+                    && self
+                        .launch
+                        .as_ref()
+                        .is_some_and(|launch| launch.may_decline());
                 Vitals {
                     has_started,
-                    ..terminal.vitals(context)
+                    has_dialog: own.has_dialog && !will_decline,
+                    ..own
                 }
             }
             None => {
@@ -389,12 +396,15 @@ impl Unconfirmed {
         Vec::new()
     }
 
+    fn may_decline(&self) -> bool {
+        self.cause != ExitCause::Asked && self.declines < MAX_DECLINES
+    }
+
     /// The folder is optional, and nobody is there to grant it. Returns whether it has just told
     /// the typist so.
     fn decline_directory(&mut self, terminal: &mut Terminal, context: &Context) -> bool {
         let reading = &terminal.seen.facts.reading;
-        let is_due = self.cause != ExitCause::Asked
-            && self.declines < MAX_DECLINES
+        let is_due = self.may_decline()
             && reading
                 .panel()
                 .is_some_and(|panel| panel.focus == Choice::WithoutDirectory)
