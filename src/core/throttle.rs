@@ -9,8 +9,12 @@ const FRAME: Duration = Duration::from_millis(15);
 /// For a frame that is awaited. A half-drawn one does no harm, since every key follows a fresh
 /// look.
 const AWAITED_FRAME: Duration = Duration::from_millis(3);
-/// A pane that never stops writing is read no more often than this.
+/// A pane that never stops writing is read about this often.
 const PERIOD: Duration = Duration::from_millis(75);
+
+/// Such panes are read together at multiples of this, because each wake costs a walk over all of
+/// them.
+const TURN: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, Default)]
 pub struct ReadThrottle {
@@ -21,9 +25,13 @@ pub struct ReadThrottle {
 
 impl ReadThrottle {
     pub fn handle_output(&mut self, is_awaited: bool, now: Moment) {
-        self.unread.get_or_insert(match is_awaited {
-            true => (now + AWAITED_FRAME, now + AWAITED_FRAME),
-            false => (now + FRAME, (now + FRAME).max(self.read_at + PERIOD)),
+        self.unread.get_or_insert_with(|| {
+            let turns = (self.read_at + PERIOD).since(Moment::ZERO).as_millis() / TURN.as_millis();
+            let turn_at = Moment::ZERO + Duration::from_millis((turns * TURN.as_millis()) as u64);
+            match is_awaited {
+                true => (now + AWAITED_FRAME, now + AWAITED_FRAME),
+                false => (now + FRAME, (now + FRAME).max(turn_at)),
+            }
         });
     }
 

@@ -35,6 +35,7 @@ pub(super) struct EventLoop {
     /// The core is next due then. It is not asked in between, because most wakes bring only a
     /// pane's output.
     core_due: Option<Moment>,
+    is_core_typing: bool,
     /// The service manager next wants a sign of life then, and that often.
     watchdog: Option<(Moment, Duration)>,
     stop_by: Option<Moment>,
@@ -75,6 +76,7 @@ impl EventLoop {
             supervisor,
             executor,
             core_due: Some(Moment::ZERO),
+            is_core_typing: false,
             watchdog,
             stop_by: None,
             listener,
@@ -98,7 +100,7 @@ impl EventLoop {
                 has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
             let may_gather = is_streaming && batch.len() < BACKLOG;
             self.take_turn(batch.drain(..), now);
-            if may_gather && !self.executor.is_awaited() && !self.supervisor.is_typing() {
+            if may_gather && !self.executor.is_awaited() && !self.is_core_typing {
                 // First let the answers out. Then the whole thread sleeps, or each write by tmux
                 // would still wake it.
                 tokio::task::yield_now().await;
@@ -163,6 +165,7 @@ impl EventLoop {
             is_due = !self.executor.events.is_empty();
             self.deliver(now);
             self.core_due = self.supervisor.next_deadline();
+            self.is_core_typing = self.supervisor.is_typing();
         }
     }
 

@@ -44,6 +44,8 @@ pub(super) struct Server {
     recorded: BTreeSet<PaneId>,
     scan: Scan,
     review: Reviewing,
+    /// No pane has a deadline before this, so that most wakes need not ask each of them.
+    pub due_at: Option<Moment>,
 }
 
 /// How far the answer is that the core and any requests wait for.
@@ -86,6 +88,7 @@ impl Server {
             recorded: BTreeSet::new(),
             scan: Scan::AwaitsListing,
             review: Reviewing::default(),
+            due_at: None,
         }
     }
 
@@ -243,16 +246,16 @@ impl Server {
         events: &mut Events,
         now: Moment,
     ) {
-        let is_due = |pane: &WatchedPane| {
-            pane.next_deadline()
-                .is_some_and(|at| is_awaited || now >= at)
-        };
-        let due: Vec<PaneId> = self
-            .panes
-            .iter()
-            .filter(|(_, pane)| is_due(pane))
-            .map(|(&id, _)| id)
-            .collect();
+        if self.due_at.take_if(|at| is_awaited || now >= *at).is_none() {
+            return;
+        }
+        let mut due = Vec::new();
+        for (&id, pane) in &self.panes {
+            match pane.next_deadline() {
+                Some(at) if is_awaited || now >= at => due.push(id),
+                later => self.due_at = self.due_at.into_iter().chain(later).min(),
+            }
+        }
         for id in due {
             self.work_on(id, setup, events, |pane| {
                 pane.handle_deadlines(is_awaited, now)
@@ -366,6 +369,7 @@ impl Server {
         }
         if let Some(pane) = self.panes.get_mut(&id) {
             start_read(self.key, pane, setup);
+            self.due_at = self.due_at.into_iter().chain(pane.next_deadline()).min();
         }
     }
 

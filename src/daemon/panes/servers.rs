@@ -257,7 +257,10 @@ impl Servers {
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Moment> {
-        self.panes().filter_map(WatchedPane::next_deadline).min()
+        self.servers
+            .values()
+            .filter_map(|server| server.due_at)
+            .min()
     }
 
     /// Whether every scan and every first look has been answered.
