@@ -7,8 +7,11 @@
 use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
+use panekeep::claude::Cause;
+
 use crate::model::{
-    Command, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, World,
+    Command, Death, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, Typing,
+    World,
 };
 
 const QUICK_SEEDS: u64 = 1000;
@@ -17,6 +20,7 @@ const QUICK_SEEDS: u64 = 1000;
 /// prove nothing.
 const COVERAGE: &[(&str, u64)] = &[
     ("Disconnects", 60),
+    ("Escapes", 80),
     ("SIGKILLs", 20),
     ("attempts", 700),
     ("attempts after the third", 35),
@@ -28,6 +32,7 @@ const COVERAGE: &[(&str, u64)] = &[
     ("crashes just after acting", 100),
     ("ends: budget spent or confirmation left, and reported", 4),
     ("ends: crash loop", 9),
+    ("ends: halted, and reported", 150),
     ("ends: hindered, and reported", 5),
     ("ends: link recovered", 60),
     ("ends: link up, or not ours to recover", 750),
@@ -38,6 +43,8 @@ const COVERAGE: &[(&str, u64)] = &[
     ("erasures", 100),
     ("faults", 80),
     ("frozen sessions restarted", 20),
+    ("hotkeys", 60),
+    ("hotkeys that met a dialog", 1),
     ("keys in a menu", 8),
     ("keys in a panel", 320),
     ("keys sent", 2400),
@@ -47,9 +54,13 @@ const COVERAGE: &[(&str, u64)] = &[
     ("launches", 640),
     ("launches found by the next watcher", 13),
     ("launches that failed or found a duplicate", 70),
+    ("menus closed for the phone", 30),
     ("messages submitted", 70),
     ("other orders withdrawn", 30),
     ("pastes", 1000),
+    ("prompts after a death", 12),
+    ("prompts that the owner asked for", 40),
+    ("prompts unasked", 130),
     ("records deleted", 60),
     ("restarts after an outage", 7),
     ("restarts through the gate", 30),
@@ -65,6 +76,7 @@ fn simulate(seed: u64, is_traced: bool) -> World {
     let mut world = World::new(Some(Random::new(!seed)), is_traced);
     (world.config.keeps_all, world.config.restarts_after_outage) =
         (random.one_in(8), random.one_in(3));
+    world.config.continues_unasked = random.one_in(2);
     world.start_watcher();
     for _ in 0..random.pick(&[1, 2, 2, 3]) {
         add_session(&mut world, &mut random);
@@ -86,6 +98,7 @@ fn simulate(seed: u64, is_traced: bool) -> World {
             world.run(random.span(&[3 * SECOND]));
         }
         world.apply(index, disturbance);
+        follow_up(&mut world, index, disturbance, &mut random);
         if matches!(disturbance, Disturbance::Command(_)) && random.one_in(6) {
             world.run(random.span(&[10, SECOND, 30 * SECOND]));
             world.apply(index, Disturbance::Leave);
@@ -105,6 +118,7 @@ fn add_session(world: &mut World, random: &mut Random) {
         shows_indicator: !random.one_in(4),
         needs_consent: random.one_in(3),
         is_vim_normal: random.one_in(4),
+        has_hotkey: random.one_in(2),
     });
     world.sessions[index].restarts_always = random.one_in(4);
     if random.one_in(3) {
@@ -122,6 +136,44 @@ fn add_session(world: &mut World, random: &mut Random) {
     world.run(random.span(&[MINUTE]));
     if random.one_in(3) {
         world.apply(index, Disturbance::Command(Command::Keep));
+    }
+}
+
+/// Some trouble matters only together with more, which chance alone would seldom bring.
+/// A surprise then meets the key that the two lead to.
+fn follow_up(world: &mut World, index: usize, first: Disturbance, random: &mut Random) {
+    use Disturbance::*;
+    let drop = Link(self::Link::Failed(Cause::Server));
+    let choices: &[Disturbance] = match first {
+        OpenMenu(..) => &[Phone, Phone, drop],
+        Type(Typing::Draft) => &[drop, Detach],
+        FailTurns(Some(_)) => &[Command(self::Command::Continue), BlockPrompts(true)],
+        CallTool(_) | Obstruct(Obstacle::Turn, _) => {
+            &[drop, Die(Death::Killed), Die(Death::Terminated)]
+        }
+        _ => return,
+    };
+    if !random.one_in(3) {
+        world.run(random.span(&[SECOND, 5 * SECOND]));
+        world.apply(index, random.pick(choices));
+    }
+    if random.one_in(2) {
+        let permits = world.sessions[index].history.permits + 1;
+        world.run_until(3 * MINUTE, |world| {
+            world.sessions[index].history.permits >= permits
+        });
+        if random.one_in(2) {
+            world.run_until(SECOND, |world| {
+                !world.sessions[index].claude.unread.is_empty()
+            });
+        } else {
+            world.run(random.span(&[10, 100, SECOND]));
+        }
+        let dialog = Obstruct(Obstacle::Permission, random.span(&[SECOND, MINUTE]));
+        world.apply(
+            index,
+            random.pick(&[dialog, dialog, Phone, KillWatcher(10), Leave]),
+        );
     }
 }
 

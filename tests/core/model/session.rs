@@ -15,6 +15,7 @@ use super::history::History;
 use super::machine::Machine;
 use super::process::Death;
 use super::tmux::USERS_SERVER;
+use super::work::Work;
 
 /// A pid is a process's number times this, plus its session's place in the world.
 const PIDS_PER_NUMBER: u32 = 100;
@@ -37,6 +38,8 @@ pub struct Session {
     pub server: usize,
     /// tmux dates a person's last key by this.
     pub key_stamp: Option<Ms>,
+    /// A person's client is attached to its tmux session.
+    pub is_attached: bool,
     /// Another process, outside tmux, has the conversation open.
     pub duplicate: Option<ProcessId>,
     /// The last duplicate ended then.
@@ -50,6 +53,7 @@ pub struct Session {
     pub dies_at_launch: bool,
     /// The disk has this record, under this name.
     pub record: Option<(String, Arc<Record>)>,
+    pub work: Work,
     pub history: History,
     /// These keys have reached the pane.
     pub keys: Vec<Keys>,
