@@ -101,15 +101,18 @@ pub(super) fn read(screen: &Screen, layout: &Layout, hints: &[(usize, String)]) 
             && hints
                 .iter()
                 .any(|(_, hint)| EMPTY_HINTS.contains(&hint.as_str())));
-    let empty = cursor_is_at(0) && (is_ghost || (written == 0 && input.len() == 1));
+    let has_other_placeholder = OTHER_PLACEHOLDERS
+        .iter()
+        .any(|start| prompt.has_at(TEXT_COL, start));
+    let empty = cursor_is_at(0)
+        && (is_ghost
+            || (!is_composer && has_other_placeholder)
+            || (written == 0 && input.len() == 1));
     let is_command =
         input.len() == 1 && written == COMMAND.len() && prompt.has_at(TEXT_COL, COMMAND);
 
     let cursor_is_elsewhere = cursor.is_none() && screen.cursor().is_some();
-    let is_for_others = (is_ghost || is_doubtful)
-        && OTHER_PLACEHOLDERS
-            .iter()
-            .any(|start| prompt.has_at(TEXT_COL, start));
+    let is_for_others = (is_ghost || is_doubtful) && has_other_placeholder;
     let hinted = hints
         .iter()
         .find(|(_, hint)| takes_the_keys(hint) && !layout.lists_commands)

@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 
 use super::keybindings::{self, ACTION, Bindings};
-use super::preferences::Preferences;
 
 /// We bind the first of these that is free. No terminal or default binding uses any of them.
 const CHORDS: [&str; 4] = [
@@ -42,11 +41,8 @@ pub(crate) struct Edit {
 }
 
 impl Hotkey {
-    /// The preferences can be large, so they are read only if there is a binding.
-    pub(crate) fn load(
-        config_dir: &Path,
-        preferences: impl FnOnce() -> Option<Preferences>,
-    ) -> Self {
+    /// The answer on consent can be costly, so it is asked for only if there is a binding.
+    pub(crate) fn load(config_dir: &Path, has_consent: impl FnOnce() -> bool) -> Self {
         let Some((_, bytes)) = Bindings::load(config_dir).and_then(|file| file.hotkey()) else {
             return Self::Unbound;
         };
@@ -59,12 +55,10 @@ impl Hotkey {
                 .elapsed()
                 .ok()
         };
-        match preferences() {
-            Some(preferences) if preferences.remote_dialog_seen => match age() {
-                Some(age) if age < PICK_UP => Self::JustBound,
-                _ => Self::Ready(bytes),
-            },
-            _ => Self::AwaitsConsent,
+        match age() {
+            _ if !has_consent() => Self::AwaitsConsent,
+            Some(age) if age < PICK_UP => Self::JustBound,
+            _ => Self::Ready(bytes),
         }
     }
 }

@@ -114,16 +114,18 @@ fn read_end(path: &Path, len: u64) -> io::Result<LastTurn> {
         let mut bytes = Vec::with_capacity(window.min(len) as usize);
         file.seek(SeekFrom::Start(len.saturating_sub(window)))?;
         (&file).take(window).read_to_end(&mut bytes)?;
-        turn = scan(&bytes);
-        if turn.replied_at.is_some() || window >= len {
+        let is_whole;
+        (turn, is_whole) = scan(&bytes);
+        if is_whole || window >= len {
             break;
         }
     }
     Ok(turn)
 }
 
-/// Goes from the last line backwards. A line that is cut off at either end does not parse.
-fn scan(bytes: &[u8]) -> LastTurn {
+/// Goes from the last line backwards, and returns whether earlier lines could add nothing. A line
+/// that is cut off at either end does not parse.
+fn scan(bytes: &[u8]) -> (LastTurn, bool) {
     let finders = KINDS.map(memmem::Finder::new);
     let ends = memchr::memrchr_iter(b'\n', bytes);
     let starts = memchr::memrchr_iter(b'\n', bytes)
@@ -139,11 +141,20 @@ fn scan(bytes: &[u8]) -> LastTurn {
         };
         let is_open = match line.r#type.as_str() {
             _ if line.is_sidechain => continue,
+            // A message that was queued during the turn can still be waiting, so the search goes on
+            // to the turn's prompt.
+            "user" if turn.replied_at.is_some() && line.permission_mode.is_some() => {
+                return (turn, true);
+            }
+            "user" | "assistant" if turn.replied_at.is_some() => continue,
             "queue-operation" => {
                 let is_last = !std::mem::replace(&mut has_seen_queue, true);
                 turn.queued_at = turn
                     .queued_at
                     .or((is_last && line.operation == "enqueue").then_some(at));
+                if turn.replied_at.is_some() {
+                    return (turn, true);
+                }
                 continue;
             }
             "assistant" if line.is_api_error_message => {
@@ -166,11 +177,11 @@ fn scan(bytes: &[u8]) -> LastTurn {
         };
         turn.is_open |= is_open && !is_decided;
         is_decided = true;
-        if turn.replied_at.is_some() {
-            break;
+        if turn.replied_at.is_some() && has_seen_queue {
+            return (turn, true);
         }
     }
-    turn
+    (turn, false)
 }
 
 impl Line {
@@ -310,5 +321,12 @@ mod tests {
             Some(at(2))
         );
         assert_eq!(turn(&[queue("enqueue"), queue("dequeue")]).queued_at, None);
+        let during_turn = [
+            prompt(),
+            queue("enqueue"),
+            reply("tool_use"),
+            reply("end_turn"),
+        ];
+        assert_eq!(turn(&during_turn).queued_at, Some(at(2)));
     }
 }

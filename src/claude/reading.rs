@@ -33,6 +33,8 @@ pub struct Reading {
     /// A draft that was put aside, and that any submission would bring back. Later releases leave
     /// it where it is.
     pub has_restless_stash: bool,
+    /// A draft is stashed, and would be lost with the process.
+    pub has_stash: bool,
     /// Fullscreen mode is showing older text, so a spinner would be out of sight.
     pub scrolled_back: Option<usize>,
     /// The composer's width, which is the pane's as Claude Code knows it.
@@ -127,6 +129,10 @@ impl Reading {
             has_restless_stash: layout.footer().chain(layout.notice_row()).any(|row| {
                 rows[row].has('›') && rows[row].text().to_lowercase().contains("› stashed")
             }),
+            has_stash: layout
+                .footer()
+                .chain(layout.notice_row())
+                .any(|row| rows[row].has('d') && rows[row].text().contains("draft stashed")),
             usage_limit: activity::usage_limit(&hints),
             scrolled_back,
             width: Some(layout.width),

@@ -5,10 +5,12 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
+use super::Link;
 use super::context::Context;
 use super::continuation::Continuation;
 use super::revival::Revival;
 use super::session::{Placement, Session};
+use super::summarize::link_outside;
 use super::terminal::Terminal;
 use super::{
     Effect, Observation, Occurrence, PaneAddress, Record, Refusal, Reply, SessionId, Sighting,
@@ -277,7 +279,22 @@ impl Sessions {
             moves.push((id, Placement::Outside(sighting.into())));
         }
         for (id, placement) in moves {
-            self.move_to(id, placement, context);
+            let old = self.move_to(id, placement, context);
+            if let Some(session) = self.get(id).filter(|_| context.is_unattended())
+                && let (Placement::Outside(old), Placement::Outside(new)) =
+                    (&old, &session.placement)
+                && !link_outside(old).is_down()
+                && link_outside(new).is_down()
+            {
+                let cause = match link_outside(new) {
+                    Link::Failed { cause, .. } => Some(cause),
+                    _ => None,
+                };
+                self.refresh_names();
+                context.effects.extend(self.get(id).map(|session| {
+                    Effect::Journal(session.summary(context).into(), Occurrence::Dropped(cause))
+                }));
+            }
         }
         kept
     }

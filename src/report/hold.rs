@@ -91,7 +91,7 @@ fn describe(hold: Hold) -> (Code, &'static str, &'static str) {
         ),
         Hold::Stash => (
             Code::Stash,
-            "A draft is stashed, and a command would bring it back.",
+            "A draft is stashed.",
             "Restore it with Ctrl+S, then send or clear it.",
         ),
         Hold::BackgroundShell => (

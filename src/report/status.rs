@@ -6,7 +6,7 @@ use super::{Fix, Wording};
 use crate::claude::Hotkey;
 use crate::claude::session_file::Driver;
 use crate::code::Code;
-use crate::core::{Moment, Occurrence, OrderKind, Reason, Status, Summary};
+use crate::core::{Activity, Moment, Occurrence, OrderKind, Reason, Status, Summary};
 use crate::text::shell_word;
 
 impl Wording {
@@ -18,6 +18,12 @@ impl Wording {
         }
         if session.status == Status::Link(Reason::Connected) && !session.reading.is_readable() {
             wording.detail += " panekeep cannot read this screen, so it could not re-arm here.";
+        }
+        if matches!(session.status, Status::Link(Reason::Held(_)))
+            && session.link.is_down()
+            && session.activity != Some(Activity::Down)
+        {
+            wording.detail.insert_str(0, "Its link is down. ");
         }
         if let Status::Link(Reason::Held(hold)) = session.status
             && hold.yields_to_hotkey()

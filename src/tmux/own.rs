@@ -213,22 +213,20 @@ impl Launch {
             quote::argument(&self.session),
             quote::argument(format!("={}:", self.session)),
         );
-        let mut resize = String::new();
-        let (create, target) = match panes().find(|pane| pane.is_kept && pane.is_dead) {
-            // The pane is reused, so that whoever is attached stays. `-k` is left out, since it can
-            // crash the server.
-            Some(pane) => (format!("respawn-pane -t {}", pane.id), pane.id.to_string()),
-            None if panes().any(|pane| pane.session == self.session) => {
-                (format!("new-window -t {exact}"), exact)
-            }
-            None => {
-                // tmux 3.2 ignores the size that a session is made with.
-                resize = format!(
-                    "resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; "
-                );
-                (format!("new-session -d -E {SIZE} -s {name}"), exact)
-            }
+        let create = match panes().any(|pane| pane.session == self.session) {
+            true => format!("new-window -t {exact}"),
+            false => format!("new-session -d -E {SIZE} -s {name}"),
         };
+        // `respawn-pane` would keep tmux's place in the old output, and then lose the new or crash.
+        // Whoever is attached moves to the new window.
+        let dead = panes().filter(|pane| pane.is_kept && pane.is_dead);
+        let close_dead: String = dead
+            .map(|pane| format!(" ; kill-pane -t {}", pane.id))
+            .collect();
+        // tmux 3.2 ignores the size that a session is made with.
+        let resize =
+            format!("resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; ");
+        let target = exact;
         let folder = quote::argument(quote::in_bare_format(self.folder.as_os_str().as_bytes()));
         let words = [self.program.as_os_str().as_bytes()]
             .into_iter()
@@ -238,7 +236,7 @@ impl Launch {
         // noticed.
         script.push(&format!(
             "{create} -c {folder} -- {} ; set-option -p -t {target} remain-on-exit on ; set-option -p -t {target} @panekeep 1 ; \
-             {resize}display-message -p -t {target} {} ; {}",
+             {resize}display-message -p -t {target} {} ; {}{close_dead}",
             command.join(" "),
             record_format("launched", &["#{pane_id}", "#{pane_pid}"]),
             exit_record::commands(&target, &self.quit_file, &self.helper)

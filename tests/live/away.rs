@@ -242,6 +242,56 @@ fn a_conversation_that_moves_to_the_background_is_followed() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_kept_session_out_of_view_is_restarted_for_its_link_and_a_stash_holds_a_restart() {
+    let lab = lab_with("lost_after = 2");
+    lab.succeeds(&["new", "api"]);
+    converse(&lab, "api", "one");
+    let viewer = lab.pid("api");
+    lab.kept_pane("api").press("Left");
+    assert!(eventually(
+        || lab.session("api")["pid"] != viewer && lab.session("api")["link"] == "active"
+    ));
+    lab.fail_links("drop", || lab.session("api")["link"] == "failed");
+    assert!(
+        eventually(|| lab.journalled("api", "revived").len() == 1),
+        "{}",
+        lab.journal()
+    );
+    await_screen(&lab, "api", "● one");
+    lab.order(&["phone", "say hello"]);
+    await_screen(&lab, "api", "● hello");
+    assert!(!lab.journal().contains("api:"), "{}", lab.journal());
+
+    let (pane, pid) = (lab.kept_pane("api"), lab.pid("api"));
+    pane.send(&["-l", "a draft"]);
+    pane.press("C-s");
+    await_screen(&lab, "api", "stashed");
+    let _restart = lab.spawn(&["restart", "api"]);
+    pause(12_000);
+    assert_eq!(lab.pid("api"), pid);
+    assert!(
+        lab.session("api")["detail"]
+            .as_str()
+            .unwrap()
+            .contains("stashed")
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_message_that_came_during_a_turn_still_gets_past_a_menu() {
+    let lab = lab_with("");
+    let _watcher = lab.watch("tap");
+    lab.start("api", SIZE, "");
+    lab.submit("api", "stream 8");
+    lab.await_text("api", "A quick");
+    lab.submit("api", "/config");
+    assert!(eventually(|| lab.session("api")["dialog"] == true));
+    answers_the_phone(&lab, "api");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_link_out_of_reach_needs_the_owner_and_a_kept_session_is_restarted() {
     let lab = lab_with("lost_after = 2");
     let _watcher = lab.watch("tap");

@@ -628,8 +628,15 @@ fn a_command_that_fails_at_once_shows_its_last_words_and_starts_again_on_the_sam
     let before = server();
     lab.write("home/bad", "");
     kill(lab.pid("api"), Signal::KILL);
+    for round in 0..8 {
+        lab.await_reason("api", "crash_loop");
+        assert!(
+            lab.panekeep(&["screen", "api"]).stdout.contains("boom"),
+            "round {round}"
+        );
+        lab.panekeep(&["start", "api"]);
+    }
     lab.await_reason("api", "crash_loop");
-    crate::keeping::await_screen(&lab, "api", "boom");
     fs::remove_file(lab.path("home/bad")).unwrap();
     lab.succeeds(&["start", "api"]);
     converse(&lab, "api", "two");

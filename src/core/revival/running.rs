@@ -30,6 +30,9 @@ const MAX_DECLINES: usize = 16;
 pub(super) struct Running {
     /// Its link has been down since then, where we cannot type.
     out_of_reach_at: Option<Moment>,
+    /// It counts as having no link from then on. A process that starts itself again has none for a
+    /// moment.
+    linkless_at: Option<Moment>,
     pub process: ProcessId,
     follow: Ticket,
     /// This watcher has seen the process alive.
@@ -82,6 +85,7 @@ impl Running {
             rehearsal: Rehearsal::default(),
             last_frame: LastFrame::default(),
             out_of_reach_at: None,
+            linkless_at: None,
         }
     }
 
@@ -213,7 +217,17 @@ impl Running {
         let patience = out_of_reach(placement, &context.config.rules);
         self.out_of_reach_at =
             patience.map(|patience| self.out_of_reach_at.unwrap_or(now + patience));
-        let due = self.out_of_reach_at.filter(|&at| now < at);
+        let has_dialog = placement
+            .terminal()
+            .is_some_and(|terminal| terminal.seen.facts.reading.dialog.is_some());
+        let is_linkless = file.record.spec.wants_link && !has_dialog && has_never_linked(placement);
+        self.linkless_at = is_linkless.then(|| self.linkless_at.unwrap_or(now + timing::REACTION));
+        let due = self
+            .out_of_reach_at
+            .into_iter()
+            .chain(self.linkless_at)
+            .filter(|&at| now < at)
+            .min();
         let Some(terminal) = placement
             .terminal_mut()
             .filter(|terminal| terminal.is_alive())
@@ -284,7 +298,10 @@ impl Running {
             is_ours,
             has_duplicate: self.duplicate.as_ref().is_some_and(Duplicate::is_confirmed),
             is_link_out_of_reach: self.out_of_reach_at.is_some_and(|at| context.now >= at),
-            lacks_link: is_ours && record.spec.wants_link && has_never_linked(placement),
+            lacks_link: is_ours
+                && record.spec.wants_link
+                && has_never_linked(placement)
+                && self.linkless_at.is_none_or(|at| context.now >= at),
             may_yield: is_ours && may_yield,
             can_return: self.rehearsal.can_return(context.now),
             ..own

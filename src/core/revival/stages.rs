@@ -209,7 +209,9 @@ impl Revival {
         seen: &Observation,
         context: &Context,
     ) -> bool {
-        let is_elsewhere = self.file.record.run.is_some() && !self.file.runs_on_own_server();
+        let run = self.file.record.run.as_ref();
+        let is_elsewhere =
+            run.is_some_and(|run| run.viewer.is_none()) && !self.file.runs_on_own_server();
         self.process(context)
             .is_some_and(|own| own == seen.claude.id || Some(own) == seen.viewer)
             || (seen.is_kept_pane && address.socket == self.file.own_socket && !is_elsewhere)

@@ -340,6 +340,7 @@ impl Gate<'_> {
         self.pane_is_live()
             .and_then(|()| is_free())
             .err()
+            .or(self.facts.reading.has_stash.then_some(Hold::Stash))
             .or((self.facts.status == Some(Status::Shell)).then_some(Hold::BackgroundShell))
     }
 
@@ -357,6 +358,10 @@ impl Gate<'_> {
             Hold::NotForeground,
         ))
         .and(is_empty)
+        .and(refuse_if(
+            self.facts.reading.has_stash || self.facts.reading.has_restless_stash,
+            Hold::Stash,
+        ))
         .and_then(|()| self.nobody_is_typing())
         .is_ok()
     }

@@ -564,21 +564,8 @@ impl Server {
 
     /// Tells tmux whose output we want.
     fn follow(&self) {
-        // tmux 3.3 crashes if it resumes the output of a pane that was respawned while we did not
-        // follow it, so a pane that we may respawn is always followed.
-        let kept = self
-            .listing
-            .iter()
-            .flat_map(|(listing, _)| listing.panes.values())
-            .filter(|pane| pane.is_kept)
-            .map(|pane| &pane.id);
         self.send(tmux::Request::Follow(
-            self.panes
-                .keys()
-                .chain(&self.recorded)
-                .chain(kept)
-                .copied()
-                .collect(),
+            self.panes.keys().chain(&self.recorded).copied().collect(),
         ));
     }
 }

@@ -30,6 +30,7 @@ pub(crate) struct SessionFiles {
     is_command_replaced: bool,
     sign_in: SignIn,
     hotkey: Hotkey,
+    has_consent: bool,
     turns: Option<LastTurnReader>,
     last_turn: Option<LastTurn>,
 }
@@ -73,16 +74,13 @@ impl SessionFiles {
         {
             self.read_setup(claude);
         }
-        // The preferences can be large, and only a re-arm needs them.
-        if occasion.is_link_down
-            || (occasion.follows_look && !(has_bridge && occasion.shows_active_link))
-        {
-            let preferences =
-                || Preferences::load(Preferences::folder(&Environment::of(claude.id.pid)?)?);
-            self.hotkey = Hotkey::load(&claude.config_dir, preferences);
+        let may_be_down =
+            (has_bridge || occasion.follows_look) && !(has_bridge && occasion.shows_active_link);
+        self.hotkey = if occasion.is_link_down || may_be_down {
+            Hotkey::load(&claude.config_dir, || self.read_consent(claude, occasion))
         } else {
-            self.hotkey = Hotkey::Unbound;
-        }
+            Hotkey::Unbound
+        };
         self.is_viewer_in_front = occasion
             .viewer
             .and_then(|viewer| viewer.look_up())
@@ -149,6 +147,17 @@ impl SessionFiles {
                     .get_or_insert_with(|| LastTurnReader::new(conversation))
                     .read(&claude.config_dir)
             });
+    }
+
+    /// The preferences can be large, so a yes is read again only before a key.
+    fn read_consent(&mut self, claude: &Claude, occasion: Occasion) -> bool {
+        if !self.has_consent || (occasion.follows_look && occasion.is_link_down) {
+            let preferences = Environment::of(claude.id.pid)
+                .and_then(|it| Preferences::load(Preferences::folder(&it)?));
+            self.has_consent =
+                preferences.is_some_and(|preferences| preferences.remote_dialog_seen);
+        }
+        self.has_consent
     }
 
     /// Reads the owner's files that decide what a key would do.
