@@ -617,9 +617,10 @@ fn the_link_passes_to_a_process_that_had_left_it_with_our_copy() {
 fn a_command_that_fails_at_once_shows_its_last_words_and_starts_again_on_the_same_server() {
     let lab = Lab::new();
     lab.configure("max_quick_deaths = 2");
+    // tmux can lose the output of a program that ends while it is still setting the pane up.
     lab.script(
         "home/wrap",
-        r#"if [ -e ~/bad ]; then echo boom >&2; exit 3; fi; exec claude "$@""#,
+        r#"if [ -e ~/bad ]; then sleep 0.2; echo boom >&2; exit 3; fi; exec claude "$@""#,
     );
     let wrap = lab.path("home/wrap");
     lab.succeeds(&["new", "api", "--command", wrap.to_str().unwrap()]);
