@@ -19,7 +19,7 @@ pub const CONNECTION: Duration = Duration::from_secs(60);
 /// A process that is in a turn redraws something within this time, even in a terminal with no
 /// focus.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-/// The transcript has what the session file says by then.
+/// The transcript usually has what the session file says by then.
 pub const TRANSCRIPT_LAG: Duration = Duration::from_millis(500);
 /// A launch that is going well has its link by then.
 pub const START: Duration = Duration::from_secs(30);

@@ -109,6 +109,11 @@ impl Servers {
                 .is_none_or(|server| !server.is_changing)
     }
 
+    /// Whether a server may have a pane that we have not been told of.
+    pub(super) fn may_hide_panes(&self) -> bool {
+        !self.are_all_settled() || self.servers.values().any(|server| server.error.is_some())
+    }
+
     pub(super) fn are_all_settled(&self) -> bool {
         self.has_census && self.servers.values().all(|server| !server.is_changing)
     }

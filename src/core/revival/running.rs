@@ -280,8 +280,13 @@ impl Running {
                 }
             }
             None => {
-                // A pane that we cannot see may hold a draft.
-                let hold = hold_of(placement.file()).or(record.place().map(|_| Hold::Unreadable));
+                // A pane that we cannot see, or have yet to find, may hold a draft.
+                let may_have_pane = record.place().is_some()
+                    || (placement
+                        .file()
+                        .is_some_and(|file| file.driver == Driver::Terminal)
+                        && context.servers.may_hide_panes());
+                let hold = hold_of(placement.file()).or(may_have_pane.then_some(Hold::Unreadable));
                 Vitals {
                     hold,
                     is_fresh,

@@ -203,7 +203,7 @@ impl CensusJob {
 /// Whether the last census read a transcript that had caught up with the session file.
 fn is_settled(claude: &Claude, last_at: SystemTime) -> bool {
     session_file::written_at(&claude.config_dir, claude.id.pid)
-        .is_none_or(|at| at + timing::TRANSCRIPT_LAG < last_at)
+        .is_none_or(|at| at + timing::LANDED * 2 < last_at)
 }
 
 pub(in crate::daemon) fn sighting(

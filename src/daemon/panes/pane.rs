@@ -269,12 +269,8 @@ impl WatchedPane {
         match &files {
             Some(files) => {
                 self.set_process(files.process);
-                let is_in_turn = files.status().is_some_and(Status::is_in_turn);
-                let has_turn_ended =
-                    std::mem::replace(&mut self.read.was_in_turn, is_in_turn) && !is_in_turn;
-                if has_turn_ended {
-                    self.read.caught_up_at = Some(now + timing::TRANSCRIPT_LAG);
-                }
+                self.read.was_in_turn = files.status().is_some_and(Status::is_in_turn);
+                self.read.caught_up_at = files.may_lag.then_some(now + timing::TRANSCRIPT_LAG);
                 self.read.again_at = files.is_torn.then_some(now + TORN_POLL);
                 // Claude Code removes the file a moment before it exits.
                 if std::mem::replace(&mut self.read.had_file, files.file.is_some())

@@ -6,7 +6,7 @@ use crate::claude::preferences::Preferences;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Bridge, Loaded, SessionFile, Status};
 use crate::claude::transcript::{Entry, Transcript};
-use crate::claude::{Hotkey, KeyMap, LastTurn, LastTurnReader, LinkEvent, own_commands};
+use crate::claude::{Hotkey, KeyMap, LastTurn, LastTurnReader, LinkEvent, own_commands, timing};
 use crate::core::{Facts, Moment, SignIn};
 use crate::daemon::clock;
 use crate::host::{self, Environment, Process, ProcessId};
@@ -16,6 +16,8 @@ pub(crate) struct SessionFiles {
     pub file: Option<SessionFile>,
     /// The file is being rewritten, so `file` is out of date.
     pub is_torn: bool,
+    /// A turn may have ended a moment ago, even one too short to be seen, and the transcript may not have it yet.
+    pub may_lag: bool,
     pub process: Option<Process>,
     /// The process that shows a background session has the terminal.
     pub is_viewer_in_front: bool,
@@ -140,6 +142,12 @@ impl SessionFiles {
         self.turns
             .take_if(|turns| Some(turns.conversation()) != conversation);
         let is_in_turn = self.status().is_some_and(Status::is_in_turn);
+        let age = || {
+            session_file::written_at(&claude.config_dir, claude.id.pid)?
+                .elapsed()
+                .ok()
+        };
+        self.may_lag = !is_in_turn && age().is_some_and(|age| age < timing::LANDED * 2);
         self.last_turn = conversation
             .filter(|_| !is_in_turn)
             .and_then(|conversation| {
