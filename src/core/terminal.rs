@@ -299,7 +299,7 @@ impl Terminal {
             hold: self
                 .policy
                 .would_hold(facts, context.now, &context.config.rules)
-                .filter(|_| self.blank_until.is_none()),
+                .filter(|_| self.blank_until.is_none() || matches!(reason, Reason::Held(_))),
             hotkey: facts.hotkey.clone(),
             attended_until: self
                 .policy

@@ -117,7 +117,9 @@ fn idle_layouts_come_back(feed: &str) {
 }
 
 fn blocked_layouts_are_untouched(feed: &str) {
-    let (lab, scenes) = (Lab::new(), [BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE].concat());
+    let (lab, mut scenes) = (Lab::new(), [BLOCKED_ON_SCREEN, BLOCKED_OTHERWISE].concat());
+    // With nobody at its terminal this menu is closed, which `away.rs` checks.
+    scenes.retain(|scene| scene.name != "model-picker");
     let _watcher = lab.watch(feed);
     lab.start("person", (100, 30), "");
     lab.start("unblocked", (100, 30), "");

@@ -16,7 +16,8 @@ pub(crate) struct SessionFiles {
     pub file: Option<SessionFile>,
     /// The file is being rewritten, so `file` is out of date.
     pub is_torn: bool,
-    /// A turn may have ended a moment ago, even one too short to be seen, and the transcript may not have it yet.
+    /// A turn may have ended a moment ago, even one too short to be seen, and the transcript may
+    /// not have it yet.
     pub may_lag: bool,
     pub process: Option<Process>,
     /// The process that shows a background session has the terminal.

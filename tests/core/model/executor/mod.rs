@@ -188,12 +188,11 @@ impl World {
                 self.tell(events);
             }
             Task::Rescan(server) => {
-                let mut events = self.scan(server);
-                events.push(self.census());
-                self.tell(events);
+                let events = self.scan(server);
+                self.take_census(events);
             }
             Task::CloseServer(server) => self.close_server(server),
-            Task::Census => self.tell([self.census()]),
+            Task::Census => self.take_census(Vec::new()),
             Task::CheckNetwork => {
                 let check = if self.machine.is_online() {
                     Check::Up

@@ -232,7 +232,7 @@ impl World {
         let is_outside_panes = watched.is_none_or(|watched| watched.has_duplicate || is_duplicated);
         self.observe(pane, Watched::read_files);
         if is_outside_panes {
-            self.tell([self.census()]);
+            self.take_census(Vec::new());
         }
     }
 
@@ -399,6 +399,29 @@ impl World {
             self.machine.tmux.servers[server].socket.clone(),
             ServerNews::Dropped,
         ));
+        self.tell(events);
+    }
+
+    /// As in the daemon, a session that is in no known pane has the servers scanned for it.
+    pub(super) fn take_census(&mut self, mut events: Vec<Event>) {
+        let unwatched = self
+            .sessions
+            .iter()
+            .filter(|it| it.claude.is_alive && self.watched(it.pane).is_none());
+        let servers: Vec<usize> = unwatched
+            .filter_map(|it| Some(self.machine.tmux.pane(it.pane)?.server))
+            .collect();
+        for server in servers {
+            if !self.watcher().failed_servers.contains(&server) {
+                events.push(Event::Server(
+                    self.machine.tmux.servers[server].socket.clone(),
+                    ServerNews::Scanning,
+                ));
+                let lag = self.machine.lag(&[5, 50, 500]);
+                self.machine.expect(Task::Scan(server), lag);
+            }
+        }
+        events.push(self.census());
         self.tell(events);
     }
 
