@@ -303,7 +303,10 @@ impl Recovery {
     }
 
     fn in_panel(&mut self, panel: Panel, at: &Situation) -> Next {
-        if self.panel_seen_at.is_none() {
+        let is_another = self.pressed_in.is_some_and(|before| {
+            (before.kind == PanelKind::Consent) != (panel.kind == PanelKind::Consent)
+        });
+        if self.panel_seen_at.is_none() || is_another {
             // A panel is ours if nothing but our Enter can have opened it. It then stays ours while
             // we see it open.
             let (facts, age) = (at.gate.facts, at.gate.now.since(self.last_key_at));
