@@ -125,7 +125,9 @@ fn next(session: &SessionView) -> String {
     };
     match (session.next_in, session.action) {
         (Some(seconds), _) => format!("{step} in {}.", rounded(Duration::from_secs(seconds))),
-        _ if session.needs_you => "Nothing, until you act.".into(),
+        _ if session.needs_you && !(is_held && session.link == LinkState::Failed) => {
+            "Nothing, until you act.".into()
+        }
         _ if session.paused => "Nothing, until you unpause it.".into(),
         _ if session.reason == Code::ClosingMenu => "Under way now.".into(),
         (_, Action::Rearm | Action::Cycle | Action::Start | Action::Stop) => {

@@ -85,11 +85,27 @@ fn interrupt(
     let was_in_time = has_struck();
     if was_in_time && signal == "STOP" {
         pause(STOP_MILLIS);
+        // Each further thread that reached its count would stop the watcher again.
+        end_tracer(watcher.0.id());
         watcher.signal(Signal::CONT);
         return (true, watcher);
     }
     drop(watcher);
     (was_in_time, stage.watch(feed))
+}
+
+fn end_tracer(pid: u32) {
+    let tracer = || {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("TracerPid:")?.trim().parse::<u64>().ok())
+            .filter(|&tracer| tracer != 0)
+    };
+    tracer()
+        .into_iter()
+        .for_each(|tracer| crate::support::kill(tracer, Signal::KILL));
+    assert!(eventually(|| tracer().is_none()));
 }
 
 fn a_rearm_is_finished_once(feed: &str) {

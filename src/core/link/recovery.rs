@@ -259,8 +259,9 @@ impl Recovery {
             None => Next::Finish(Outcome::Abandoned),
             Some(_) if self.is_replaced => Next::Finish(Outcome::CommandReplaced),
             Some(_) if self.pastes >= MAX_PASTES => Next::Finish(Outcome::Failed),
-            Some(Goal::Rearm) => Next::Press(at.gate.rearm()),
-            Some(Goal::Cycle) => Next::Press(at.gate.paste()),
+            // On a link that may be up, the hotkey could open a panel that no key may then close.
+            Some(Goal::Rearm) if at.link != Link::Unknown => Next::Press(at.gate.rearm()),
+            Some(_) => Next::Press(at.gate.paste()),
         }
     }
 
