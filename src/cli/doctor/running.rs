@@ -121,7 +121,7 @@ impl Findings {
         let mut by_conversation = BTreeMap::<&str, Vec<&str>>::new();
         for session in &snapshot.sessions {
             let (name, word) = (&session.name, shell_word(&session.name));
-            if session.needs_you {
+            if session.needs_you && session.reason != Code::Unreadable {
                 self.problem(
                     "session",
                     format!("{name} needs you ({}).", session.reason),
