@@ -226,7 +226,6 @@ impl Launch {
         // tmux 3.2 ignores the size that a session is made with.
         let resize =
             format!("resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; ");
-        let target = exact;
         let folder = quote::argument(quote::in_bare_format(self.folder.as_os_str().as_bytes()));
         let words = [self.program.as_os_str().as_bytes()]
             .into_iter()
@@ -235,11 +234,11 @@ impl Launch {
         // The commands go as one list, so that the pane is marked before even the quickest exit is
         // noticed.
         script.push(&format!(
-            "{create} -c {folder} -- {} ; set-option -p -t {target} remain-on-exit on ; set-option -p -t {target} @panekeep 1 ; \
-             {resize}display-message -p -t {target} {} ; {}{close_dead}",
+            "{create} -c {folder} -- {} ; set-option -p -t {exact} remain-on-exit on ; set-option -p -t {exact} @panekeep 1 ; \
+             {resize}display-message -p -t {exact} {} ; {}{close_dead}",
             command.join(" "),
             record_format("launched", &["#{pane_id}", "#{pane_pid}"]),
-            exit_record::commands(&target, &self.quit_file, &self.helper)
+            exit_record::commands(&exact, &self.quit_file, &self.helper)
         ));
         script
     }
