@@ -164,7 +164,17 @@ impl Sandbox {
             &rows,
             command,
         ]);
-        assert!(tmux.status().unwrap().success());
+        // A server whose last session has just been killed takes the command, and exits.
+        let mut said = String::new();
+        let is_answered = eventually(|| {
+            let output = tmux.output().unwrap();
+            said = String::from_utf8_lossy(&output.stderr).into_owned();
+            output.status.success() || {
+                assert!(said.contains("server exited"), "{said}");
+                false
+            }
+        });
+        assert!(is_answered, "{said}");
         self.tmux(&[
             "resize-window",
             "-t",
