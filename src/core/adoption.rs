@@ -34,7 +34,7 @@ enum Purpose {
     /// The refusal is for a target that turns out to be nothing.
     Asked {
         caller: Caller,
-        changes: Box<Changes>,
+        change: Box<Change>,
         not_found: Refusal,
     },
     /// It is for `keep = "all"`, or for this session, which is down while the process has its
@@ -63,15 +63,17 @@ pub(super) struct Adoptions {
 }
 
 impl Adoptions {
-    /// Adopts a session, or makes the changes to one that is kept already, whether or not it runs.
+    /// Adopts a session unless it is kept already, and then gives it the order. One that does not
+    /// run can still be changed.
     pub(super) fn keep(
         &mut self,
         target: Option<String>,
-        changes: Changes,
+        change: Change,
         caller: &Caller,
         sessions: &mut Sessions,
         context: &mut Context,
     ) -> Result<(), Refusal> {
+        let only_keeps = matches!(&change, Change::Keep(changes) if changes.is_empty());
         let (target, not_found) = match target {
             None => (
                 Target::Enclosing(caller.ancestors.clone()),
@@ -85,11 +87,11 @@ impl Adoptions {
                 {
                     Ok(session)
                         if session.is_kept()
-                            && (!changes.is_empty() || session.placement.claude().is_some()) =>
+                            && (!only_keeps || session.placement.claude().is_some()) =>
                     {
                         return commands::offer(
                             &session.name.clone(),
-                            Change::Keep(changes),
+                            change,
                             caller,
                             sessions,
                             context,
@@ -113,7 +115,7 @@ impl Adoptions {
         };
         let purpose = Purpose::Asked {
             caller: caller.clone(),
-            changes: changes.into(),
+            change: change.into(),
             not_found,
         };
         self.waiting.insert(caller.client);
@@ -184,12 +186,12 @@ impl Adoptions {
             Purpose::Asked { caller, .. } if !self.waiting.remove(&caller.client) => {}
             Purpose::Asked {
                 caller,
-                changes,
+                change,
                 not_found,
             } => {
                 let result = candidate.unwrap_or(Err(not_found));
                 if let Err(refusal) =
-                    result.and_then(|it| adopt_for(*it, *changes, &caller, sessions, context))
+                    result.and_then(|it| adopt_for(*it, *change, &caller, sessions, context))
                 {
                     context.refuse(caller.client, refusal);
                 }
@@ -275,7 +277,7 @@ fn is_for_keep_all(session: &Session, sessions: &Sessions, context: &Context) ->
 
 fn adopt_for(
     candidate: Candidate,
-    changes: Changes,
+    change: Change,
     caller: &Caller,
     sessions: &mut Sessions,
     context: &mut Context,
@@ -292,8 +294,12 @@ fn adopt_for(
         );
         return Ok(());
     }
-    let name = adopt(candidate, &changes, sessions, context)?;
-    commands::offer(&name, Change::Keep(changes), caller, sessions, context)
+    let changes = match &change {
+        Change::Keep(changes) => changes,
+        _ => &Changes::default(),
+    };
+    let name = adopt(candidate, changes, sessions, context)?;
+    commands::offer(&name, change, caller, sessions, context)
 }
 
 /// The id and the name of the kept session that this process is, or would be.

@@ -12,8 +12,8 @@ use super::session::Session;
 use super::sessions::Sessions;
 use super::terminal::Terminal;
 use super::{
-    ClientId, Command, Content, Creation, Hold, MessageId, Occurrence, OrderKind, Pause, Reason,
-    Record, Refusal, Reply, Request, Restart, SessionId, Status, summarize,
+    ClientId, Command, Content, Creation, Hold, Losses, MessageId, Occurrence, OrderKind, Pause,
+    Reason, Record, Refusal, Remedy, Reply, Request, Restart, SessionId, Status, summarize,
 };
 
 /// Who asks, and how.
@@ -61,7 +61,7 @@ pub(super) fn handle(
         Command::Continue { target } => carry_on(&target, caller, sessions, context),
         Command::Create(creation) => create(*creation, caller, sessions, context),
         Command::Keep { target, changes } => {
-            adoptions.keep(target, changes, caller, sessions, context)
+            adoptions.keep(target, Change::Keep(changes), caller, sessions, context)
         }
         Command::Start {
             target,
@@ -86,9 +86,57 @@ pub(super) fn handle(
             target,
             only_if_empty,
         } => remove(&target, only_if_empty, caller, sessions, context),
+        Command::Act {
+            target,
+            remedy,
+            loses,
+        } => {
+            let action = (remedy, Losses::from_iter(loses));
+            act(&target, action, caller, sessions, adoptions, context)
+        }
     };
     if let Err(refusal) = result {
         context.refuse(client, refusal);
+    }
+}
+
+/// Gives the order that the same command would. `accepted` is what the owner was told it loses.
+fn act(
+    target: &str,
+    (remedy, accepted): (Remedy, Losses),
+    caller: &Caller,
+    sessions: &mut Sessions,
+    adoptions: &mut Adoptions,
+    context: &mut Context,
+) -> Result<(), Refusal> {
+    // A name can pass to another session, so a button that was sent to a phone has the id.
+    let session = match SessionId::try_from(target.to_owned())
+        .ok()
+        .filter(|id| id.to_string() == target)
+    {
+        Some(id) => sessions.get(id).ok_or(Refusal::Ended)?,
+        None => find(target, caller, sessions, context)?,
+    };
+    let summary = session.summary(context);
+    if !summary
+        .offers
+        .iter()
+        .any(|offer| offer.remedy == remedy && accepted.covers(offer.loses))
+    {
+        return Err(Refusal::Outdated(summary.into()));
+    }
+    let (name, restart) = (&summary.name, Change::Restart(Restart::Losing(accepted)));
+    match remedy {
+        Remedy::Rearm => rearm(name, caller, sessions, context),
+        Remedy::Continue => carry_on(name, caller, sessions, context),
+        Remedy::Start => offer(name, Change::Start(None), caller, sessions, context),
+        Remedy::Pause => {
+            let until = Some(context.now + Remedy::PAUSE);
+            set_pause(name, Some(Pause { until }), caller, sessions, context)
+        }
+        Remedy::Restart | Remedy::Reconnect => {
+            adoptions.keep(Some(name.clone()), restart, caller, sessions, context)
+        }
     }
 }
 
@@ -112,15 +160,7 @@ pub(super) fn offer(
         matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
     let order = Order::offered(caller.client, change, is_own_turn);
     if caller.dry_run {
-        context.reply(
-            caller.client,
-            Reply::done(
-                &session.summary(context),
-                Occurrence::WouldOrder(order.kind()),
-                true,
-            ),
-        );
-        return Ok(());
+        return would_order(order.kind(), session, caller, context);
     }
     give(session.id, sessions, context, |session, _| {
         session.orders.push(order);
@@ -128,6 +168,21 @@ pub(super) fn offer(
             revival.file.saver.touch();
         }
     })
+}
+
+fn would_order(
+    kind: OrderKind,
+    session: &Session,
+    caller: &Caller,
+    context: &mut Context,
+) -> Result<(), Refusal> {
+    let reply = Reply::done(
+        &session.summary(context),
+        Occurrence::WouldOrder(kind),
+        true,
+    );
+    context.reply(caller.client, reply);
+    Ok(())
 }
 
 fn give(
@@ -277,18 +332,14 @@ fn send(
     let terminal = terminal_of(session, context)?;
     terminal.refusal(context).map_or(Ok(()), Err)?;
     let (client, summary) = (caller.client, session.summary(context));
-    match (&content, summary.hold) {
+    match (&content, terminal.message_hold(context)) {
         _ if !caller.waited.is_zero() => {}
         (Content::Keys(_), _) => context.reply(client, Reply::SendingKeys(summary.clone().into())),
         (_, Some(hold)) => context.reply(client, Reply::NotFree(hold)),
         (_, None) => {}
     }
     if caller.dry_run {
-        context.reply(
-            client,
-            Reply::done(&summary, Occurrence::WouldOrder(OrderKind::Send), true),
-        );
-        return Ok(());
+        return would_order(OrderKind::Send, session, caller, context);
     }
     // A session that waited for its own message would never be idle.
     let is_own_turn = caller.ancestors.contains(&terminal.seen.claude.id.pid);
@@ -330,18 +381,14 @@ fn carry_on(
     let terminal = terminal_of(session, context)?;
     terminal.refusal(context).map_or(Ok(()), Err)?;
     let (summary, halt) = (session.summary(context), summarize::halt(session));
-    if halt.is_none_or(|halt| !halt.is_curable() || session.continuation.has_spent(halt)) {
+    if halt.is_none_or(|halt| !summarize::is_continuable(session, halt)) {
         return Err(Refusal::CannotContinue(summary.into(), halt));
     }
     if let Some(hold) = terminal.message_hold(context) {
         context.reply(caller.client, Reply::NotFree(hold));
     }
     if caller.dry_run {
-        context.reply(
-            caller.client,
-            Reply::done(&summary, Occurrence::WouldOrder(OrderKind::Continue), true),
-        );
-        return Ok(());
+        return would_order(OrderKind::Continue, session, caller, context);
     }
     context.reply(caller.client, Reply::Accepted);
     give(session.id, sessions, context, |session, _| {
@@ -395,15 +442,7 @@ fn create(
         .revival
         .insert(Revival::new(id, name, record, false, context));
     if caller.dry_run {
-        context.reply(
-            caller.client,
-            Reply::done(
-                &session.summary(context),
-                Occurrence::WouldOrder(OrderKind::Start),
-                true,
-            ),
-        );
-        return Ok(());
+        return would_order(OrderKind::Start, &session, caller, context);
     }
     session.orders.push(match environment {
         Some(_) => Order::given(Some(caller.client), OrderKind::Start).with_advice(),

@@ -36,6 +36,9 @@ pub enum Event {
     Woke(Duration),
     Request(ClientId, Box<Request>),
     ClientLeft(ClientId),
+    /// A button on this session's alert has done what it could. If the session needs its owner
+    /// still or again, that is worth a new alert.
+    ButtonUsed(SessionId),
     /// Another process is about to take our place, so orders that have not begun go back to their
     /// clients.
     HandOver,

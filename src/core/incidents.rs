@@ -41,6 +41,9 @@ pub struct Incidents {
     ///
     /// The key is the session's id, or its name in a file from before sessions had ids.
     open: BTreeMap<String, bool>,
+    /// The owner has pressed a button for each of these, and takes it to be mended.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    answered: BTreeSet<SessionId>,
     /// Each of these has been in trouble since the first moment, and is reported at the second.
     #[serde(skip)]
     waiting: BTreeMap<SessionId, (Moment, Moment)>,
@@ -62,7 +65,10 @@ impl Incidents {
             .remove(&session.id)
             .map_or(now, |(since, _)| since);
         let due = match health {
-            Health::Well => return self.open.remove(&key).map(|_| News::Recovered),
+            Health::Well => {
+                self.answered.remove(&session.id);
+                return self.open.remove(&key).map(|_| News::Recovered);
+            }
             Health::Unsettled => return None,
             Health::Blocked if self.open.contains_key(&key) => return None,
             Health::Blocked => since + patience,
@@ -76,19 +82,30 @@ impl Incidents {
         };
         // Stopped work can wait for days, and must not hide something worse that follows.
         let is_halt = matches!(session.status, Status::Halted(..));
-        if self
+        let is_known = self
             .open
             .get(&key)
-            .is_some_and(|&was_told| was_told || is_halt)
-        {
+            .is_some_and(|&was_told| was_told || is_halt);
+        if is_known && !self.answered.contains(&session.id) {
             return None;
         }
         if now < due {
             self.waiting.insert(session.id, (since, due));
             return None;
         }
+        self.answered.remove(&session.id);
         self.open.insert(key, health != Health::Blocked && !is_halt);
         Some(News::Trouble)
+    }
+
+    pub(crate) fn is_open(&self, id: SessionId) -> bool {
+        self.open.contains_key(&id.to_string())
+    }
+
+    pub(super) fn allow_another_alert(&mut self, id: SessionId) {
+        if self.is_open(id) {
+            self.answered.insert(id);
+        }
     }
 
     /// Has the status say what an alert has said, which is that a block has lasted too long.
@@ -118,6 +135,7 @@ impl Incidents {
         self.open
             .retain(|key, _| SessionId::try_from(key.clone()).is_ok_and(|id| going.contains(&id)));
         self.waiting.retain(|id, _| going.contains(id));
+        self.answered.retain(|id| going.contains(id));
     }
 
     pub(super) fn next_deadline(&self) -> Option<Moment> {

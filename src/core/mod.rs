@@ -17,6 +17,7 @@ mod halt;
 mod ids;
 mod incidents;
 mod link;
+mod loss;
 mod memories;
 mod names;
 mod network;
@@ -25,6 +26,7 @@ mod pause;
 mod pending;
 mod query;
 mod reachability;
+mod remedy;
 mod removal;
 mod request;
 mod revival;
@@ -51,6 +53,7 @@ pub use halt::{CutOff, Halt, HaltCause};
 pub use ids::{ClientId, PaneAddress, SessionId, Socket, Ticket};
 pub use incidents::{Incidents, News};
 pub use link::{Act, Decision, Goal, Link, LinkPolicy, Memory, Outcome, Reason};
+pub use loss::{Loss, Losses};
 pub use memories::{PaneMemory, Remembered, StoredPanes};
 pub(crate) use names::{free_name, pane_names};
 pub use network::{Check, Network};
@@ -59,6 +62,7 @@ pub use query::{
     Answer, DuplicateHistory, ExitFiles, Findings, Inspection, LaunchCommand, LaunchError, Opening,
     Plan, Query, Question, Scene, Started,
 };
+pub use remedy::{Offer, Remedy};
 pub use request::{Changes, Command, Creation, OrderKind, Refusal, Reply, Request};
 pub use revival::{
     Circumstances, Clearance, Confinement, Evidence, ExitCause, Hindrance, Home, Lifecycle,

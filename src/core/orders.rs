@@ -5,8 +5,8 @@ use super::pending::Pending;
 use super::revival::Revival;
 use super::saver::Saving;
 use super::{
-    Changes, ClientId, Effect, ExitCause, Findings, Obstacle, Occurrence, OrderKind, Pause, Query,
-    Refusal, Reply, Restart, RevivalState, Status, Summary, Ticket,
+    Changes, ClientId, Effect, ExitCause, Findings, Hold, Obstacle, Occurrence, OrderKind, Pause,
+    Query, Refusal, Reply, Restart, RevivalState, Status, Summary, Ticket,
 };
 use crate::host::Environment;
 
@@ -111,7 +111,7 @@ impl Order {
         session: &Summary,
         context: &Context,
     ) -> Option<Refusal> {
-        if let Step::Restart(_) = self.step {
+        if let Step::Restart(restart) = self.step {
             match revival.last_rehearsal() {
                 _ if !(revival.is_running() && revival.policy.is_undisturbed()) => {
                     self.step = Step::Given
@@ -119,6 +119,16 @@ impl Order {
                 Some(Err(error)) => {
                     return Some(Refusal::CannotReturn(session.clone().into(), error.clone()));
                 }
+                // The owner agreed to lose what was there then, and nothing that comes later.
+                _ if matches!(restart, Restart::Losing(_)) => match revival.state {
+                    RevivalState::RestartPending(Some(hold @ Hold::PersonTyping { .. })) => {
+                        return Some(Refusal::Held(hold));
+                    }
+                    RevivalState::RestartPending(Some(hold)) if hold != Hold::OwnKeys => {
+                        return Some(Refusal::Outdated(session.clone().into()));
+                    }
+                    _ => {}
+                },
                 _ => {}
             }
         }
@@ -405,7 +415,7 @@ impl Orders {
         session: &Summary,
         context: &mut Context,
     ) -> bool {
-        let had_restart = self.restart().is_some();
+        let (had_restart, mut is_refused) = (self.restart().is_some(), false);
         self.0.retain_mut(|order| {
             if let Some(revival) = revival {
                 if let Some(refusal) = order.follow(revival, occurred, session, context) {
@@ -414,6 +424,7 @@ impl Orders {
                             .client
                             .map(|client| Effect::Reply(client, Reply::Refused(refusal))),
                     );
+                    is_refused = true;
                     return false;
                 }
                 order.advise(revival, session, context);
@@ -435,7 +446,7 @@ impl Orders {
         let refusal = failure
             .filter(|_| had_restart && self.restart().is_none())
             .map(Occurrence::CannotReturn);
-        let is_refused = refusal.is_some();
+        is_refused |= refusal.is_some();
         context
             .effects
             .extend(refusal.map(|what| Effect::Journal(session.clone().into(), what)));

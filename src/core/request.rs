@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Content, Findings, Halt, Hold, LaunchError, Occurrence, Record, Rival, Socket, Spec, Summary,
+    Content, Findings, Halt, Hold, LaunchError, Loss, Occurrence, Record, Remedy, Rival, Socket,
+    Spec, Summary,
 };
 use crate::host::Environment;
 
@@ -64,6 +65,13 @@ pub enum Command {
     Remove {
         target: String,
         only_if_empty: bool,
+    },
+    /// This carries out an action that was offered, unless it no longer is or would lose more than
+    /// the owner was told. The target can also be a session's id.
+    Act {
+        target: String,
+        remedy: Remedy,
+        loses: Vec<Loss>,
     },
 }
 
@@ -170,6 +178,8 @@ pub enum Refusal {
     SocketTooLong(Socket),
     /// A restart would have ended a session that could not come back.
     CannotReturn(Box<Summary>, LaunchError),
+    /// The session has changed since the action was offered.
+    Outdated(Box<Summary>),
     Ended,
     Fault,
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Delay, ExitCause, Goal, Halt, Hold, LaunchError, Link, Moment, Opening, OrderKind, Outcome,
-    PaneAddress, Pause, Reason, Record, RevivalState, SendOutcome, SessionId,
+    Delay, ExitCause, Goal, Halt, Hold, LaunchError, Link, Moment, Offer, Opening, OrderKind,
+    Outcome, PaneAddress, Pause, Reason, Record, RevivalState, SendOutcome, SessionId,
 };
 use crate::claude::session_file::{self, Driver, SessionFile};
 use crate::claude::{Cause, Hotkey, Reading};
@@ -90,6 +90,8 @@ pub struct Summary {
     pub attended_until: Option<Moment>,
     /// Something that usually passes has lasted so long that the owner has been told.
     pub is_overdue: bool,
+    /// These would help a session that needs its owner. The best comes first.
+    pub offers: Vec<Offer>,
 }
 
 /// Something that the journal records, or that ends a command.
@@ -213,16 +215,20 @@ impl Summary {
             hotkey: Hotkey::Unbound,
             attended_until: None,
             is_overdue: false,
+            offers: Vec::new(),
         }
     }
 
     /// The status, the page, the metrics and the alerts all go by this.
     pub fn needs_owner(&self) -> bool {
-        let is_unreachable = self.link.is_down() || matches!(self.link, Link::Reconnecting { .. });
         // The other watcher re-arms a pane that it types in.
         let is_lasting = |hold: Hold| !hold.is_passing() && hold != Hold::OtherTypist;
-        let is_stranded = matches!(self.status, Status::Link(Reason::Held(hold)) if is_unreachable && is_lasting(hold));
+        let is_stranded = matches!(self.status, Status::Link(Reason::Held(hold)) if self.is_unreachable() && is_lasting(hold));
         self.status.needs_owner() || is_stranded || self.is_overdue
+    }
+
+    pub(super) fn is_unreachable(&self) -> bool {
+        self.link.is_down() || matches!(self.link, Link::Reconnecting { .. })
     }
 
     pub fn is_kept(&self) -> bool {

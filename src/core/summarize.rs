@@ -3,9 +3,10 @@
 use super::context::Context;
 use super::revival::Revival;
 use super::session::{Placement, Session};
+use super::terminal::Terminal;
 use super::{
-    Action, Activity, Halt, Link, PaneAddress, Reason, RevivalState, Sighting, SignIn, Status,
-    Summary,
+    Action, Activity, Halt, Hold, Link, PaneAddress, Reason, RevivalState, Sighting, SignIn,
+    Status, Summary, remedy,
 };
 use crate::claude::session_file::{self, Bridge};
 use crate::claude::{Cause, LinkEvent, Reading};
@@ -25,7 +26,16 @@ pub(super) fn summary(session: &Session, context: &Context) -> Summary {
     if session.is_resting() {
         summary.overrule(Status::Fault);
     }
+    let is_free = |terminal: &Terminal| terminal.message_hold(context).is_none_or(Hold::is_passing);
+    let can_continue = matches!(summary.status, Status::Halted(halt, None) if is_continuable(session, halt))
+        && session.placement.terminal().is_some_and(is_free);
+    summary.offers = remedy::offers(&summary, can_continue);
     summary
+}
+
+/// Whether one more message could carry this work on.
+pub(super) fn is_continuable(session: &Session, halt: Halt) -> bool {
+    halt.is_curable() && !session.continuation.has_spent(halt)
 }
 
 /// The work that has stopped, unless a turn is running or Claude Code is about to go on by itself.

@@ -143,6 +143,11 @@ impl Supervisor {
                 commands::handle(client, *request, sessions, &mut self.adoptions, context)
             }
             Event::ClientLeft(client) => self.withdraw(client),
+            Event::ButtonUsed(id) => {
+                self.incidents.allow_another_alert(id);
+                context.emit(Effect::StoreIncidents(self.incidents.clone()));
+                context.has_news = true;
+            }
             Event::HandOver => sessions
                 .iter_mut()
                 .for_each(|session| session.hand_back_orders(context)),

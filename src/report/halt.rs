@@ -45,11 +45,13 @@ impl Wording {
             }
             (None, _) => format!("Send it a message, or run `{command}`."),
         };
-        Self::new(code, format!("{what} {next}")).fixed_by(if can_continue {
-            Fix::Continue
-        } else {
-            Fix::Attach
-        })
+        Self::new(code, what)
+            .advising(next)
+            .fixed_by(if can_continue {
+                Fix::Continue
+            } else {
+                Fix::Attach
+            })
     }
 
     pub(super) fn of_continuation(outcome: SendOutcome) -> Self {

@@ -132,11 +132,9 @@ impl Wording {
         };
         // `start` alone would only be refused again.
         let needs_more = matches!(trouble, Trouble::Confined | Trouble::NoAccount);
-        Self::new(code, format!("{problem} {fix}{then}.")).fixed_by(if needs_more {
-            Fix::Doctor
-        } else {
-            Fix::Start
-        })
+        Self::new(code, problem)
+            .advising(format!("{fix}{then}."))
+            .fixed_by(if needs_more { Fix::Doctor } else { Fix::Start })
     }
 
     pub(super) fn of_missing_variables(names: &[String], name: &str) -> Self {

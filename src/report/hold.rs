@@ -8,7 +8,7 @@ impl Wording {
     /// Says what is in the way of something that waits, and what ends the wait.
     pub fn of_hold(hold: Hold) -> Self {
         let (code, fact, next) = describe(hold);
-        Self::new(code, format!("{fact} {next}").trim_end())
+        Self::new(code, fact).advising(next)
     }
 
     /// Gives no order, because nothing waits on it.

@@ -1,5 +1,6 @@
 //! What panekeep tells people and programs. These types are the JSON that the docs describe.
 
+mod action;
 mod alert;
 mod channel;
 mod explanation;
@@ -12,6 +13,7 @@ mod snapshot;
 mod status;
 mod wording;
 
+pub use action::ActionView;
 pub use alert::Alert;
 pub use channel::Channel;
 pub use explanation::Explanation;

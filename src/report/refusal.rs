@@ -66,6 +66,15 @@ impl Refusal {
                 )
             }
             Self::CannotReturn(session, error) => cannot_return(session, error),
+            Self::Outdated(session) if session.needs_owner() => {
+                format!(
+                    "{} has changed since that was offered, so nothing was done",
+                    session.name
+                )
+            }
+            Self::Outdated(session) => {
+                format!("{} no longer needs that, so nothing was done", session.name)
+            }
             Self::Ended => "the session has ended".into(),
             Self::Fault => "panekeep has met a bug; see the watcher's log".into(),
         }

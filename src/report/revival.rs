@@ -3,19 +3,20 @@
 use std::path::Path;
 
 use super::{Fix, LinkState, Wording};
-use crate::claude::Variables;
 use crate::claude::environment::CONFIG_DIR;
+use crate::claude::{StartupQuestion, Variables};
 use crate::code::Code;
-use crate::core::{ExitCause, Moment, Obstacle, Opening, Record, RevivalState};
+use crate::core::{ExitCause, Moment, Obstacle, Opening, Record, RevivalState, Summary};
 use crate::text::{rounded, shell_word};
 
 impl Wording {
     pub(super) fn of_revival(
         state: RevivalState,
-        name: &str,
+        session: &Summary,
         record: &Record,
         now: Moment,
     ) -> Self {
+        let name = &session.name;
         let command = |verb: &str| format!("`panekeep {verb} {}`", shell_word(name));
         let start = command("start");
         let cause = |why| match (why, &record.error) {
@@ -30,7 +31,9 @@ impl Wording {
             RevivalState::Running => Self::new(Code::Running, "It is running."),
             RevivalState::Starting => Self::new(Code::Starting, "Starting."),
             RevivalState::StartupDialog => {
-                Self::new(Code::StartupDialog, format!("It has stopped at a question. Answer it with {}.", command("attach")))
+                let about = session.reading.startup_question.map(subject).unwrap_or_default();
+                Self::new(Code::StartupDialog, format!("It has stopped at a question{about}."))
+                    .advising(format!("Answer it with {}.", command("attach")))
             }
             RevivalState::NoLink => {
     let account: Vec<&str> = record.spec.variables.iter().flat_map(Variables::account_names).collect();
@@ -38,7 +41,8 @@ impl Wording {
         [] => "It is probably not signed in to claude.ai, or its plan or settings bar Remote Control".into(),
         names => format!("The likely cause is {}, because Remote Control needs a claude.ai sign-in", names.join(", ")),
     };
-    Self::new(Code::NoLink, format!("It is running, but never got a link. {cause}. Run /remote-control there to see."))
+    Self::new(Code::NoLink, format!("It is running, but never got a link. {cause}."))
+                    .advising("Run /remote-control there to see.")
 }
 RevivalState::Duplicate => Self::new(
                 Code::Duplicate,
@@ -153,6 +157,24 @@ RevivalState::Duplicate => Self::new(
                 way_back.as_deref().unwrap_or("It has nothing to resume.")
             ),
         )
+    }
+}
+
+fn subject(question: StartupQuestion) -> &'static str {
+    match question {
+        StartupQuestion::Trust => " on whether you trust its folder",
+        StartupQuestion::AddedFolder => " on whether to add a folder that --add-dir names",
+        StartupQuestion::Resume => " on whether to resume from a summary",
+        StartupQuestion::BypassPermissions => " on running without permission checks",
+        StartupQuestion::McpServers => " on whether to use the project's MCP servers",
+        StartupQuestion::Imports => " on files that CLAUDE.md imports from outside the project",
+        StartupQuestion::DevelopmentChannels => " on loading development channels",
+        StartupQuestion::ApiKey => " on whether to use an API key from its environment",
+        StartupQuestion::SignIn => " on how to sign in",
+        StartupQuestion::Theme => " on which theme to use",
+        StartupQuestion::BadSettings => " on an error in its settings",
+        StartupQuestion::ManagedSettings => " on your organisation's managed settings",
+        StartupQuestion::Terms => " on new terms of use",
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Fix, Wording};
+use super::{ActionView, Fix, Wording};
 use crate::claude::{Composer, Indicator};
 use crate::code::Code;
 use crate::core::{Action, Activity, Link, Moment, Summary};
@@ -70,6 +70,10 @@ pub struct SessionView {
     #[schemars(with = "String")]
     pub reason: Code,
     pub detail: String,
+    /// The detail without its advice for a terminal, if an action takes the place of that.
+    pub problem: String,
+    /// What would help a session that needs you, best first.
+    pub actions: Vec<ActionView>,
     /// Only the watcher's own alerts use it.
     #[serde(skip)]
     pub fix: Fix,
@@ -82,7 +86,12 @@ pub struct SessionView {
 impl SessionView {
     pub fn of(session: &Summary, now: Moment) -> Self {
         let (file, record) = (session.file.as_ref(), session.record.as_deref());
-        let Wording { code, detail, fix } = Wording::of_session(session, now);
+        let Wording {
+            code,
+            detail,
+            fact,
+            fix,
+        } = Wording::of_session(session, now);
         let kept_folder = || Some(record?.spec.folder.to_string_lossy().into_owned());
         Self {
             id: session.id.to_string(),
@@ -120,6 +129,16 @@ impl SessionView {
             needs_you: session.needs_owner(),
             action: session.status.action(),
             reason: code,
+            problem: if session.offers.is_empty() {
+                detail.clone()
+            } else {
+                fact
+            },
+            actions: session
+                .offers
+                .iter()
+                .map(|&offer| ActionView::of(offer, session))
+                .collect(),
             detail,
             fix,
             next_in: session.next_at.map(|at| at.seconds_since(now)),

@@ -23,7 +23,9 @@ impl Wording {
             && session.link.is_down()
             && session.activity != Some(Activity::Down)
         {
-            wording.detail.insert_str(0, "Its link is down. ");
+            for text in [&mut wording.detail, &mut wording.fact] {
+                text.insert_str(0, "Its link is down. ");
+            }
         }
         if let Status::Link(Reason::Held(hold)) = session.status
             && hold.yields_to_hotkey()
@@ -101,7 +103,7 @@ impl Wording {
         let name = &session.name;
         match (status, &session.record) {
             (Status::Link(reason), _) => Self::of_reason(*reason, name, now),
-            (Status::Revival(state), Some(record)) => Self::of_revival(*state, name, record, now),
+            (Status::Revival(state), Some(record)) => Self::of_revival(*state, session, record, now),
             (Status::Revival(_), None) => Self::new(Code::Exited, "Claude Code has exited."),
             (Status::Outside(driver), _) => Self::new(Code::OutsideTmux, format!("It runs {}, where its link cannot be re-armed.", place(*driver))),
 (Status::OutOfReach(driver), record) => {
@@ -115,18 +117,15 @@ impl Wording {
         Fix::Keep => format!(", or have it restarted with `{}`", fix.command(name)),
         _ => String::new(),
     };
-    let detail = format!("Its link is down, and it runs {}, where panekeep cannot type. Run /remote-control there{other}.", place(*driver));
-    Self::new(Code::OutOfReach, detail).fixed_by(fix)
+    let fact = format!("Its link is down, and it runs {}, where panekeep cannot type.", place(*driver));
+                Self::new(Code::OutOfReach, fact).advising(format!("Run /remote-control there{other}.")).fixed_by(fix)
 }
 (Status::Halted(halt, delay), _) => Self::of_halt(*halt, *delay, name, session.pane.is_some(), now),
-(Status::Unstable { deaths, cause }, _) => Self::new(Code::KeepsDying, format!("It has died {deaths} times lately, and is revived each time. {} the last time. Look at its memory and the machine's logs.", story(*cause))).fixed_by(Fix::Doctor),
+(Status::Unstable { deaths, cause }, _) => Self::new(Code::KeepsDying, format!("It has died {deaths} times lately, and is revived each time. {} the last time.", story(*cause))).advising("Look at its memory and the machine's logs.").fixed_by(Fix::Doctor),
             (Status::LinkAwaitsRestart, _) => {
-                let hold = session
-                    .hold
-                    .map(|hold| format!(" {}", Self::of_hold(hold).detail))
-                    .unwrap_or_default();
-                let detail = "Claude Code will not connect again until it restarts, which it will once it is free.";
-                Self::new(Code::LinkDisabled, format!("{detail}{hold}"))
+                let hold = session.hold.map(|hold| Self::of_hold(hold).detail).unwrap_or_default();
+                let fact = "Claude Code will not connect again until it restarts, which it will once it is free.";
+                Self::new(Code::LinkDisabled, fact).advising(hold)
             }
             (Status::LostConversation(id), _) => Self::of_lost_conversation(id, name),
             (Status::TmuxError(error), _) => {

@@ -9,6 +9,8 @@ use crate::text::{rounded, shell_word};
 pub struct Wording {
     pub code: Code,
     pub detail: String,
+    /// This is the detail without its advice.
+    pub fact: String,
     pub fix: Fix,
 }
 
@@ -46,11 +48,21 @@ impl Fix {
 
 impl Wording {
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
+        let detail = detail.into();
         Self {
             code,
-            detail: detail.into(),
+            fact: detail.clone(),
+            detail,
             fix: Fix::Attach,
         }
+    }
+
+    /// Adds what the owner can do, or what happens next.
+    pub(super) fn advising(self, advice: impl AsRef<str>) -> Self {
+        let detail = format!("{} {}", self.detail, advice.as_ref())
+            .trim_end()
+            .into();
+        Self { detail, ..self }
     }
 
     pub(super) fn fixed_by(self, fix: Fix) -> Self {
@@ -98,10 +110,8 @@ impl Wording {
                 Code::Settling,
                 format!("After a long outage, Claude Code has {wait} more to come back by itself."),
             ),
-            Reason::Frozen => Self::new(
-                Code::Frozen,
-                "Its turn has got nowhere for a long time. Press Esc in the pane, or restart it.",
-            ),
+            Reason::Frozen => Self::new(Code::Frozen, "Its turn has got nowhere for a long time.")
+                .advising("Press Esc in the pane, or restart it."),
             Reason::NeverOn => Self::new(
                 Code::NeverOn,
                 "Remote Control is not on. Run /remote-control there to turn it on.",
@@ -141,25 +151,21 @@ impl Wording {
                     format!("{attempts} tries")
                 };
                 let next = retry_at.map_or(String::new(), |_| format!(" Next try in {wait}."));
-                Self::new(
-                    Code::GaveUp,
-                    format!(
-                        "Still down after {tries}.{next} Read the notice in the pane, then run {rearm}."
-                    ),
-                )
+                Self::new(Code::GaveUp, format!("Still down after {tries}.{next}"))
+                    .advising(format!("Read the notice in the pane, then run {rearm}."))
             }
-            Reason::Declined => Self::new(
-                Code::Declined,
-                format!("You declined to enable Remote Control. {rearm} enables it."),
-            ),
+            Reason::Declined => Self::new(Code::Declined, "You declined to enable Remote Control.")
+                .advising(format!("{rearm} enables it.")),
             Reason::Stranded => Self::new(
                 Code::Stranded,
-                "A re-arm did not finish, and left its text or a dialog in the pane. Clear or close it.",
-            ),
+                "A re-arm did not finish, and left its text or a dialog in the pane.",
+            )
+            .advising("Clear or close it."),
             Reason::MessageBlocked => Self::new(
                 Code::MessageBlocked,
-                "A message is waiting behind an open menu. Close it.",
-            ),
+                "A message is waiting behind an open menu.",
+            )
+            .advising("Close it."),
             Reason::ClosingMenu => {
                 Self::new(Code::ClosingMenu, "Closing a menu that was left open.")
             }
@@ -188,48 +194,52 @@ impl Wording {
 
     fn of_cause(cause: Cause, name: &str) -> Self {
         let rearm = format!("`panekeep rearm {name}`");
-        match cause {
-            Cause::Disabled => Self::new(
+        let look = || format!("Look at the pane, or run {rearm}.");
+        let (code, fact, advice) = match cause {
+            Cause::Disabled => (
                 Code::LinkDisabled,
+                "Claude Code will not connect again until it restarts.",
                 format!(
-                    "Claude Code will not connect again until it restarts. After `panekeep keep {name}`, panekeep restarts it in the same conversation."
+                    "After `panekeep keep {name}`, panekeep restarts it in the same conversation."
                 ),
             ),
-            Cause::TakenOver => Self::new(
+            Cause::TakenOver => (
                 Code::TakenOver,
-                format!("Another connection took this session over. {rearm} takes it back."),
+                "Another connection took this session over.",
+                format!("{rearm} takes it back."),
             ),
-            Cause::EndedElsewhere => Self::new(
+            Cause::EndedElsewhere => (
                 Code::EndedElsewhere,
-                format!("Ended or archived from another device, or moved. {rearm} reopens it."),
+                "Ended or archived from another device, or moved.",
+                format!("{rearm} reopens it."),
             ),
-            Cause::AccountChanged => Self::new(
+            Cause::AccountChanged => (
                 Code::AccountChanged,
-                format!("The signed-in account changed. {rearm} connects under the new one."),
+                "The signed-in account changed.",
+                format!("{rearm} connects under the new one."),
             ),
-            Cause::Login => Self::new(
+            Cause::Login => (
                 Code::NeedsLogin,
-                format!("Run /login, and panekeep re-arms. If it does not, run {rearm}."),
+                "Run /login, and panekeep re-arms.",
+                format!("If it does not, run {rearm}."),
             ),
-            Cause::Barred => Self::new(
+            Cause::Barred => (
                 Code::Barred,
-                format!(
-                    "Your plan, policy or setup bars Remote Control. Fix that, then run {rearm}."
-                ),
+                "Your plan, policy or setup bars Remote Control.",
+                format!("Fix that, then run {rearm}."),
             ),
-            Cause::NotStated => Self::new(
+            Cause::NotStated => (
                 Code::NoReason,
-                format!(
-                    "The link failed, and no notice says why. Look at the pane, or run {rearm}."
-                ),
+                "The link failed, and no notice says why.",
+                look(),
             ),
-            _ => Self::new(
+            _ => (
                 Code::UnknownReason,
-                format!(
-                    "The link failed for a reason that panekeep does not know. Look at the pane, or run {rearm}."
-                ),
+                "The link failed for a reason that panekeep does not know.",
+                look(),
             ),
-        }
+        };
+        Self::new(code, fact).advising(advice)
     }
 
     pub(super) fn of_send(outcome: SendOutcome) -> Self {

@@ -13,7 +13,7 @@ use crate::claude::session_file::Status;
 use crate::claude::{Cause, Keys, PanelKind, Remedy};
 use crate::core::typing::{Closing, Escapes, Gate, Pasted, Typist, WallClock};
 use crate::core::{
-    Content, Delivery, Facts, Hold, MessageId, Moment, Pause, Rules, SignIn, Vitals,
+    Content, Delivery, Facts, Hold, Losses, MessageId, Moment, Pause, Rules, SignIn, Vitals,
 };
 
 /// How long past the quiet time `rearm` waits for a hold to pass.
@@ -199,6 +199,11 @@ impl LinkPolicy {
                 .is_typing()
                 .then_some(Hold::OwnKeys)
                 .or_else(|| gate.restart_hold()),
+            firm_hold: self
+                .is_typing()
+                .then_some(Hold::OwnKeys)
+                .or(gate.nobody_is_typing().err()),
+            losses: Losses::of(&facts.reading, facts.status),
             is_frozen: self.freeze.check(facts, now, rules).is_ok() && gate.may_unfreeze(),
             is_link_disabled: matches!(
                 self.link(),

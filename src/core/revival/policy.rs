@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{ExitCause, Lifecycle, Obstacle, Phase, RevivalState, Trouble};
 use crate::claude::timing::{EXIT, START};
-use crate::core::{Hold, Moment, Network, Pause, Rules, Signal};
+use crate::core::{Hold, Losses, Moment, Network, Pause, Rules, Signal};
 
 /// A launch is tried again this soon when something outside stands in the way.
 const RETRY: Duration = Duration::from_secs(2);
@@ -49,6 +49,9 @@ pub struct Vitals {
     /// It must not be ended now because of this: anything that would stop a key, or background
     /// work.
     pub hold: Option<Hold>,
+    /// This stops even a restart whose losses the owner has accepted.
+    pub firm_hold: Option<Hold>,
+    pub losses: Losses,
     /// Its turn is frozen, and a restart would cost nothing else.
     pub is_frozen: bool,
     /// Only a restart can bring its link back.
@@ -86,6 +89,8 @@ pub struct Circumstances {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Restart {
     WhenFree,
+    /// It is made at once if it loses no more than this and nobody is typing, and otherwise never.
+    Losing(Losses),
     AtOnce,
 }
 
@@ -432,7 +437,11 @@ impl RevivalPolicy {
                     Ruling::of(RevivalState::Duplicate).until(hold_ends_at)
                 }
                 () if at.restart.is_some() => {
-                    Ruling::of(RevivalState::RestartPending(vitals.hold)).until(hold_ends_at)
+                    let hold = match at.restart {
+                        Some(Restart::Losing(_)) => vitals.firm_hold.or(vitals.hold),
+                        _ => vitals.hold,
+                    };
+                    Ruling::of(RevivalState::RestartPending(hold)).until(hold_ends_at)
                 }
                 () if self.is_starting => {
                     Ruling::of(RevivalState::Starting).until(Some(gives_up_at))
@@ -456,7 +465,7 @@ impl RevivalPolicy {
             };
             return Ruling::of(state).with(RevivalAct::Rehearse);
         }
-        let is_unfreezing = (vitals.is_frozen && at.restart != Some(Restart::AtOnce))
+        let is_unfreezing = (vitals.is_frozen && at.restart <= Some(Restart::WhenFree))
             || cause == ExitCause::LinkOutOfReach;
         self.life
             .frozen_restarts
@@ -548,6 +557,9 @@ impl RevivalPolicy {
             _ if vitals.may_yield && is_free && at.pause.is_none() => Some(ExitCause::Yielded),
             _ if vitals.has_duplicate || vitals.can_return == Some(false) => None,
             Some(Restart::AtOnce) => Some(ExitCause::Asked),
+            Some(Restart::Losing(accepted)) => (accepted.covers(vitals.losses)
+                && vitals.firm_hold.is_none())
+            .then_some(ExitCause::Asked),
             Some(Restart::WhenFree) => (is_free || may_unfreeze).then_some(ExitCause::Asked),
             None if at.pause.is_some() => None,
             None if may_unfreeze => Some(ExitCause::Frozen),

@@ -10,14 +10,14 @@ use super::rehearsal::Rehearsal;
 use super::{ExitCause, RevivalPolicy, Vitals};
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
-use crate::claude::{Cause, Choice, PanelKind, Remedy, timing};
+use crate::claude::{Cause, Choice, PanelKind, Reading, Remedy, timing};
 use crate::core::context::Context;
 use crate::core::pending::Pending;
 use crate::core::session::Placement;
 use crate::core::terminal::Terminal;
 use crate::core::{
-    Answer, Content, Effect, Hold, Inspection, LastFrame, Link, MessageId, Moment, Occurrence,
-    Opening, Plan, Query, Reason, Rules, Signal, Ticket, Visibility, summarize,
+    Answer, Content, Effect, Hold, Inspection, LastFrame, Link, Losses, MessageId, Moment,
+    Occurrence, Opening, Plan, Query, Reason, Rules, Signal, Ticket, Visibility, summarize,
 };
 use crate::host::ProcessId;
 
@@ -287,8 +287,11 @@ impl Running {
                         .is_some_and(|file| file.driver == Driver::Terminal)
                         && context.servers.may_hide_panes());
                 let hold = hold_of(placement.file()).or(may_have_pane.then_some(Hold::Unreadable));
+                let status = placement.file().and_then(|file| file.status);
                 Vitals {
                     hold,
+                    firm_hold: may_have_pane.then_some(Hold::Unreadable),
+                    losses: Losses::of(&Reading::default(), status),
                     is_fresh,
                     ..Vitals::default()
                 }

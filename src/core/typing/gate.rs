@@ -444,7 +444,7 @@ impl Gate<'_> {
     }
 
     /// Checked last, so that a hold which will outlast this one is the one reported.
-    fn nobody_is_typing(&self) -> Result<(), Hold> {
+    pub(crate) fn nobody_is_typing(&self) -> Result<(), Hold> {
         match self.last_key.map(|at| at + self.quiet) {
             Some(until) if self.now < until => Err(Hold::PersonTyping { until }),
             _ => Ok(()),
