@@ -90,6 +90,7 @@ pub enum Code {
     OwnKeys,
     Paused,
     PersonTyping,
+    Pressed,
     Queued,
     Rearming,
     Reconnecting,

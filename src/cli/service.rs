@@ -51,23 +51,23 @@ pub(super) async fn enable(options: &Options) -> Result<bool> {
         }
         .map(|()| true);
     }
-    if let Err(error) = manager.check() {
+    let has_manager = manager.check();
+    if has_manager.is_ok() {
+        check_lasts(&program)?;
+    }
+    if !options.json && io::stdin().is_terminal() {
+        if !Channel::all_in(&settings.channels).any(|channel| channel != Channel::Desktop) {
+            offer_ntfy(&paths, options).await?;
+        }
+        offer_hotkey(options).await?;
+    }
+    if let Err(error) = has_manager {
         check_lasts(&program).unwrap_or_else(output::note);
         let watch = command_line(&job, &paths)?;
         bail!(
             "there is no service manager for this user ({error:#}).\nInstead, run `nohup {watch} &` now, and add `@reboot {}` with `crontab -e`",
             watch.replace('%', "\\%")
         );
-    }
-    check_lasts(&program)?;
-    if !options.json
-        && io::stdin().is_terminal()
-        && !Channel::all_in(&settings.channels).any(|channel| channel != Channel::Desktop)
-    {
-        offer_ntfy(&paths)?;
-    }
-    if !options.json && io::stdin().is_terminal() {
-        offer_hotkey(options).await?;
     }
     paths.create_state_folder()?;
     std::fs::create_dir_all(file.parent().unwrap_or(&file))
@@ -248,8 +248,8 @@ async fn offer_hotkey(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn offer_ntfy(paths: &Paths) -> Result<()> {
-    let question = "When a session needs you, panekeep can tell your phone through ntfy.sh: its name and the reason, never the conversation.\nSet that up?";
+async fn offer_ntfy(paths: &Paths, options: &Options) -> Result<()> {
+    let question = "When a session needs you, panekeep can tell your phone through ntfy.sh: its name and the reason, never the conversation. A button there fixes it.\nSet that up?";
     if !confirm(question, false)? {
         return Ok(());
     }
@@ -264,6 +264,8 @@ fn offer_ntfy(paths: &Paths) -> Result<()> {
         "{} turns `ntfy_url` off; remove that line first",
         paths.config_file().display()
     );
+    // With no service manager, a watcher that runs already is not replaced.
+    reload_watcher(options).await;
     output::line(
         "Subscribe to this topic in the ntfy app, then try it with `panekeep doctor --alert`:",
     )?;

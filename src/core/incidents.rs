@@ -32,6 +32,8 @@ pub enum News {
     Trouble,
     Recovered,
     Test,
+    /// This is how a button's action went. Only ntfy gets it.
+    Outcome,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 //! jumps.
 
 mod adoption;
+mod buttons;
 mod channel_queue;
 mod commands;
 mod config;
@@ -43,6 +44,7 @@ mod time;
 mod typing;
 
 pub use adoption::{Adoption, Candidate, Target};
+pub(crate) use buttons::{ButtonOrder, Buttons, Press};
 pub(crate) use channel_queue::{Attempt, ChannelQueue};
 pub use config::{Config, Initiative, Rules};
 pub use continuation::{ContinueMemory, Delay};

@@ -17,7 +17,7 @@ use super::panes::{Discovery, Need, ServerInput, Servers};
 use super::reporter::Reporter;
 use super::setup::Setup;
 use super::storage::{self, Storage};
-use super::{AlertsFile, Role, clock};
+use super::{AlertsFile, Ask, Role, clock};
 use crate::claude::process;
 use crate::code::Code;
 use crate::core::{Effect, Event, Moment, Record, Signal, Supervisor};
@@ -61,7 +61,7 @@ impl Executor {
             discovery: Discovery::new(&setup),
             queries: Queries::default(),
             storage: Storage::default(),
-            alerts: Alerts::new(alerts),
+            alerts: Alerts::new(alerts, &setup),
             machine: Machine::new(&setup),
             page: PageHost::new(open_page, &setup),
             rescan_at: Moment::ZERO,
@@ -99,9 +99,14 @@ impl Executor {
                     now,
                 );
             }
-            Input::Alerted(channel, result) => {
+            Input::Alerts(input) => {
                 self.alerts
-                    .handle_delivery(channel, result, &mut self.reporter, setup, now);
+                    .handle(input, &mut self.reporter, setup, events, now)
+            }
+            Input::Request(request, sender)
+                if matches!(request.ask, Ask::TestButton) && setup.role == Role::Watch =>
+            {
+                self.alerts.make_test_button(sender, setup)
             }
             Input::Request(request, sender) => {
                 self.clients
@@ -171,15 +176,15 @@ impl Executor {
             }
             Effect::Announce(session) => self.clients.announce(&session, now),
             Effect::Alert(news, session, what) => {
+                let view = SessionView::of(&session, now);
                 let alert = match what {
-                    Some(what) => Alert::saying(
-                        news,
-                        &session.name,
-                        &Wording::of_occurrence(&what, &session, now),
-                    ),
-                    None => Alert::about(news, &SessionView::of(&session, now)),
+                    Some(what) => {
+                        Alert::saying(news, &view, &Wording::of_occurrence(&what, &session, now))
+                    }
+                    None => Alert::about(news, &view),
                 };
-                self.alerts.enqueue(&alert, &mut self.reporter, setup);
+                self.alerts
+                    .raise(session.id, alert, &mut self.reporter, setup);
             }
             Effect::Reply(client, reply) => self.clients.orders.reply(client, reply, now),
         }
@@ -191,6 +196,7 @@ impl Executor {
         };
         self.events.push_back(Event::Woke(slept));
         self.servers.note_wake(clock::now());
+        self.alerts.retry_now();
         if self.setup.role == Role::Watch {
             let entry = Entry::own(
                 Code::Woke,
@@ -299,6 +305,7 @@ impl Executor {
         self.events
             .push_back(Event::Configured(setup.config().into()));
         self.page.settings = new.page.clone();
+        self.alerts.follow_settings();
         self.rescan_at = now;
         self.setup = setup;
     }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_local};
 
+use super::alerts::AlertInput;
 use super::panes::{CensusResult, ServerInput, ServerKey};
 use super::{Request, Response};
 use crate::core::Event;
-use crate::report::Channel;
 
 pub(super) enum Input {
     Core(Event),
@@ -18,8 +18,7 @@ pub(super) enum Input {
     File(PathBuf),
     /// With `None`, the census panicked.
     Census(Option<Box<CensusResult>>),
-    /// The delivery of a channel's first alert has ended.
-    Alerted(Channel, anyhow::Result<()>),
+    Alerts(AlertInput),
     Request(Box<Request>, mpsc::Sender<Response>),
     ClientLeft,
     Reload,

@@ -2,7 +2,7 @@
 //! nothing slow runs on its loop.
 
 mod alerts;
-mod alerts_file;
+
 mod clients;
 mod clock;
 mod containment;
@@ -21,7 +21,7 @@ mod setup;
 pub(crate) mod signals;
 mod storage;
 
-pub(crate) use alerts_file::AlertsFile;
+pub(crate) use alerts::AlertsFile;
 pub(crate) use clients::protocol::{Ask, NewSession, Request, Response};
 pub(crate) use clients::socket;
 pub(crate) use containment::log_panics_without_their_text;

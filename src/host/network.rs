@@ -1,16 +1,16 @@
 //! The few requests that panekeep makes.
+//!
+//! curl brings the platform's own TLS, `HTTPS_PROXY` and `SSL_CERT_FILE`, and costs no memory
+//! between requests.
 
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 /// Returns the status of any answer. Over HTTPS a captive portal fails the handshake, and so gives
 /// none.
-///
-/// curl brings the platform's own TLS, `HTTPS_PROXY` and `SSL_CERT_FILE`, and costs no memory
-/// between checks.
 pub(crate) async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
     let arguments = [
         "--output",
@@ -34,7 +34,7 @@ pub(crate) async fn status_of(url: &str) -> std::io::Result<Option<u16>> {
 /// The server answered, but with a status that means that it did not take the request.
 #[derive(Debug, thiserror::Error)]
 #[error("it answered with status {0}")]
-pub(crate) struct BadStatus(u16);
+pub(crate) struct BadStatus(pub u16);
 
 impl BadStatus {
     /// Whether the same request would always get this status. A temporary redirect may be a captive
@@ -44,9 +44,48 @@ impl BadStatus {
     }
 }
 
-/// Sends a GET, or a POST if there is a body. The address can be a secret, so it reaches curl by a
-/// pipe.
+/// Sends a GET, or a POST if there is a body.
 pub(crate) async fn request(url: &str, headers: &[&str], body: Option<&str>) -> Result<()> {
+    let arguments = ["--output", "/dev/null", "--write-out", "%{http_code}"];
+    let output = start(&arguments, url, headers, body)
+        .await?
+        .wait_with_output()
+        .await?;
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    let status = String::from_utf8_lossy(&output.stdout)
+        .parse()
+        .context("curl gave no status")?;
+    // A redirect is a failure too, because curl does not follow it and so nothing was delivered.
+    ensure!((200..300).contains(&status), BadStatus(status));
+    Ok(())
+}
+
+/// Sends a GET whose answer goes on for ever. The child prints it as it comes, at a bounded rate.
+pub(crate) async fn stream(url: &str, headers: &[&str]) -> Result<Child> {
+    let arguments = [
+        "--no-buffer",
+        "--fail",
+        "--max-time",
+        "0",
+        "--connect-timeout",
+        "10",
+        "--limit-rate",
+        "1M",
+    ];
+    start(&arguments, url, headers, None).await
+}
+
+/// The address and the headers can be secrets, so they reach curl by a pipe.
+async fn start(
+    arguments: &[&str],
+    url: &str,
+    headers: &[&str],
+    body: Option<&str>,
+) -> Result<Child> {
     let options = [("url", url)]
         .into_iter()
         .chain(headers.iter().map(|&header| ("header", header)))
@@ -62,15 +101,8 @@ pub(crate) async fn request(url: &str, headers: &[&str], body: Option<&str>) -> 
         .map(|(name, value)| format!("{name} = \"{}\"\n", escape(value)))
         .collect();
     let mut child = curl()
-        .args([
-            "--show-error",
-            "--output",
-            "/dev/null",
-            "--write-out",
-            "%{http_code}",
-            "--config",
-            "-",
-        ])
+        .args(arguments)
+        .args(["--show-error", "--config", "-"])
         .stdout(Stdio::piped())
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
@@ -82,18 +114,7 @@ pub(crate) async fn request(url: &str, headers: &[&str], body: Option<&str>) -> 
         .context("curl has no input")?
         .write_all(config.as_bytes())
         .await?;
-    let output = child.wait_with_output().await?;
-    ensure!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    let status = String::from_utf8_lossy(&output.stdout)
-        .parse()
-        .context("curl gave no status")?;
-    // A redirect is a failure too, because curl does not follow it and so nothing was delivered.
-    ensure!((200..300).contains(&status), BadStatus(status));
-    Ok(())
+    Ok(child)
 }
 
 fn curl() -> Command {

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{SessionView, Wording};
+use super::{ActionView, PhoneExtras, SessionView, Wording};
 use crate::code::Code;
 use crate::core::News;
 use crate::text::printable;
@@ -21,6 +21,12 @@ pub struct Alert {
     pub detail: String,
     /// The command to run.
     pub fix: Option<String>,
+    /// What would help, best first.
+    #[serde(default)]
+    pub actions: Vec<ActionView>,
+    /// No other channel than ntfy may be given this, because it holds the buttons' tokens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phone: Option<PhoneExtras>,
 }
 
 impl Alert {
@@ -39,6 +45,8 @@ impl Alert {
             reason,
             detail: printable(detail),
             fix: None,
+            actions: Vec::new(),
+            phone: None,
         }
     }
 
@@ -47,14 +55,22 @@ impl Alert {
             News::Recovered => Wording::new(Code::Recovered, "It no longer needs you."),
             _ => Wording::new(view.reason.clone(), &view.detail).fixed_by(view.fix),
         };
-        Self::saying(event, &view.name, &what)
+        Self {
+            actions: view.actions.clone(),
+            ..Self::saying(event, view, &what)
+        }
     }
 
-    pub fn saying(event: News, session: &str, what: &Wording) -> Self {
-        let fix = (event == News::Trouble).then(|| what.fix.command(session));
+    pub fn saying(event: News, view: &SessionView, what: &Wording) -> Self {
+        let phone = PhoneExtras {
+            problem: printable(&view.problem),
+            url: view.working_url(),
+            buttons: Vec::new(),
+        };
         Self {
-            fix,
-            ..Self::new(event, session, what.code.clone(), &what.detail)
+            fix: (event == News::Trouble).then(|| what.fix.command(&view.name)),
+            phone: Some(phone),
+            ..Self::new(event, &view.name, what.code.clone(), &what.detail)
         }
     }
 
@@ -63,6 +79,7 @@ impl Alert {
             News::Trouble => "A Claude Code session needs you",
             News::Recovered => "A Claude Code session is back",
             News::Test => "A test from panekeep",
+            News::Outcome => "A button of panekeep's was pressed",
         }
     }
 

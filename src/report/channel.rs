@@ -10,8 +10,7 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::Alert;
-use crate::core::News;
+use super::{Alert, Topic};
 use crate::host::{self, network};
 use crate::store::Channels;
 
@@ -47,22 +46,19 @@ impl Channel {
         matches!(self, Self::Ntfy | Self::Webhook)
     }
 
-    pub async fn deliver(self, alert: &Alert, channels: &Channels) -> Result<()> {
-        let (json, text) = (serde_json::to_string(alert)?, alert.text());
+    /// Returns whether the alert's buttons went with it.
+    pub async fn deliver(self, alert: &Alert, channels: &Channels) -> Result<bool> {
+        let plain = &Alert {
+            phone: None,
+            ..alert.clone()
+        };
+        let (json, text) = (serde_json::to_string(plain)?, alert.text());
         match self {
             Self::Ntfy => {
-                let priority = if alert.event == News::Trouble {
-                    "Priority: high"
-                } else {
-                    "Priority: default"
-                };
-                let url = channels.ntfy_url.as_deref().context("it has no address")?;
-                network::request(
-                    url,
-                    &[&format!("Title: {}", alert.title()), priority],
-                    Some(&text),
-                )
-                .await
+                return Topic::of(channels)
+                    .context("it has no address")?
+                    .publish(alert)
+                    .await;
             }
             Self::Webhook => {
                 let url = channels
@@ -72,7 +68,7 @@ impl Channel {
                 network::request(
                     url,
                     &["Content-Type: application/json"],
-                    Some(&webhook_body(alert)?),
+                    Some(&webhook_body(plain)?),
                 )
                 .await
             }
@@ -108,6 +104,7 @@ impl Channel {
                 .await
             }
         }
+        .map(|()| false)
     }
 }
 
@@ -187,6 +184,7 @@ async fn run(words: &[&str], alert: &Alert, json: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::core::News;
 
     #[test]
     fn the_script_names_its_parameter_as_applescript_allows_and_holds_none_of_the_text() {

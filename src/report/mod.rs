@@ -7,6 +7,7 @@ mod explanation;
 mod halt;
 mod hindrance;
 mod hold;
+mod ntfy;
 mod refusal;
 mod revival;
 mod snapshot;
@@ -18,6 +19,7 @@ pub use alert::Alert;
 pub use channel::Channel;
 pub use explanation::Explanation;
 pub use hindrance::Risk;
+pub use ntfy::{Button, NoButtons, PhoneExtras, Topic};
 pub use snapshot::{
     ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView,
     Snapshot, WatcherView,

@@ -156,6 +156,11 @@ impl SessionView {
         }
     }
 
+    /// Its Remote Control address, while the phone can reach it there.
+    pub fn working_url(&self) -> Option<String> {
+        self.url.clone().filter(|_| self.link == LinkState::Active)
+    }
+
     pub fn standing(&self) -> Option<Standing> {
         match self.link {
             _ if self.activity == Some(Activity::Down) => Some(Standing::Down),

@@ -4,12 +4,15 @@
 #![cfg(target_os = "linux")]
 
 mod away;
+mod buttons;
 mod corpus;
 mod driving;
 mod halts;
 mod keeping;
 mod lab;
 mod layouts;
+#[path = "../support/ntfy.rs"]
+mod ntfy;
 mod pane;
 mod person;
 mod platforms;

@@ -2,7 +2,10 @@
 #![cfg(target_os = "linux")]
 
 mod browser;
+mod buttons;
 mod interruptions;
+#[path = "../support/ntfy.rs"]
+mod ntfy;
 mod soak;
 #[path = "../e2e/stand_in.rs"]
 #[allow(dead_code)]

@@ -3,15 +3,22 @@
 use std::path::Path;
 
 use super::Findings;
+use crate::cli::args::Options;
 use crate::code::Code;
 use crate::core::News;
 use crate::daemon::AlertsFile;
 use crate::host;
-use crate::report::{Alert, Channel};
+use crate::report::{Alert, Channel, PhoneExtras, Topic};
 use crate::store::{Paths, Settings};
 
 impl Findings {
-    pub(super) async fn check_alerts(&mut self, settings: &Settings, paths: &Paths, sends: bool) {
+    pub(super) async fn check_alerts(
+        &mut self,
+        settings: &Settings,
+        paths: &Paths,
+        sends: bool,
+        options: &Options,
+    ) {
         let stored = AlertsFile::load(paths);
         if stored.is_newer() {
             self.problem(
@@ -33,7 +40,15 @@ impl Findings {
             };
             report(self, "alerts", "No alert leaves this machine.", fix);
         }
-        let alert = Alert::new(News::Test, "panekeep", Code::Test, "Alerts reach you.");
+        let mut alert = Alert::new(News::Test, "panekeep", Code::Test, "Alerts reach you.");
+        if let Some(topic) = Topic::of(&settings.channels).filter(|_| sends) {
+            let buttons = Vec::from_iter(self.check_buttons(&topic, options).await);
+            alert.phone = Some(PhoneExtras {
+                problem: alert.detail.clone(),
+                url: None,
+                buttons,
+            });
+        }
         for channel in channels {
             match if sends { Some(channel.deliver(&alert, &settings.channels).await) } else { None } {
                 Some(Err(error)) => self.problem(
@@ -41,7 +56,7 @@ impl Findings {
                     format!("{channel:?}: {error:#}"),
                     "Check that channel's setting with `panekeep config`.",
                 ),
-                Some(Ok(())) => {
+                Some(Ok(_)) => {
                     AlertsFile::forget_drop(paths, channel);
                     self.ok("alerts", format!("{channel:?}: a test was sent."))
                 }

@@ -1,6 +1,7 @@
 //! `doctor`: everything that could stop panekeep from doing its job, each with its fix.
 
 mod alerts;
+mod buttons;
 mod kept;
 mod platform;
 mod programs;
@@ -64,7 +65,7 @@ pub(super) async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
                 ),
             }
             findings
-                .check_alerts(&settings, &paths, sends_alert && !options.dry_run)
+                .check_alerts(&settings, &paths, sends_alert && !options.dry_run, options)
                 .await;
         }
     }

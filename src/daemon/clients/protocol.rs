@@ -49,6 +49,8 @@ pub(crate) enum Ask {
     },
     New(Box<NewSession>),
     Order(Command),
+    /// The answer is a `TestButton`, and then `Accepted` when that has been pressed.
+    TestButton,
     /// A watcher wants the lock, which a command that found no watcher holds.
     Yield,
 }
@@ -67,6 +69,8 @@ pub(crate) enum Response {
     Skipped,
     /// Nothing was done, and whoever holds the lock next should be asked.
     HandedBack,
+    /// This is the token of a button that does nothing.
+    TestButton(String),
     Frame(cast::Event),
     Error(String),
 }

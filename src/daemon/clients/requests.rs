@@ -56,7 +56,7 @@ impl Clients {
             Ask::New(ref new) => {
                 return prepare_creation(NewSession::clone(new), request, sender, setup);
             }
-            Ask::Changes | Ask::Page | Ask::Yield => None,
+            Ask::Changes | Ask::Page | Ask::TestButton | Ask::Yield => None,
             Ask::Status | Ask::Glance | Ask::Settle | Ask::Decisions => Some(Need::Names),
             // The pane that someone names may be newer than our last scan.
             Ask::Screen { .. } | Ask::Order(_) => Some(Need::NewSessions),
@@ -215,6 +215,7 @@ impl Clients {
                     .events
                     .push_back(Event::Request(self.orders.add(responder), request.into()));
             }
+            Ask::TestButton => _ = responder.send(Response::Error("no watcher is running".into())),
             Ask::New(_) | Ask::Yield => {}
         }
     }

@@ -3,7 +3,9 @@
 use anyhow::{Result, ensure};
 use toml::Value;
 
-use super::values::{Address, CommandLine, Count, File, Hosts, Kind, OneOf, Port, Span, Switch};
+use super::values::{
+    Address, CommandLine, Count, File, Hosts, Kind, OneOf, Port, Secret, Span, Switch,
+};
 use super::{ResumeAnswer, Settings};
 use crate::claude::Mode;
 use crate::tmux::Feed;
@@ -34,8 +36,13 @@ const FEED: OneOf<Option<Feed>> = OneOf(&[
     ("tap", Some(Feed::Tap)),
 ]);
 const KEEP: OneOf<bool> = OneOf(&[("chosen", false), ("all", true)]);
-const DESKTOP: OneOf<Option<bool>> =
-    OneOf(&[("auto", None), ("true", Some(true)), ("false", Some(false))]);
+const AUTO_SWITCH: OneOf<Option<bool>> = OneOf(&[
+    ("auto", None),
+    ("true", Some(true)),
+    ("false", Some(false)),
+    ("on", Some(true)),
+    ("off", Some(false)),
+]);
 const RESUME: OneOf<ResumeAnswer> = OneOf(&[
     ("full", ResumeAnswer::Full),
     ("summary", ResumeAnswer::Summary),
@@ -85,8 +92,10 @@ keys! {
     "restart_after_outage": restart_after_outage, Switch, "After a long outage, also restart idle sessions that report connected";
     "keep_awake": keep_awake, Switch, "Hold off idle sleep on mains power while a kept session runs";
     "alert_after": alert_after, TIME, "How long a question may wait, or someone at the terminal may block a session, before an alert";
-    "alert_desktop": channels.desktop, DESKTOP, "Desktop notifications: true, false, or auto for where there is a desktop";
+    "alert_desktop": channels.desktop, AUTO_SWITCH, "Desktop notifications: true, false, or auto for where there is a desktop";
     "ntfy_url": channels.ntfy_url, Address, "An ntfy topic's address, for alerts on your phone";
+    "ntfy_token": channels.ntfy_token, Secret, "The access token for an ntfy topic that needs a sign-in";
+    "ntfy_buttons": channels.ntfy_buttons, AUTO_SWITCH, "Buttons on ntfy's alerts: true, false, or auto for a topic that is hard to guess or needs a sign-in";
     "webhook_url": channels.webhook_url, Address, "Each alert is posted here as JSON";
     "alert_command": channels.command, CommandLine, "Run for each alert, with its JSON on standard input";
     "heartbeat_url": heartbeat_url, Address, "Fetched regularly, so that an outside monitor can notice a dead machine";

@@ -54,6 +54,9 @@ pub(crate) struct Settings {
 pub struct Channels {
     pub desktop: Option<bool>,
     pub ntfy_url: Option<String>,
+    pub ntfy_token: Option<String>,
+    /// With `None`, only a topic that strangers cannot read gets buttons.
+    pub ntfy_buttons: Option<bool>,
     pub webhook_url: Option<String>,
     pub command: Vec<String>,
 }

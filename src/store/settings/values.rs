@@ -172,6 +172,24 @@ impl Kind<Option<String>> for Address {
     }
 }
 
+/// Neither `config` nor an error shows its value.
+pub(super) struct Secret;
+
+impl Kind<Option<String>> for Secret {
+    fn read(&self, value: &Value) -> Result<Option<String>> {
+        let text = text(value)?;
+        ensure!(
+            text.chars().all(|ch| ch.is_ascii_graphic()),
+            "must be one word, such as \"tk_…\", or \"off\""
+        );
+        Ok(Some(text).filter(|text| !["", "off", "false"].contains(&text.as_str())))
+    }
+
+    fn show(&self, value: &Option<String>) -> Value {
+        value.as_ref().map_or("off", |_| "(not shown)").into()
+    }
+}
+
 /// A list of words, or one line of the user's own for `sh`.
 pub(super) struct CommandLine;
 

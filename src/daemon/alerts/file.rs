@@ -1,11 +1,12 @@
-//! `alerts.json`, which holds the open incidents and the alerts that have yet to be delivered.
+//! `alerts.json`, which holds the open incidents, their buttons and the alerts that have yet to be
+//! delivered.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::core::Incidents;
+use crate::core::{Buttons, Incidents};
 use crate::report::{Alert, Channel};
 use crate::store::{Paths, read_state, read_text, replace_file};
 
@@ -14,7 +15,9 @@ const VERSION: u32 = 1;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AlertsFile {
     version: u32,
-    pub(super) incidents: Incidents,
+    pub(in crate::daemon) incidents: Incidents,
+    #[serde(default, skip_serializing_if = "Buttons::is_empty")]
+    pub(super) buttons: Buttons,
     pub(super) queues: BTreeMap<Channel, VecDeque<Alert>>,
 }
 
@@ -23,6 +26,7 @@ impl Default for AlertsFile {
         Self {
             version: VERSION,
             incidents: Incidents::default(),
+            buttons: Buttons::default(),
             queues: BTreeMap::new(),
         }
     }
@@ -57,12 +61,11 @@ impl AlertsFile {
         self.queues.get(&channel).map_or(0, VecDeque::len)
     }
 
-    /// A failure costs one repeated or lost alert, and only if the watcher also ends before the
-    /// next save.
-    pub(super) fn save(&self, paths: &Paths) {
-        if let Some(json) = serde_json::to_vec(self).ok().filter(|_| !self.is_newer()) {
-            _ = replace_file(&paths.alerts(), &json);
+    pub(super) fn save(&self, paths: &Paths) -> std::io::Result<()> {
+        if self.is_newer() {
+            return Ok(());
         }
+        replace_file(&paths.alerts(), &serde_json::to_vec(self)?)
     }
 
     /// Why the channel dropped an alert, if it has delivered none since.
