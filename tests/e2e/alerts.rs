@@ -245,3 +245,31 @@ fn a_redirect_is_not_a_delivery() {
         "{report}"
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn enable_offers_ntfy_and_the_hotkey_where_there_is_no_service_manager() {
+    let stage = Stage::new();
+    stage.script("bin/systemctl", "exit 1");
+    stage.write("home/.claude/settings.json", "{}");
+    let line = format!(
+        "PANEKEEP_HOME=~/pk {} enable; sleep 600",
+        crate::support::PANEKEEP
+    );
+    stage.new_session("terminal", (200, 80), &line);
+    for question in ["Set that up?", "Add it?"] {
+        stage.await_text("terminal", question);
+        stage.keys("terminal", &["y", "Enter"]);
+    }
+    stage.await_text("terminal", "crontab");
+    assert!(
+        stage
+            .read("home/pk/config.toml")
+            .contains("ntfy_url = \"https://ntfy.sh/panekeep-")
+    );
+    assert!(
+        stage
+            .read("home/.claude/keybindings.json")
+            .contains("remote-control")
+    );
+}

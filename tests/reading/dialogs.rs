@@ -1,7 +1,7 @@
 //! Dialogs get no key, unless they are ours or approve nothing.
 
 use panekeep::claude::session_file::Status;
-use panekeep::claude::{Choice, Keys, Panel, PanelKind};
+use panekeep::claude::{Choice, Keys, Panel, PanelKind, StartupQuestion};
 use panekeep::core::{Content, Hold, SendOutcome};
 
 use crate::frame::{Frame, SAFE};
@@ -153,4 +153,16 @@ fn the_question_on_resuming_is_answered_with_the_full_conversation_and_only_when
         [1, 1].map(|focus| onlooker.next_keys(&question(focus))),
         [Some(Keys::Up), None]
     );
+}
+
+#[test]
+fn a_question_at_start_up_is_known_by_its_own_rows_only() {
+    for scene in ["trust", "2.1.220/trust", "2.1.290/trust"] {
+        assert_eq!(
+            Frame::last(scene).reading().startup_question,
+            Some(StartupQuestion::Trust)
+        );
+    }
+    let quoted = Frame::last("permission").draw(0, 0, "● Say: Yes, I trust this folder");
+    assert_eq!(quoted.reading().startup_question, None);
 }
