@@ -43,6 +43,8 @@ pub enum Code {
     Draft,
     Dropped,
     Duplicate,
+    Edited,
+    EditedByHand,
     Ended,
     EndedElsewhere,
     Ending,

@@ -137,6 +137,8 @@ pub struct Arguments {
     /// The first word that is no option or value names a subcommand.
     has_subcommand: bool,
     pub picks_conversation: bool,
+    /// This is the first flag that a resume leaves out.
+    pub one_time_flag: Option<String>,
     /// It goes on with the folder's latest conversation.
     pub continues: bool,
     /// The conversation that `--resume` names, unless that is forked.
@@ -159,6 +161,10 @@ impl Arguments {
             let values: Vec<&String> = take_values(flag, joined.is_some(), &mut words).collect();
             let value = joined.or(values.first().map(|value| value.as_str()));
             parsed.picks_conversation |= PICKS_CONVERSATION.contains(&flag);
+            let is_one_time = PICKS_CONVERSATION.contains(&flag) || ONLY_ONCE.contains(&flag);
+            if is_one_time {
+                parsed.one_time_flag.get_or_insert_with(|| flag.into());
+            }
             if matches!(flag, "--name" | "-n") {
                 parsed.name = value.map(Into::into);
             }
@@ -172,7 +178,7 @@ impl Arguments {
                 "--fork-session" => forks = true,
                 "--remote-control" | "--rc" => parsed.title = value.map(Into::into),
                 "--permission-mode" => parsed.mode = value.and_then(Mode::named),
-                _ if PICKS_CONVERSATION.contains(&flag) || ONLY_ONCE.contains(&flag) => {}
+                _ if is_one_time => {}
                 _ if values.is_empty()
                     || [OPTIONAL_VALUE, ONE_VALUE, MANY_VALUES]
                         .iter()

@@ -4,7 +4,9 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 
 use crate::claude::Mode;
+use crate::core::Part;
 use crate::host::login::PRINT_COMMAND;
+use crate::report::RestartRule;
 use crate::store::{Flags, Paths, Settings, parse_duration};
 use crate::tmux::{exit_record, tap};
 
@@ -110,7 +112,15 @@ fn lasting_socket(socket: &Path) -> String {
 pub(super) enum Command {
     /// Show every session, and why panekeep is or is not acting (the default)
     #[command(visible_alias = "ls")]
-    Status,
+    Status {
+        /// Show this one in full, with what a revival would run and anything that would stop it
+        name: Option<String>,
+    },
+    /// Print a session's Remote Control address, and its QR code on a terminal
+    Url {
+        /// A name from `status`, or a pane such as %3
+        name: String,
+    },
     /// Watch every session, and re-arm links as they drop
     Watch,
     /// Re-arm whatever can be re-armed now, and exit
@@ -168,7 +178,15 @@ pub(super) enum Command {
         #[arg(value_name = "PANE|PID")]
         target: Option<String>,
         #[command(flatten)]
-        launcher: LauncherOptions,
+        changes: ChangeOptions,
+    },
+    /// Change a kept session without ending it
+    Edit {
+        /// A kept session
+        #[arg(value_name = "NAME")]
+        target: String,
+        #[command(flatten)]
+        changes: ChangeOptions,
     },
     /// Put a session on this terminal
     Attach {
@@ -293,10 +311,23 @@ pub(super) struct New {
     pub name: String,
     /// The folder to work in [default: this one]
     pub dir: Option<PathBuf>,
-    /// What the phone shows [default: NAME]
+    /// Do not attach
+    #[arg(long)]
+    pub detach: bool,
+    /// Use the folder's kept session if it has one
+    #[arg(long, conflicts_with_all = ["claude_args", "command", "env_file", "auto_continue"])]
+    pub reuse: bool,
+    #[command(flatten)]
+    pub session: SessionOptions,
+}
+
+/// What `new`, `keep` and `edit` all take.
+#[derive(clap::Args)]
+pub(super) struct SessionOptions {
+    /// What the phone shows. For a new session it is NAME
     #[arg(long, allow_hyphen_values = true)]
     pub title: Option<String>,
-    /// The permission mode [default: Claude Code's]
+    /// The permission mode to launch it in
     #[arg(long)]
     pub mode: Option<Mode>,
     /// The first prompt
@@ -305,26 +336,26 @@ pub(super) struct New {
     /// A prompt for each time that the conversation is resumed
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub resume_wake: Option<String>,
-    /// With `always`, it also comes back after you quit it
-    #[arg(long, default_value = "on-failure")]
-    pub restart: Restart,
+    /// With `always`, it also comes back after you quit it. At first it is `on-failure`
+    #[arg(long)]
+    pub restart: Option<RestartRule>,
     #[command(flatten)]
     pub launcher: LauncherOptions,
-    /// Do not attach
-    #[arg(long)]
-    pub detach: bool,
-    /// Use the folder's kept session if it has one
-    #[arg(long, conflicts_with_all = ["claude_args", "command", "env_file", "auto_continue"])]
-    pub reuse: bool,
-    /// Passed to Claude Code
+    /// Passed to Claude Code, in place of any that it had
     #[arg(last = true)]
     pub claude_args: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Restart {
-    OnFailure,
-    Always,
+#[derive(clap::Args)]
+pub(super) struct ChangeOptions {
+    /// What to call it. Any text, of which the slug is used
+    #[arg(long, value_name = "NEW_NAME")]
+    pub name: Option<String>,
+    /// Put these back to their defaults
+    #[arg(long, value_name = "OPTION,...", value_delimiter = ',')]
+    pub clear: Vec<Part>,
+    #[command(flatten)]
+    pub session: SessionOptions,
 }
 
 /// For tmux, the login shell and `contrib/claude.sh` to run.

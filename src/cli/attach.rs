@@ -8,11 +8,12 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::args::Options;
+use super::terminal::{self, Terminal};
 use super::{output, status};
 use crate::host::program::{ANSWER_TIME, output_within};
 use crate::report::SessionView;
 use crate::text::printable;
-use crate::tmux::{IS_HUB, discover};
+use crate::tmux::IS_HUB;
 
 pub(super) async fn run(name: Option<String>, options: &Options) -> Result<bool> {
     let mut sessions = status::fetch(options).await?.sessions;
@@ -103,12 +104,11 @@ pub(super) fn enter(session: &SessionView, options: &Options) -> Result<bool> {
         .find_map(|line| line.strip_prefix(&start))
         .context("its pane has just closed")?;
     let target = format!("{home}:.{pane}");
-    let is_same_server = std::env::var_os("TMUX")
-        .and_then(|value| discover::from_variable(&value))
-        .is_some_and(|ours| ours == Path::new(socket));
     tmux.args(["-u", "-N", "-S", socket]);
-    if is_same_server {
+    if terminal::enclosing_server().is_some_and(|ours| ours == Path::new(socket)) {
         tmux.args(["switch-client", "-t", &target]);
+    } else if let Some(terminal) = Terminal::find(&program) {
+        tmux = terminal.visit(&program, Path::new(socket), &target)?;
     } else {
         // Inside another server, this nests.
         tmux.args(["attach-session", "-t", &target])

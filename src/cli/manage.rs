@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::args::{New, Options, Restart};
+use super::args::{New, Options};
 use super::{act, attach, background, launcher, output, status};
 use crate::claude::preferences::Preferences;
 use crate::claude::trust;
@@ -13,6 +13,7 @@ use crate::core::{Command as Order, Phase};
 use crate::daemon::{Ask, NewSession};
 use crate::host::Environment;
 use crate::host::program::{ANSWER_TIME, output_within};
+use crate::report::RestartRule;
 use crate::store::{Paths, Records};
 use crate::text::printable;
 
@@ -29,14 +30,14 @@ pub(super) async fn new(new: New, options: &Options) -> Result<bool> {
         ));
     }
     let session = NewSession {
-        launcher: launcher::check(new.launcher)?,
-        title: new.title,
-        mode: new.mode,
-        wake: new.wake,
-        resume_wake: new.resume_wake,
-        restarts_always: new.restart == Restart::Always,
+        launcher: launcher::check(new.session.launcher)?,
+        title: new.session.title,
+        mode: new.session.mode,
+        wake: new.session.wake,
+        resume_wake: new.session.resume_wake,
+        restarts_always: new.session.restart == Some(RestartRule::Always),
         reuses: new.reuse,
-        arguments: new.claude_args,
+        arguments: new.session.claude_args,
         ..plain
     };
     background::ensure_watcher(options).await?;

@@ -6,7 +6,9 @@ mod attach;
 mod background;
 mod config;
 mod connection;
+mod details;
 mod doctor;
+mod edit;
 mod explain;
 mod generate;
 mod hotkey;
@@ -19,6 +21,7 @@ mod output;
 mod record;
 mod service;
 mod status;
+mod terminal;
 mod ui;
 mod watch;
 
@@ -73,7 +76,7 @@ pub fn main() -> ExitCode {
 
 /// `Ok(false)`: something failed or was refused, and has been reported.
 fn run(Args { command, options }: Args) -> Result<bool> {
-    match command.unwrap_or(Command::Status) {
+    match command.unwrap_or(Command::Status { name: None }) {
         Command::Internal(Internal::HandOverPipe { socket, ticket }) => {
             Ok(tap::hand_over(&socket, ticket).is_ok())
         }
@@ -100,7 +103,9 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             exit_record::await_exit(pid).await;
             return Ok(true);
         }
-        Command::Status | Command::Internal(_) => return status::run(options).await,
+        Command::Status { name: None } | Command::Internal(_) => return status::run(options).await,
+        Command::Status { name: Some(name) } => return details::show(name, options).await,
+        Command::Url { name } => return details::print_address(name, options).await,
         Command::Enable => return service::enable(options).await,
         Command::Disable => return service::disable(options),
         Command::Doctor { alert } => return doctor::run(alert, options).await,
@@ -137,13 +142,8 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             },
             true,
         ),
-        Command::Keep { target, launcher } => (
-            Order::Keep {
-                target,
-                changes: launcher::check(launcher)?,
-            },
-            true,
-        ),
+        Command::Keep { target, changes } => return edit::keep(target, changes, options).await,
+        Command::Edit { target, changes } => return edit::edit(target, changes, options).await,
         Command::Start { name, with_env } => (
             Order::Start {
                 target: name,

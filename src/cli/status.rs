@@ -30,7 +30,7 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 
 pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {
     let error = match receive(Connection::open(Ask::Status, Role::Look, options).await).await {
-        Err(error) if error.is::<WatcherStopped>() || error.is::<OtherVersion>() => error,
+        Err(error) if calls_for_own_look(&error) => error,
         result => return result,
     };
     let mut snapshot = receive(Connection::alone(Ask::Status, Role::Look, options).await).await?;
@@ -44,6 +44,11 @@ pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {
         };
     }
     Ok(snapshot)
+}
+
+/// Whether the watcher could not be asked, so that the command should look for itself.
+pub(super) fn calls_for_own_look(error: &anyhow::Error) -> bool {
+    error.is::<WatcherStopped>() || error.is::<OtherVersion>()
 }
 
 async fn receive(connection: Result<Connection>) -> Result<Snapshot> {

@@ -10,7 +10,7 @@ use super::session::{Placement, Session};
 use super::sessions::Sessions;
 use super::{
     Changes, ClientId, Effect, ExitCause, Occurrence, OrderKind, Phase, Record, Refusal, Reply,
-    SessionId, Sighting,
+    SessionId, Sighting, Socket,
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver};
@@ -79,39 +79,33 @@ impl Adoptions {
                 Target::Enclosing(caller.ancestors.clone()),
                 Refusal::NotInSession,
             ),
-            Some(target) => {
-                let outside = || sessions.iter().find(|session| session.name == target);
-                match sessions
-                    .resolve(&target, &caller.sockets, context)
-                    .or_else(|error| outside().ok_or(error))
+            Some(target) => match sessions.resolve_anywhere(&target, &caller.sockets, context) {
+                Ok(session)
+                    if session.is_kept()
+                        && (!only_keeps || session.placement.claude().is_some()) =>
                 {
-                    Ok(session)
-                        if session.is_kept()
-                            && (!only_keeps || session.placement.claude().is_some()) =>
-                    {
-                        return commands::offer(
-                            &session.name.clone(),
-                            change,
-                            caller,
-                            sessions,
-                            context,
-                        );
-                    }
-                    Ok(session) => {
-                        let no_process = || Refusal::NoPane(session.summary(context).into());
-                        (
-                            Target::Process(
-                                session.placement.claude().cloned().ok_or_else(no_process)?,
-                            ),
-                            Refusal::Ended,
-                        )
-                    }
-                    Err(refusal) => (
-                        Target::Pid(target.parse().map_err(|_| refusal.clone())?),
-                        refusal,
-                    ),
+                    return commands::offer(
+                        &session.name.clone(),
+                        change,
+                        caller,
+                        sessions,
+                        context,
+                    );
                 }
-            }
+                Ok(session) => {
+                    let no_process = || Refusal::NoPane(session.summary(context).into());
+                    (
+                        Target::Process(
+                            session.placement.claude().cloned().ok_or_else(no_process)?,
+                        ),
+                        Refusal::Ended,
+                    )
+                }
+                Err(refusal) => (
+                    Target::Pid(target.parse().map_err(|_| refusal.clone())?),
+                    refusal,
+                ),
+            },
         };
         let purpose = Purpose::Asked {
             caller: caller.clone(),
@@ -282,8 +276,10 @@ fn adopt_for(
     sessions: &mut Sessions,
     context: &mut Context,
 ) -> Result<(), Refusal> {
+    let changes = &change.changes().cloned().unwrap_or_default();
+    let (id, name) = identify(&candidate, changes, sessions, context)?;
+    commands::check_name(&change, Some(id), sessions)?;
     if caller.dry_run {
-        let (id, name) = identify(&candidate, sessions, context)?;
         let mut session = Session::new(id, name.clone());
         session.placement = Placement::Outside(candidate.sighting.into());
         let known = sessions.get(id).unwrap_or(&session).summary(context);
@@ -294,10 +290,6 @@ fn adopt_for(
         );
         return Ok(());
     }
-    let changes = match &change {
-        Change::Keep(changes) => changes,
-        _ => &Changes::default(),
-    };
     let name = adopt(candidate, changes, sessions, context)?;
     commands::offer(&name, change, caller, sessions, context)
 }
@@ -305,6 +297,7 @@ fn adopt_for(
 /// The id and the name of the kept session that this process is, or would be.
 fn identify(
     candidate: &Candidate,
+    changes: &Changes,
     sessions: &Sessions,
     context: &Context,
 ) -> Result<(SessionId, String), Refusal> {
@@ -335,14 +328,14 @@ fn identify(
         || sessions.id_for_process(process, context),
         |session| session.id,
     );
-    Ok((
-        id,
-        sessions.free_name(
-            title,
-            terminal.map(|terminal| &terminal.address.socket),
-            context,
-        ),
-    ))
+    let free_name = || sessions.free_name(title, home(process, sessions), context);
+    Ok((id, changes.name.clone().unwrap_or_else(free_name)))
+}
+
+/// The server on which this process runs.
+fn home(process: ProcessId, sessions: &Sessions) -> Option<&Socket> {
+    let terminal = sessions.with_process(process)?.placement.terminal()?;
+    Some(&terminal.address.socket)
 }
 
 /// Returns the session's name. The changes go into the first record, so that it cannot die without
@@ -353,7 +346,7 @@ fn adopt(
     sessions: &mut Sessions,
     context: &mut Context,
 ) -> Result<String, Refusal> {
-    let (id, name) = identify(&candidate, sessions, context)?;
+    let (id, name) = identify(&candidate, changes, sessions, context)?;
     let Candidate {
         sighting,
         record,
@@ -366,6 +359,7 @@ fn adopt(
     if revival.is_some_and(|revival| revival.has_process(process, context)) {
         return Ok(name);
     }
+    let server = sessions.other_server(&name, home(process, sessions), context);
     let (known, pause) = sessions
         .with_process(process)
         .map(|session| (session.id, session.pause))
@@ -391,17 +385,22 @@ fn adopt(
         let revival = match &mut session.revival {
             Some(revival) => {
                 revival.take_over(record, context);
-                changes.apply_to(&mut revival.file.record);
+                // The order that follows renames it, since its caller goes by the name returned.
+                revival.edit(&Changes {
+                    name: None,
+                    ..changes.clone()
+                });
                 revival
             }
             none => {
                 changes.apply_to(&mut record);
+                record.server = server;
                 none.insert(Revival::new(id, name.clone(), record, false, context))
             }
         };
         revival.environment.offer(environment);
         // An earlier process's quit must not count against this one.
-        context.emit(Effect::ForgetQuit(name.clone()));
+        context.emit(Effect::ForgetQuit(revival.file.server_name().into()));
         session
             .orders
             .push(Order::given(None, OrderKind::Keep).with_advice());

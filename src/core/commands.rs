@@ -63,6 +63,9 @@ pub(super) fn handle(
         Command::Keep { target, changes } => {
             adoptions.keep(target, Change::Keep(changes), caller, sessions, context)
         }
+        Command::Edit { target, changes } => {
+            offer(&target, Change::Edit(changes), caller, sessions, context)
+        }
         Command::Start {
             target,
             environment,
@@ -156,6 +159,7 @@ pub(super) fn offer(
             error: session.damage.clone().unwrap_or_default(),
         });
     };
+    check_name(&change, Some(session.id), sessions)?;
     let is_own_turn =
         matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
     let order = Order::offered(caller.client, change, is_own_turn);
@@ -168,6 +172,18 @@ pub(super) fn offer(
             revival.file.saver.touch();
         }
     })
+}
+
+/// Refuses a change that would give this session the name of another.
+pub(super) fn check_name(
+    change: &Change,
+    session: Option<SessionId>,
+    sessions: &Sessions,
+) -> Result<(), Refusal> {
+    match change.changes().and_then(|changes| changes.name.clone()) {
+        Some(name) if sessions.is_name_taken(&name, session) => Err(Refusal::NameTaken { name }),
+        _ => Ok(()),
+    }
 }
 
 fn would_order(
@@ -424,12 +440,13 @@ fn create(
             context,
         );
     }
+    let name = sessions.free_name(&title, None, context);
     let record = Record {
         boot: context.config.boot.clone(),
+        server: sessions.other_server(&name, None, context),
         ..record.map_err(Refusal::Failed)?
     };
-    let name = sessions.free_name(&title, None, context);
-    let socket = context.config.own_socket(&name);
+    let socket = context.config.own_socket(record.server_name(&name));
     if socket.as_os_str().len() > context.config.longest_socket {
         return Err(Refusal::SocketTooLong(socket));
     }

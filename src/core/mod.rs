@@ -6,6 +6,7 @@
 
 mod adoption;
 mod buttons;
+mod changes;
 mod channel_queue;
 mod commands;
 mod config;
@@ -45,6 +46,7 @@ mod typing;
 
 pub use adoption::{Adoption, Candidate, Target};
 pub(crate) use buttons::{ButtonOrder, Buttons, Press};
+pub use changes::{Changes, Edit, Part};
 pub(crate) use channel_queue::{Attempt, ChannelQueue};
 pub use config::{Config, Initiative, Rules};
 pub use continuation::{ContinueMemory, Delay};
@@ -65,7 +67,7 @@ pub use query::{
     Plan, Query, Question, Scene, Started,
 };
 pub use remedy::{Offer, Remedy};
-pub use request::{Changes, Command, Creation, OrderKind, Refusal, Reply, Request};
+pub use request::{Command, Creation, OrderKind, Refusal, Reply, Request};
 pub use revival::{
     Circumstances, Clearance, Confinement, Evidence, ExitCause, Hindrance, Home, Lifecycle,
     Obstacle, Phase, Place, Record, Restart, RevivalAct, RevivalPolicy, RevivalState, Rival,

@@ -5,8 +5,8 @@ use super::pending::Pending;
 use super::revival::Revival;
 use super::saver::Saving;
 use super::{
-    Changes, ClientId, Effect, ExitCause, Findings, Hold, Obstacle, Occurrence, OrderKind, Pause,
-    Query, Refusal, Reply, Restart, RevivalState, Status, Summary, Ticket,
+    Changes, ClientId, Edit, Effect, ExitCause, Findings, Hold, Obstacle, Occurrence, OrderKind,
+    Pause, Query, Refusal, Reply, Restart, RevivalState, Status, Summary, Ticket,
 };
 use crate::host::Environment;
 
@@ -41,9 +41,19 @@ enum Step {
 /// What an order does to a kept session.
 pub(super) enum Change {
     Keep(Changes),
+    Edit(Changes),
     Start(Option<Environment>),
     Stop,
     Restart(Restart),
+}
+
+impl Change {
+    pub(super) fn changes(&self) -> Option<&Changes> {
+        match self {
+            Self::Keep(changes) | Self::Edit(changes) => Some(changes),
+            _ => None,
+        }
+    }
 }
 
 impl Order {
@@ -71,6 +81,7 @@ impl Order {
     pub(super) fn offered(client: ClientId, change: Change, is_own_turn: bool) -> Self {
         let (kind, wants_advice) = match &change {
             Change::Keep(_) => (OrderKind::Keep, true),
+            Change::Edit(_) => (OrderKind::Edit, true),
             Change::Start(environment) => (OrderKind::Start, environment.is_some()),
             Change::Stop => (OrderKind::Stop, false),
             Change::Restart(_) => (OrderKind::Restart, false),
@@ -93,6 +104,14 @@ impl Order {
 
     pub(super) fn kind(&self) -> OrderKind {
         self.kind
+    }
+
+    /// The changes that it has yet to make.
+    fn changes(&self) -> Option<&Changes> {
+        match &self.step {
+            Step::Offered(change) => change.changes(),
+            _ => None,
+        }
     }
 
     /// Whether dropping it means that something which was asked for will not happen.
@@ -238,6 +257,12 @@ impl Orders {
         self.0.iter().any(|order| order.kind == kind)
     }
 
+    /// Whether an order is about to give the session this name.
+    pub(super) fn renames_to(&self, name: &str) -> bool {
+        let mut changes = self.0.iter().filter_map(Order::changes);
+        changes.any(|changes| changes.name.as_deref() == Some(name))
+    }
+
     pub(super) fn has_client(&self, client: ClientId) -> bool {
         self.0.iter().any(|order| order.client == Some(client))
     }
@@ -352,6 +377,19 @@ impl Orders {
                 context,
             );
         }
+        if revival.is_launching() {
+            // The launch has chosen its mode already, and would be taken to have used the new one.
+            let name = &revival.file.name;
+            self.end(
+                |order| {
+                    order
+                        .changes()
+                        .is_some_and(|changes| changes.mode.is_some())
+                },
+                || Reply::Refused(Refusal::Launching { name: name.clone() }),
+                context,
+            );
+        }
         while let Some(place) = self.0.iter().position(is_offered) {
             let mut order = self.0.remove(place);
             let Step::Offered(change) = std::mem::replace(&mut order.step, Step::Given) else {
@@ -359,7 +397,13 @@ impl Orders {
             };
             self.supersede(order.kind, revival, occurred, context);
             match change {
-                Change::Keep(changes) => changes.apply_to(&mut revival.file.record),
+                Change::Keep(changes) => _ = self.edit(&changes, revival, context),
+                Change::Edit(changes) => {
+                    order.step = Step::Finished {
+                        what: self.edit(&changes, revival, context),
+                        succeeded: true,
+                    }
+                }
                 Change::Stop => revival.policy.stop(),
                 Change::Start(environment) => {
                     if let Some(environment) = environment {
@@ -384,6 +428,27 @@ impl Orders {
             }
             self.0.insert(0, order);
         }
+    }
+
+    /// Makes the changes, and has the journal told once they are stored.
+    fn edit(
+        &mut self,
+        changes: &Changes,
+        revival: &mut Revival,
+        context: &mut Context,
+    ) -> Occurrence {
+        let edit = revival.edit(changes);
+        if edit != Edit::default() {
+            context.has_news = true;
+            self.push(Order {
+                step: Step::Finished {
+                    what: Occurrence::Edited(edit.clone()),
+                    succeeded: true,
+                },
+                ..Order::given(None, OrderKind::Edit)
+            });
+        }
+        Occurrence::Edited(edit)
     }
 
     /// Passes a change of status on to those who wait for it.
@@ -504,7 +569,8 @@ fn deliver(
         Saving::Failed(error) => Reply::Refused(Refusal::Failed(error.into())),
         Saving::Done => {
             if order.kind == OrderKind::Pause
-                || (order.kind == OrderKind::Keep && order.client.is_none())
+                || (matches!(order.kind, OrderKind::Keep | OrderKind::Edit)
+                    && order.client.is_none())
             {
                 context.emit(Effect::Journal(session.clone().into(), what.clone()));
             }

@@ -63,6 +63,8 @@ pub enum Query {
     },
     Store {
         name: String,
+        /// The record's file still has this name, and is to be moved.
+        former_name: Option<String>,
         record: Arc<Record>,
         revision: Revision,
     },
@@ -87,6 +89,8 @@ pub enum Answer {
     Prepared(Result<Box<Plan>, LaunchError>),
     Launched(Result<Started, LaunchError>),
     Stored(Revision, Result<(), String>),
+    /// This comes before `Stored` if the record had been edited by hand. The file has that version.
+    SetAside(PathBuf),
     Deleted(Result<(), String>),
 }
 
@@ -96,9 +100,9 @@ pub struct Inspection {
     /// `None` if no sandbox was looked for.
     pub is_confined: Option<bool>,
     pub inner_pid: Option<u32>,
-    /// These are the record's arguments with their paths made absolute, if a sandbox was looked
-    /// for.
-    pub anchored_arguments: Option<Vec<String>>,
+    /// These are the record's arguments as they were and with their paths made absolute, if a
+    /// sandbox was looked for.
+    pub anchored_arguments: Option<(Vec<String>, Vec<String>)>,
     pub environment: Option<Environment>,
     /// These two are of the session's own process.
     pub claude_arguments: Option<Vec<String>>,

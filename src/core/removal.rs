@@ -91,7 +91,8 @@ impl Removal {
                 // make room for them.
                 if self.deletion.is_unasked() && context.memories.saver.state() != Saving::UnderWay
                 {
-                    self.deletion = context.ask(session.id, Query::Delete(session.name.clone()));
+                    let name = revival.map_or(session.name.as_str(), |it| it.file.stored_name());
+                    self.deletion = context.ask(session.id, Query::Delete(name.into()));
                 }
                 Removed::NotYet
             }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Content, Findings, Halt, Hold, LaunchError, Loss, Occurrence, Record, Remedy, Rival, Socket,
-    Spec, Summary,
+    Changes, Content, Findings, Halt, Hold, LaunchError, Loss, Occurrence, Record, Remedy, Socket,
+    Summary,
 };
 use crate::host::Environment;
 
@@ -46,6 +46,10 @@ pub enum Command {
     /// The target can also be a pid. Without one, it is the session that the caller runs in.
     Keep {
         target: Option<String>,
+        changes: Changes,
+    },
+    Edit {
+        target: String,
         changes: Changes,
     },
     /// The environment takes the place of the session's own.
@@ -87,19 +91,6 @@ pub struct Creation {
     pub environment: Option<Environment>,
 }
 
-/// What the owner changes in how a session is launched. `None` leaves a part as it is.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Changes {
-    pub command: Option<String>,
-    /// The path is absolute.
-    pub env_file: Option<PathBuf>,
-    pub auto_continue: Option<bool>,
-    pub title: Option<String>,
-    pub wake: Option<String>,
-    pub resume_wake: Option<String>,
-    pub imported_from: Option<(Rival, String)>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OrderKind {
     Rearm,
@@ -107,6 +98,7 @@ pub enum OrderKind {
     Continue,
     Pause,
     Keep,
+    Edit,
     Start,
     Stop,
     Restart,
@@ -175,6 +167,9 @@ pub enum Refusal {
     KeptElsewhere {
         name: String,
     },
+    NameTaken {
+        name: String,
+    },
     SocketTooLong(Socket),
     /// A restart would have ended a session that could not come back.
     CannotReturn(Box<Summary>, LaunchError),
@@ -182,40 +177,6 @@ pub enum Refusal {
     Outdated(Box<Summary>),
     Ended,
     Fault,
-}
-
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        self.command.is_none()
-            && self.env_file.is_none()
-            && self.auto_continue.is_none()
-            && self.imported_from.is_none()
-    }
-
-    pub fn apply_to(&self, record: &mut Record) {
-        let Self {
-            command,
-            env_file,
-            auto_continue,
-            title,
-            wake,
-            resume_wake,
-            imported_from,
-        } = self.clone();
-        let spec = std::mem::take(&mut record.spec);
-        record.spec = Spec {
-            command_may_sign_in: command.is_some() || spec.command_may_sign_in,
-            command_drops_arguments: command.is_none() && spec.command_drops_arguments,
-            command: command.or(spec.command),
-            env_file: env_file.or(spec.env_file),
-            auto_continue: auto_continue.or(spec.auto_continue),
-            title: title.unwrap_or(spec.title),
-            wake: wake.or(spec.wake),
-            resume_wake: resume_wake.or(spec.resume_wake),
-            ..spec
-        };
-        record.imported_from = imported_from.or(record.imported_from.take());
-    }
 }
 
 impl Reply {

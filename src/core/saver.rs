@@ -38,6 +38,10 @@ impl Saver {
         self.touch();
     }
 
+    pub(super) fn current(&self) -> Revision {
+        self.current
+    }
+
     pub(super) fn state(&self) -> Saving<'_> {
         match self.error() {
             _ if self.answered < self.current => Saving::UnderWay,

@@ -175,6 +175,14 @@ impl Session {
         if let Answer::Command(pid) = answer {
             self.continuation.handle_command(ticket, pid);
         }
+        if let Answer::SetAside(copy) = answer {
+            let (summary, what) = (self.summary(context), Occurrence::EditedByHand(copy));
+            context.emit(Effect::Journal(summary.clone().into(), what.clone()));
+            if context.is_unattended() {
+                context.emit(Effect::Alert(News::Trouble, summary.into(), Some(what)));
+            }
+            return;
+        }
         if let Answer::Examined(findings) = &answer {
             self.orders.handle_findings(ticket, findings);
         }
@@ -358,9 +366,11 @@ impl Session {
                 );
                 self.stop_keeping(context);
             }
-            _ => self
-                .orders
-                .accept(revival, &mut self.pause, occurred, context),
+            _ => {
+                self.orders
+                    .accept(revival, &mut self.pause, occurred, context);
+                self.name.clone_from(&revival.file.name);
+            }
         }
     }
 

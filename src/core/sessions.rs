@@ -110,11 +110,11 @@ impl Sessions {
         let Some(session) = self.all.get_mut(&id) else {
             return;
         };
-        let was_kept = session.is_kept();
+        let (was_kept, name) = (session.is_kept(), session.name.clone());
         if catch_unwind(AssertUnwindSafe(|| work(session, context))).is_err() {
             session.recover_from_fault(context);
         }
-        self.are_names_stale |= session.is_kept() != was_kept;
+        self.are_names_stale |= session.is_kept() != was_kept || session.name != name;
         self.drop_if_ended(id, context);
     }
 
@@ -143,10 +143,40 @@ impl Sessions {
     ) -> String {
         // A session that was removed may still run on its server.
         free_name(title, |name| {
-            let socket = context.config.own_socket(name);
-            self.kept(name).is_some()
-                || (home != Some(&socket) && context.servers.listing(&socket).is_some())
+            self.is_name_taken(name, None)
+                || (!self.is_server_kept(name) && is_server_running(name, home, context))
         })
+    }
+
+    /// The name for a new kept session's own server, if that cannot be the session's.
+    pub(super) fn other_server(
+        &self,
+        name: &str,
+        home: Option<&super::Socket>,
+        context: &Context,
+    ) -> Option<String> {
+        let is_taken =
+            |name: &str| self.is_server_kept(name) || is_server_running(name, home, context);
+        is_taken(name).then(|| free_name(name, |name| is_taken(name) || self.kept(name).is_some()))
+    }
+
+    /// Whether a kept session other than `except` has this name, or is moving to it or from it.
+    pub(super) fn is_name_taken(&self, name: &str, except: Option<SessionId>) -> bool {
+        let mut others = self
+            .iter()
+            .filter(|it| it.is_kept() && Some(it.id) != except);
+        others.any(|session| {
+            session.name == name
+                || session.orders.renames_to(name)
+                || session
+                    .revival
+                    .as_ref()
+                    .is_some_and(|it| it.file.stored_name() == name)
+        })
+    }
+
+    fn is_server_kept(&self, name: &str) -> bool {
+        self.revivals().any(|it| it.file.server_name() == name)
     }
 
     pub(super) fn insert(&mut self, session: Session) {
@@ -377,6 +407,20 @@ impl Sessions {
         }
     }
 
+    /// The same, or the name of a session that is in no pane.
+    pub(super) fn resolve_anywhere(
+        &self,
+        target: &str,
+        sockets: &[PathBuf],
+        context: &Context,
+    ) -> Result<&Session, Refusal> {
+        self.resolve(target, sockets, context).or_else(|error| {
+            self.iter()
+                .find(|session| session.name == target)
+                .ok_or(error)
+        })
+    }
+
     /// Gives each session that is not kept the shortest of its names that no other has.
     pub(super) fn refresh_names(&mut self) {
         if !std::mem::take(&mut self.are_names_stale) || self.iter().all(Session::is_kept) {
@@ -495,6 +539,12 @@ impl Sessions {
                 .end(|_| true, || Reply::Refused(Refusal::Ended), context);
         }
     }
+}
+
+/// Whether a server of ours with this name is running, other than `home`.
+fn is_server_running(name: &str, home: Option<&super::Socket>, context: &Context) -> bool {
+    let socket = context.config.own_socket(name);
+    home != Some(&socket) && context.servers.listing(&socket).is_some()
 }
 
 fn is_duplicate(other: &Session, of: &Revival) -> bool {

@@ -1,11 +1,12 @@
 //! How a session stands, and what happens to it. `report` finds the words for both.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Delay, ExitCause, Goal, Halt, Hold, LaunchError, Link, Moment, Offer, Opening, OrderKind,
+    Delay, Edit, ExitCause, Goal, Halt, Hold, LaunchError, Link, Moment, Offer, Opening, OrderKind,
     Outcome, PaneAddress, Pause, Reason, Record, RevivalState, SendOutcome, SessionId,
 };
 use crate::claude::session_file::{self, Driver, SessionFile};
@@ -122,6 +123,9 @@ pub enum Occurrence {
     Kept {
         can_return: bool,
     },
+    Edited(Edit),
+    /// Someone else had changed its record, and their version is now in this file.
+    EditedByHand(PathBuf),
     Removed {
         is_running: bool,
         is_resumable: bool,

@@ -17,7 +17,7 @@ use super::{
     ServerNews, SessionId, Socket, StoredPanes, Summary, Visibility, commands,
 };
 use crate::claude::process::Claude;
-use crate::host::ProcessId;
+use crate::host::{Environment, ProcessId};
 use crate::tmux::ServerId;
 
 /// A state that lasts less than this is on its way to another, and is not worth an alert.
@@ -246,6 +246,23 @@ impl Supervisor {
             Some(address) => Ok((address, summary)),
             None => Err(Refusal::NoPane(summary.into())),
         }
+    }
+
+    /// The session that a name means, and the environment that it would be revived with if that is
+    /// held.
+    pub fn find_session(
+        &self,
+        target: &str,
+        sockets: &[PathBuf],
+    ) -> Result<(Summary, Option<Environment>), Refusal> {
+        let session = self
+            .sessions
+            .resolve_anywhere(target, sockets, &self.context)?;
+        let environment = session.revival.as_ref().and_then(|it| it.environment.get());
+        Ok((
+            self.incidents.judge(session.summary(&self.context)),
+            environment.cloned(),
+        ))
     }
 
     pub fn census_list(&self) -> CensusList {

@@ -53,16 +53,18 @@ impl EventLoop {
         } else {
             AlertsFile::default()
         };
-        let records = Records::new(paths).load_all().into_iter();
+        let records = Records::new(paths);
         let stored = Stored {
             records: records
+                .load_all()
+                .into_iter()
                 .map(|(name, record)| (name, record.map_err(|error| format!("{error:#}"))))
                 .collect(),
             panes: store::load_panes(paths, lock.is_some())?,
             incidents: alerts.incidents.clone(),
         };
         let supervisor = Supervisor::new(setup.config(), stored, clock::now());
-        let mut executor = Executor::new(setup, alerts, open_page);
+        let mut executor = Executor::new(setup, records, alerts, open_page);
         if is_watcher {
             executor
                 .reporter

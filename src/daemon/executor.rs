@@ -23,7 +23,7 @@ use crate::code::Code;
 use crate::core::{Effect, Event, Moment, Record, Signal, Supervisor};
 use crate::host::ProcessId;
 use crate::report::{Alert, SessionView, Wording};
-use crate::store::Entry;
+use crate::store::{Entry, Records};
 use crate::text::rounded;
 
 /// With no stream, only a rescan shows a change on screen.
@@ -52,7 +52,12 @@ pub(super) struct Executor {
 }
 
 impl Executor {
-    pub(super) fn new(setup: Setup, alerts: AlertsFile, open_page: OpenPage) -> Self {
+    pub(super) fn new(
+        setup: Setup,
+        records: Records,
+        alerts: AlertsFile,
+        open_page: OpenPage,
+    ) -> Self {
         Self {
             events: Events::new(),
             clients: Clients::default(),
@@ -60,7 +65,7 @@ impl Executor {
             servers: Servers::default(),
             discovery: Discovery::new(&setup),
             queries: Queries::default(),
-            storage: Storage::default(),
+            storage: Storage::new(records),
             alerts: Alerts::new(alerts, &setup),
             machine: Machine::new(&setup),
             page: PageHost::new(open_page, &setup),
@@ -256,6 +261,7 @@ impl Executor {
             servers,
             discovery,
             queries,
+            records: &self.storage.records,
             page,
             setup,
             events,

@@ -1,6 +1,7 @@
 //! Writes `panes.json` and the records off the loop, each in the order that the core gave.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
@@ -11,14 +12,23 @@ use super::setup::Setup;
 use crate::core::{Event, Record, Revision, StoredPanes};
 use crate::store::{self, Paths, Records};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Storage {
+    pub records: Records,
     /// These could not be written last time. The core tries every two seconds, and the log should
     /// hear of it once.
     failing: Arc<Mutex<BTreeSet<Option<String>>>>,
 }
 
 impl Storage {
+    /// The core's records were loaded through `records`, which can therefore tell a later edit.
+    pub(super) fn new(records: Records) -> Self {
+        Self {
+            records,
+            failing: Arc::default(),
+        }
+    }
+
     pub(super) fn store_panes(&self, revision: Revision, panes: StoredPanes, setup: &Setup) {
         let (storage, paths) = (self.clone(), setup.paths.clone());
         let write = setup
@@ -35,21 +45,26 @@ impl Storage {
         });
     }
 
+    /// Also gives the files in which edits by hand were saved.
     pub(super) fn store_record(
         &self,
         name: String,
+        former_name: Option<String>,
         record: Arc<Record>,
         setup: &Setup,
-    ) -> impl Future<Output = Result<(), String>> + use<> {
-        let (storage, records) = (self.clone(), Records::new(&setup.paths));
-        let write = setup
-            .lanes
-            .records
-            .run(move || storage.report(Some(name.clone()), records.save(&name, &record)));
+    ) -> impl Future<Output = (Vec<PathBuf>, Result<(), String>)> + use<> {
+        let storage = self.clone();
+        let write = setup.lanes.records.run(move || {
+            let mut copies = Vec::new();
+            let result = storage
+                .records
+                .save(&name, former_name.as_deref(), &record, &mut copies);
+            (copies, storage.report(Some(name), result))
+        });
         async {
             write
                 .await
-                .unwrap_or_else(|| Err("panekeep has met a bug".into()))
+                .unwrap_or_else(|| (Vec::new(), Err("panekeep has met a bug".into())))
         }
     }
 
@@ -70,11 +85,10 @@ impl Storage {
     }
 }
 
-pub(super) fn delete_record(paths: &Paths, name: &str) -> Result<(), String> {
-    Records::new(paths)
-        .remove(name)
-        .map_err(|error| format!("{error:#}"))?;
-    _ = forget_quit(paths, name);
+pub(super) fn delete_record(records: &Records, paths: &Paths, name: &str) -> Result<(), String> {
+    if let Some(record) = records.remove(name).map_err(|error| format!("{error:#}"))? {
+        _ = forget_quit(paths, record.server_name(name));
+    }
     Ok(())
 }
 

@@ -1,5 +1,9 @@
 //! The codes and sentences for what keeps a session from coming back as it was.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
 use super::revival::story;
 use super::{Fix, Wording};
 use crate::claude::Cause;
@@ -8,11 +12,19 @@ use crate::core::{ExitCause, Findings, Question, Record, Trouble};
 use crate::text::shell_word;
 
 /// Something that the owner can put right before the session dies.
+#[derive(Serialize, Deserialize)]
 pub struct Risk {
     /// It would not be launched at all.
+    #[serde(rename = "blocks")]
     pub is_blocking: bool,
     pub problem: String,
     pub fix: String,
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(format!("{} {}", self.problem, self.fix).trim_end())
+    }
 }
 
 impl Risk {
@@ -79,6 +91,14 @@ impl Risk {
             });
         }
         risks
+    }
+
+    pub(super) fn of_pause(name: &str) -> Self {
+        Self {
+            is_blocking: true,
+            problem: format!("{name} is not revived while it is paused."),
+            fix: format!("Run `panekeep unpause {}`.", shell_word(name)),
+        }
     }
 
     fn of_question(question: &Question, name: &str) -> Self {

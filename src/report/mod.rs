@@ -3,6 +3,8 @@
 mod action;
 mod alert;
 mod channel;
+mod details;
+mod edit;
 mod explanation;
 mod halt;
 mod hindrance;
@@ -17,6 +19,7 @@ mod wording;
 pub use action::ActionView;
 pub use alert::Alert;
 pub use channel::Channel;
+pub use details::{Details, RestartRule, RevivalView};
 pub use explanation::Explanation;
 pub use hindrance::Risk;
 pub use ntfy::{Button, NoButtons, PhoneExtras, Topic};

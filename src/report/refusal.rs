@@ -59,6 +59,7 @@ impl Refusal {
             Self::KeptElsewhere { name } => {
                 format!("this conversation is kept already, as {name}, in another process")
             }
+            Self::NameTaken { name } => format!("another kept session is called {name}"),
             Self::SocketTooLong(socket) => {
                 format!(
                     "{} is too long for a socket; use a shorter name or PANEKEEP_HOME",
@@ -82,6 +83,13 @@ impl Refusal {
 }
 
 pub(super) fn cannot_return(session: &Summary, error: &LaunchError) -> String {
+    let Risk { problem, fix, .. } = cannot_launch(session, error);
+    format!("{problem} It was left running. {fix}")
+        .trim_end()
+        .into()
+}
+
+pub(super) fn cannot_launch(session: &Summary, error: &LaunchError) -> Risk {
     let (name, detail) = (&session.name, error.detail.as_deref().unwrap_or_default());
     let (problem, fix) = match (error.obstacle, &session.record) {
         (Obstacle::Lasting(trouble), Some(record)) => {
@@ -101,7 +109,9 @@ pub(super) fn cannot_return(session: &Summary, error: &LaunchError) -> String {
             String::new(),
         ),
     };
-    format!("{problem} It was left running. {fix}")
-        .trim_end()
-        .into()
+    Risk {
+        is_blocking: true,
+        problem,
+        fix,
+    }
 }

@@ -77,6 +77,8 @@ impl Wording {
                 Code::Kept,
                 "Kept, but it cannot be revived as it stands. `panekeep doctor` says why.",
             ),
+            Occurrence::Edited(edit) => Self::of_edit(edit, session),
+            Occurrence::EditedByHand(copy) => Self::of_edit_by_hand(&session.name, copy),
             Occurrence::Removed {
                 is_running,
                 is_resumable,
@@ -169,6 +171,7 @@ pub(super) fn words(kind: OrderKind) -> (&'static str, Code) {
         OrderKind::Continue => ("continue", Code::Continued),
         OrderKind::Pause => ("pause", Code::Paused),
         OrderKind::Keep => ("keep", Code::Kept),
+        OrderKind::Edit => ("edit", Code::Edited),
         OrderKind::Start => ("start", Code::Started),
         OrderKind::Stop => ("stop", Code::Stopped),
         OrderKind::Restart => ("restart", Code::Restarted),

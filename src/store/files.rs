@@ -57,11 +57,21 @@ pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(stage(path, contents)?.persist(path).map(drop)?)
 }
 
-/// The same, and on the disk when it returns.
-pub(super) fn replace_file_durably(path: &Path, contents: &[u8]) -> io::Result<()> {
+/// The same, and on the disk when it returns. `last_check` runs just before the file is replaced,
+/// after all that is slow.
+pub(super) fn replace_file_durably(
+    path: &Path,
+    contents: &[u8],
+    last_check: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let file = stage(path, contents)?;
     file.as_file().sync_data()?;
+    last_check()?;
     file.persist(path)?;
+    sync_folder_of(path)
+}
+
+pub(super) fn sync_folder_of(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Control {
 }
 
 impl Control {
-    pub(super) async fn connect(client: &Client, lifeline: &Path) -> Result<Self> {
+    pub(super) async fn connect(client: &Client, lifeline: &Path, is_ours: bool) -> Result<Self> {
         let lifeline = Lifeline::open(lifeline)
             .with_context(|| format!("cannot make {}", lifeline.display()))?;
         let mut command = client.command();
@@ -36,7 +36,7 @@ impl Control {
         host::end_with_parent(&mut command);
         let mut child = command
             .arg("-C")
-            .args(hub::creation(client, &lifeline))
+            .args(hub::creation(client, &lifeline, is_ours))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

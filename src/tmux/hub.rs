@@ -29,6 +29,21 @@ echo "This session is panekeep's. To reach yours, press your prefix key and then
 read -r _ <&4
 exec "$0" -S "$2" set-option -t "$TMUX_PANE" detach-on-destroy off ';' kill-session -t "$TMUX_PANE""#;
 
+/// With no target, tmux picks the session that was last attached to or typed in, and that is
+/// usually the hub. On a server of ours the keys can only be meant for its one session, so the
+/// dummy passes them on. It does not while a person is in the hub, who would be typing blind.
+const PASS_KEYS_ON: &str = r##"stty -icanon -isig -iexten -ixon -icrnl -istrip -echo min 1
+exec 5<&0
+while bytes=$(dd bs=512 count=1 2>/dev/null | od -An -v -tx1) && [ -n "$bytes" ]; do
+  if [ "$("$0" -S "$2" display-message -p -t "$TMUX_PANE" '#{session_attached}')" = 1 ]; then
+    pane=$("$0" -S "$2" list-panes -a -f '#{?pane_dead,0,#{@panekeep}}' -F '#{pane_id}' | head -n 1)
+    [ -n "$pane" ] && "$0" -S "$2" send-keys -H -t "$pane" $bytes
+  else
+    printf '\rKeys typed here go nowhere.'
+  fi
+done <&5 2>/dev/null &
+"##;
+
 /// A FIFO that only we hold open, so that it closes however we end.
 pub(super) struct Lifeline {
     path: PathBuf,
@@ -58,7 +73,8 @@ impl Drop for Lifeline {
 }
 
 /// The command line that makes the hub.
-pub(super) fn creation(client: &Client, lifeline: &Lifeline) -> Vec<OsString> {
+pub(super) fn creation(client: &Client, lifeline: &Lifeline, is_ours: bool) -> Vec<OsString> {
+    let script = [if is_ours { PASS_KEYS_ON } else { "" }, DUMMY].concat();
     let name = format!("panekeep-hub-{}", std::process::id());
     let tmux = Environment::ours()
         .find(&client.program)
@@ -75,7 +91,7 @@ pub(super) fn creation(client: &Client, lifeline: &Lifeline) -> Vec<OsString> {
         "--",
         "/bin/sh",
         "-c",
-        DUMMY,
+        &script,
     ]
     .map(OsString::from);
     let paths = [&tmux, &lifeline.path, &client.socket]

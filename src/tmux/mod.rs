@@ -1,5 +1,6 @@
 //! Servers, panes and commands. Both feeds deliver the same [`Event`]s.
 
+mod borrowing;
 mod claim;
 mod codec;
 mod control;

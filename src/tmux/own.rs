@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::oneshot::{Client, NoServer};
 use super::script::{self, Script, record_format};
-use super::{IS_HUB, Listing, PaneId, exit_record, quote};
+use super::{IS_HUB, Listing, PaneId, borrowing, exit_record, quote};
 use crate::host::{self, Environment};
 
 /// Some of these settings have `-q`, because older versions of tmux lack them.
@@ -38,7 +38,6 @@ const NOT_INHERITED: [&str; 7] = [
     "WATCHDOG_PID",
     "WATCHDOG_USEC",
 ];
-const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
 
 pub struct Launch {
     pub tmux: PathBuf,
@@ -248,44 +247,20 @@ impl Launch {
 fn settings(environment: &Environment) -> Script {
     let mut script = Script::default();
     SETTINGS.iter().for_each(|setting| script.push(setting));
-    borrowed_settings(environment).for_each(|setting| script.push(&setting));
+    borrowing::commands(environment)
+        .iter()
+        .for_each(|command| script.push(command));
     script
 }
 
-/// The user's prefix, mouse and mode keys, read from their configuration without running it.
-fn borrowed_settings(environment: &Environment) -> impl Iterator<Item = String> {
-    let home = environment
-        .get("HOME")
-        .map(PathBuf::from)
-        .unwrap_or_default();
-    let config = environment
-        .get("XDG_CONFIG_HOME")
-        .map_or_else(|| home.join(".config"), PathBuf::from);
-    let files = [home.join(".tmux.conf"), config.join("tmux/tmux.conf")];
-    let text = files
-        .iter()
-        .filter_map(|file| std::fs::read(file).ok())
-        .collect::<Vec<_>>()
-        .join(&b'\n');
-    String::from_utf8_lossy(&text)
-        .lines()
-        .filter_map(borrow)
-        .collect::<Vec<_>>()
-        .into_iter()
-}
-
-fn borrow(line: &str) -> Option<String> {
-    let mut words = line
-        .split_whitespace()
-        .filter(|word| !word.starts_with('-'));
-    let (command, option, value) = (
-        words.next()?,
-        words.next()?,
-        words.next()?.trim_matches(['"', '\'']),
-    );
-    let is_wanted = ["set", "set-option", "setw", "set-window-option"].contains(&command)
-        && BORROWED_OPTIONS.contains(&option);
-    is_wanted.then(|| format!("set-option -gq {option} {}", quote::argument(value)))
+/// The tmux session for a launch of the kept session `name`. One from before a rename is used
+/// again, because whoever is attached would be thrown out if it closed.
+pub fn session_name(listing: Option<&Listing>, name: &str) -> String {
+    let mut panes = listing.iter().flat_map(|listing| listing.panes.values());
+    panes
+        .find(|pane| pane.is_kept)
+        .map_or(name, |pane| &pane.session)
+        .into()
 }
 
 /// Ends a server in which nothing runs any more.

@@ -48,6 +48,8 @@ pub struct Options {
     pub feed: Option<Feed>,
     /// Our own binary.
     pub helper: PathBuf,
+    /// panekeep started the server, for one kept session.
+    pub is_ours: bool,
     pub landmarks: &'static [&'static str],
     /// A watcher that changes nothing in the server has no claim.
     pub claim: Option<Claim>,
@@ -329,7 +331,10 @@ impl Task {
         match (&self.stream, feed) {
             (Stream::None, Feed::Control) if !is_emptied => {
                 self.stream = Stream::Control(
-                    Box::new(Control::connect(&self.client, &self.meeting_point).await?),
+                    Box::new(
+                        Control::connect(&self.client, &self.meeting_point, self.options.is_ours)
+                            .await?,
+                    ),
                     Instant::now(),
                 );
                 listing = self.list().await?;

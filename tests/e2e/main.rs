@@ -2,9 +2,11 @@
 //! Code.
 
 mod alerts;
+mod attaching;
 mod commands;
 mod delaying;
 mod discovery;
+mod editing;
 mod faults;
 mod handover;
 mod harmless;

@@ -213,6 +213,28 @@ impl Sandbox {
     /// person's typing.
     pub fn attach_person(&self, session: &str) {
         let socket = self.format(session, "#{socket_path}");
+        self.open_client(&socket, session);
+        assert!(eventually(
+            || self.format(session, "#{session_attached}") == "1"
+        ));
+    }
+
+    /// The same for the session that panekeep calls `name`, on whichever server it is.
+    pub fn attach_person_to(&self, name: &str) {
+        let session = self.session(name);
+        let [socket, home] =
+            ["socket", "tmux_session"].map(|field| session[field].as_str().unwrap());
+        self.open_client(socket, home);
+        assert!(eventually(|| self.people_at(name).len() == 1));
+    }
+
+    /// The terminals that are attached to the server of the session that panekeep calls `name`.
+    pub fn people_at(&self, name: &str) -> Vec<String> {
+        let terminals = self.tmux_of(name, &["list-clients", "-F", "#{client_tty}"]);
+        terminals.split_whitespace().map(Into::into).collect()
+    }
+
+    fn open_client(&self, socket: &str, session: &str) {
         let attach = format!("env -u TMUX tmux -S {socket} attach -t '={session}'");
         self.tmux(&[
             "-S",
@@ -223,9 +245,6 @@ impl Sandbox {
             "-d",
             &attach,
         ]);
-        assert!(eventually(
-            || self.format(session, "#{session_attached}") == "1"
-        ));
     }
 
     /// tmux's prefix and then a key that is bound to nothing: activity that reaches no pane.

@@ -10,15 +10,20 @@ use crate::store::{Paths, Records};
 
 impl Findings {
     pub(super) fn check_records(&mut self, paths: &Paths) {
-        for (name, record) in Records::new(paths).load_all() {
+        let records = Records::new(paths);
+        for (name, record) in records.load_all() {
             // A damaged one is reported among the sessions.
             let Ok(record) = record else { continue };
             let (before, found) = (self.0.len(), examine(&record));
+            let copies = records.copies_of(&name);
+            let edits = copies.iter().map(|copy| Risk::of_edit_by_hand(&name, copy));
             for Risk {
                 is_blocking,
                 problem,
                 fix,
             } in Risk::all_of(&name, &record, &found)
+                .into_iter()
+                .chain(edits)
             {
                 if is_blocking {
                     self.problem("kept", problem, fix)

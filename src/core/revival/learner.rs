@@ -107,8 +107,11 @@ pub(super) fn learn_sandbox(inspection: &Inspection, record: &mut Record) {
         (Some(false), Confinement::Unchecked) => Confinement::Free,
         (_, known) => known,
     };
-    if let Some(arguments) = &inspection.anchored_arguments {
-        spec.arguments.clone_from(arguments);
+    // The owner may have edited them meanwhile.
+    if let Some((before, anchored)) = &inspection.anchored_arguments
+        && *before == spec.arguments
+    {
+        spec.arguments.clone_from(anchored);
     }
     if let Some(run) = &mut record.run {
         run.inner_pid = inspection.inner_pid.or(run.inner_pid);

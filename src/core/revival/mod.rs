@@ -1,6 +1,7 @@
 //! The part of a session that only a kept one has: its record, and the life of its processes.
 
 mod duplicate;
+mod editing;
 mod environment;
 mod evidence;
 mod exit;

@@ -18,6 +18,9 @@ pub struct Record {
     /// Files from before sessions had ids lack it.
     #[serde(default)]
     pub id: Option<SessionId>,
+    /// Its own tmux server and its quit file have this name. With `None` they have the session's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     #[serde(rename = "recipe")]
     pub spec: Spec,
     pub conversation: Option<String>,
@@ -67,6 +70,7 @@ impl Record {
     ) -> Self {
         Self {
             id: None,
+            server: None,
             spec,
             had_message: conversation.is_some(),
             conversation,
@@ -82,6 +86,11 @@ impl Record {
             error: None,
             imported_from: None,
         }
+    }
+
+    /// The name of its own tmux server and its quit file, if the session is called `name`.
+    pub fn server_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.server.as_deref().unwrap_or(name)
     }
 
     pub fn place(&self) -> Option<&Place> {

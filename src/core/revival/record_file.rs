@@ -10,6 +10,10 @@ use crate::core::{Query, Revision, SessionId, Socket};
 pub(crate) struct RecordFile {
     pub id: SessionId,
     pub name: String,
+    /// The file has this name until a write of that revision or a later one has moved it.
+    former_name: Option<(String, Revision)>,
+    /// The record's copy of this is lost whenever the record is replaced.
+    server: Option<String>,
     pub own_socket: Socket,
     pub record: Record,
     /// This is the record as the last whole step left it. Nothing else is ever written.
@@ -38,7 +42,9 @@ impl RecordFile {
         };
         Self {
             id,
-            own_socket: context.config.own_socket(&name),
+            own_socket: context.config.own_socket(record.server_name(&name)),
+            former_name: None,
+            server: record.server.clone(),
             name,
             record,
             saved,
@@ -49,6 +55,30 @@ impl RecordFile {
 
     pub(crate) fn saved(&self) -> &Arc<Record> {
         &self.saved
+    }
+
+    /// The name of its own tmux server and its quit file.
+    pub(crate) fn server_name(&self) -> &str {
+        self.server.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The name that the file has on disk, as far as is known.
+    pub(crate) fn stored_name(&self) -> &str {
+        self.former_name
+            .as_ref()
+            .map_or(&self.name, |(name, _)| name)
+    }
+
+    /// Returns the name that it had, if that is another. Its server keeps its name, because a
+    /// running server's socket and hooks cannot be moved.
+    pub(super) fn rename(&mut self, name: &str) -> Option<String> {
+        if self.name == name {
+            return None;
+        }
+        self.server = Some(self.server_name().into());
+        self.saver.touch();
+        self.former_name = Some((self.stored_name().into(), self.saver.current()));
+        Some(std::mem::replace(&mut self.name, name.into()))
     }
 
     /// The record as it stands, for a query.
@@ -77,6 +107,7 @@ impl RecordFile {
     /// Ends a step, and has the record written if it has changed.
     pub(crate) fn save(&mut self, life: StoredLife, context: &mut Context) {
         self.record.life = life;
+        self.record.server.clone_from(&self.server);
         if *self.saved != self.record {
             self.saved = Arc::new(self.record.clone());
             context.needs_review = true;
@@ -89,6 +120,7 @@ impl RecordFile {
                 self.id,
                 Query::Store {
                     name: self.name.clone(),
+                    former_name: self.former_name.clone().map(|(name, _)| name),
                     record: self.saved.clone(),
                     revision,
                 },
@@ -105,6 +137,8 @@ impl RecordFile {
         context.has_news |= result.is_err() || self.saver.error().is_some();
         context.needs_review |= self.record.run.is_none();
         self.exists |= result.is_ok();
+        self.former_name
+            .take_if(|(_, since)| result.is_ok() && revision >= *since);
         self.saver.handle_written(revision, result, context.now);
     }
 

@@ -14,6 +14,9 @@ pub struct Spec {
     pub title: String,
     pub wants_link: bool,
     pub mode: Option<Mode>,
+    /// The owner chose this for the next launch. `mode` goes on following the running process.
+    #[serde(default)]
+    pub next_mode: Option<Mode>,
     /// It is tried when `claude` is not on the session's `PATH`.
     pub program: Option<PathBuf>,
     /// This line for `sh` takes the program's place.
@@ -77,6 +80,11 @@ impl Spec {
     pub fn launch_mode(&self) -> Option<Mode> {
         self.mode
             .or(Arguments::skips_permissions(&self.arguments).then_some(Mode::BypassPermissions))
+    }
+
+    /// A launch has asked for the mode that the owner chose.
+    pub(super) fn take_next_mode(&mut self) {
+        self.mode = self.next_mode.take().or(self.mode);
     }
 
     pub fn skips_permissions(&self) -> bool {

@@ -408,6 +408,7 @@ impl Revival {
                 record.error = None;
                 record.link_taken = None;
                 record.spec.command_drops_arguments = false;
+                record.spec.take_next_mode();
                 // `start --with-env` may have brought a later one.
                 self.environment
                     .offer(Some(std::mem::take(&mut plan.environment)));
@@ -486,6 +487,7 @@ impl Revival {
                 None,
             ));
             self.file.record.boot.clone_from(&context.config.boot);
+            self.file.record.spec.take_next_mode();
             self.policy.adopt();
         }
     }

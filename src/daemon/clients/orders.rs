@@ -80,9 +80,7 @@ fn responses(reply: Reply, now: Moment) -> Vec<Response> {
                 .record
                 .iter()
                 .flat_map(|record| Risk::all_of(&session.name, record, &findings));
-            return risks
-                .map(|risk| Response::Note(format!("{} {}", risk.problem, risk.fix)))
-                .collect();
+            return risks.map(|risk| Response::Note(risk.to_string())).collect();
         }
         Reply::Done {
             session,

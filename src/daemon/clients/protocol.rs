@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::claude::Mode;
 use crate::core::{Changes, Command};
 use crate::host::Environment;
-use crate::report::{OutcomeView, PageAddress, SessionView, Snapshot, Wording};
+use crate::report::{Details, OutcomeView, PageAddress, SessionView, Snapshot, Wording};
 use crate::screen::cast;
 
 /// Raise this with any change that would make either side misread the other, or drop a field that
 /// matters.
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -47,6 +47,11 @@ pub(crate) enum Ask {
         target: String,
         follow: bool,
     },
+    /// With `previews`, a kept session's launch is prepared to be shown, after an `Accepted`.
+    Details {
+        target: String,
+        previews: bool,
+    },
     New(Box<NewSession>),
     Order(Command),
     /// The answer is a `TestButton`, and then `Accepted` when that has been pressed.
@@ -60,6 +65,7 @@ pub(crate) enum Response {
     Changed,
     Page(PageAddress),
     Snapshot(Snapshot),
+    Details(Box<Details>),
     Decision(Box<SessionView>),
     Outcome(Box<OutcomeView>),
     Note(String),

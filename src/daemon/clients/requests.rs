@@ -1,6 +1,7 @@
 //! Holds each request until what it needs is known, and then answers it or gives it to the core.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use tokio::sync::mpsc;
 
@@ -16,7 +17,8 @@ use crate::daemon::page::PageHost;
 use crate::daemon::panes::{Discovery, Need, Round, Servers};
 use crate::daemon::setup::Setup;
 use crate::daemon::{Ask, NewSession, Request, Response, Role};
-use crate::report::{SessionView, Wording};
+use crate::report::{Details, SessionView, Wording};
+use crate::store::Records;
 
 #[derive(Default)]
 pub(crate) struct Clients {
@@ -37,8 +39,9 @@ pub(crate) struct Sources<'a> {
     pub servers: &'a mut Servers,
     pub discovery: &'a Discovery,
     pub queries: &'a Queries,
+    pub records: &'a Records,
     pub page: &'a mut PageHost,
-    pub setup: &'a Setup,
+    pub setup: &'a Rc<Setup>,
     pub events: &'a mut Events,
     pub now: Moment,
 }
@@ -59,7 +62,7 @@ impl Clients {
             Ask::Changes | Ask::Page | Ask::TestButton | Ask::Yield => None,
             Ask::Status | Ask::Glance | Ask::Settle | Ask::Decisions => Some(Need::Names),
             // The pane that someone names may be newer than our last scan.
-            Ask::Screen { .. } | Ask::Order(_) => Some(Need::NewSessions),
+            Ask::Screen { .. } | Ask::Details { .. } | Ask::Order(_) => Some(Need::NewSessions),
         };
         let round = need.map(|need| discovery.request(need)).unwrap_or_default();
         self.queue
@@ -203,6 +206,9 @@ impl Clients {
             Ask::Screen { target, follow } => {
                 self.show_screen(&target, &sockets, follow, responder, sources)
             }
+            Ask::Details { target, previews } => {
+                show_details(&target, &sockets, previews, responder, sources)
+            }
             Ask::Order(command) => {
                 let request = core::Request {
                     command,
@@ -257,6 +263,35 @@ impl Clients {
             Err(refusal) => _ = responder.send(Response::Error(refusal.message(sources.now))),
         }
     }
+}
+
+fn show_details(
+    target: &str,
+    sockets: &[PathBuf],
+    previews: bool,
+    responder: Responder,
+    sources: &Sources,
+) {
+    let (summary, environment) = match sources.supervisor.find_session(target, sockets) {
+        Ok(found) => found,
+        Err(refusal) => {
+            responder.send(Response::Error(refusal.message(sources.now)));
+            return;
+        }
+    };
+    let session = SessionView::of(&summary, sources.now);
+    let preview = kept::preview(
+        summary,
+        environment,
+        sources.records.clone(),
+        sources.setup.clone(),
+    );
+    responder.send(Response::Accepted);
+    sources.setup.inbox.expect(async move {
+        let revival = if previews { preview.await } else { None };
+        responder.send(Response::Details(Details { session, revival }.into()));
+        Input::ClientLeft
+    });
 }
 
 /// Makes the session's record off the loop, and then asks again with it.

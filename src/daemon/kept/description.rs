@@ -44,8 +44,12 @@ pub(super) fn inspect(
         inner_pid: looks_for_sandbox
             .then(|| host::inner_pid(process.pid))
             .flatten(),
-        anchored_arguments: looks_for_sandbox
-            .then(|| anchor(&spec.arguments, &spec.folder, environment.as_ref())),
+        anchored_arguments: looks_for_sandbox.then(|| {
+            (
+                spec.arguments.clone(),
+                anchor(&spec.arguments, &spec.folder, environment.as_ref()),
+            )
+        }),
         claude_arguments: process::command_line(claude.pid).map(|(words, _)| words),
         claude_environment: if claude == process {
             environment.clone()

@@ -76,7 +76,10 @@ pub(super) fn survey(
     let last_frame = place
         .map(|place| servers.last_frame(&place.socket, place.pane))
         .unwrap_or_default();
-    let (is_listed, quit_file) = (listing.is_some(), setup.paths.quit_file(name));
+    let (is_listed, quit_file) = (
+        listing.is_some(),
+        setup.paths.quit_file(record.server_name(name)),
+    );
     let scene = setup.lanes.queries.run(move || {
         let is_alive = |process: ProcessId| process.look_up().is_some();
         let status = pane

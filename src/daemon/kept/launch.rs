@@ -78,6 +78,8 @@ pub(super) async fn launch(
     setup: Rc<Setup>,
 ) -> Option<Result<Started, LaunchError>> {
     let paths = setup.paths.clone();
+    let session = own::session_name(listing.as_ref(), &name);
+    let name = record.server_name(&name).to_owned();
     let tmux = own::Launch {
         tmux: setup.settings.tmux.clone(),
         socket: paths.own_socket(&name),
@@ -85,7 +87,7 @@ pub(super) async fn launch(
         extra_config: paths.tmux_config(),
         quit_file: paths.quit_file(&name),
         helper: setup.program.clone(),
-        session: name.clone(),
+        session,
         folder: record.spec.folder.clone(),
         program: command.program,
         arguments: command.arguments,
@@ -180,7 +182,7 @@ fn check(
     let line = arguments::Launch {
         conversation,
         title,
-        mode: spec.mode,
+        mode: spec.next_mode.or(spec.mode),
         arguments,
         prompt,
     }

@@ -6,8 +6,10 @@ mod examination;
 mod exit;
 mod launch;
 mod login;
+mod preview;
 mod queries;
 
 pub(super) use creation::creation;
 pub(crate) use examination::examine;
+pub(super) use preview::preview;
 pub(super) use queries::Queries;

@@ -143,23 +143,32 @@ impl Queries {
                 record,
                 command,
             } => {
-                let listing = servers.listing(&setup.paths.own_socket(&name)).cloned();
+                let socket = setup.paths.own_socket(record.server_name(&name));
+                let listing = servers.listing(&socket).cloned();
                 launch::launch(name, record, command, listing, setup.clone())
                     .map(|it| it.map(Answer::Launched))
                     .boxed_local()
             }
             Query::Store {
                 name,
+                former_name,
                 record,
                 revision,
-            } => storage
-                .store_record(name, record, setup)
-                .map(move |result| Some(Answer::Stored(revision, result)))
-                .boxed_local(),
+            } => {
+                let write = storage.store_record(name, former_name, record, setup);
+                let inbox = setup.inbox.clone();
+                Box::pin(async move {
+                    let (copies, result) = write.await;
+                    for answer in copies.into_iter().map(Answer::SetAside) {
+                        inbox.send(Input::Core(Event::Answer(session, ticket, answer)));
+                    }
+                    Some(Answer::Stored(revision, result))
+                })
+            }
             Query::Delete(name) => {
-                let paths = setup.paths.clone();
+                let (records, paths) = (storage.records.clone(), setup.paths.clone());
                 on(&lanes.records, move || {
-                    Answer::Deleted(storage::delete_record(&paths, &name))
+                    Answer::Deleted(storage::delete_record(&records, &paths, &name))
                 })
             }
         };

@@ -593,6 +593,7 @@ fn connect(key: ServerKey, socket: &Socket, connection: usize, setup: &Setup) ->
             Role::Watch | Role::Record => setup.settings.feed.or(is_ours.then_some(Feed::Control)),
         },
         helper: setup.program.clone(),
+        is_ours,
         landmarks: LANDMARKS,
         claim: us.map(|us| Claim {
             process: us.id,

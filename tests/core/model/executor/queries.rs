@@ -263,6 +263,7 @@ impl World {
                 name,
                 record,
                 revision,
+                ..
             } => Answer::Stored(revision, self.write_record(index, name, record, orders)),
             Query::Delete(_) => {
                 self.delete_record(index);
