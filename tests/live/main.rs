@@ -7,6 +7,7 @@ mod away;
 mod buttons;
 mod corpus;
 mod driving;
+mod editing;
 mod halts;
 mod keeping;
 mod lab;
