@@ -1,6 +1,7 @@
 //! The stand-in for Claude Code's service: a proxy that answers every request itself.
 
 pub mod account;
+mod environments;
 mod model;
 mod proxy;
 mod remote;
@@ -29,8 +30,7 @@ pub const PHONE_PATH: &str = "/lab/phone";
 struct Service {
     folder: Folder,
     events: File,
-    sessions: remote::Sessions,
-}
+    sessions: remote::Sessions, environments: environments::Environments, }
 
 impl Service {
     fn new(folder: Folder) -> Result<Self> {
@@ -40,7 +40,7 @@ impl Service {
         Ok(Self {
             folder,
             events,
-            sessions: remote::Sessions::default(),
+            sessions: remote::Sessions::default(), environments: environments::Environments::default(),
         })
     }
 
@@ -59,13 +59,14 @@ impl Service {
         }
         match head.uri.path().split('/').skip(1).collect::<Vec<_>>()[..] {
             ["v1", "messages"] => Ok(model::answer(&self, body).await),
-            ["v1", "code", "sessions"] => Ok(remote::create(&self, &body)),
-            ["v1", "code", "sessions", id, ref rest @ ..] => remote::answer(&self, id, rest),
-            // The same sessions, under their older names.
-            ["v1", "sessions", id, ref rest @ ..] => {
-                remote::answer(&self, &id.replace("session_", "cse_"), rest)
-            }
-            ref path => Ok(account::answer(path, link)),
+            ["v1", "environments", ref rest @ ..] => Ok(environments::answer(&self, &head.method, rest, &body, link)),
+// The same sessions also go by their older names.
+["v1", "code", "sessions"] | ["v1", "sessions"] => Ok(remote::create(&self, &body)),
+["v1", "code", "sessions", id, ref rest @ ..] | ["v1", "sessions", id, ref rest @ ..] => {
+    let request = (head.uri.query().unwrap_or_default(), &body);
+    remote::answer(&self, &id.replace("session_", "cse_"), rest, request)
+}
+ref path => Ok(account::answer(path, link)),
         }
     }
 

@@ -13,10 +13,10 @@ use super::{Service, new_id};
 use crate::faults::LinkFault;
 
 /// Claude Code reads only the expiry from it: `{}`, then `{"exp":4102444800}`.
-const WORKER_TOKEN: &str = "e30.eyJleHAiOjQxMDI0NDQ4MDB9.lab";
+pub const WORKER_TOKEN: &str = "e30.eyJleHAiOjQxMDI0NDQ4MDB9.lab";
 /// Also how soon a link notices a new fault.
 const HEARTBEAT: Duration = Duration::from_millis(200);
-const REFUSAL: &str = "lab_fault";
+pub const REFUSAL: &str = "lab_fault";
 
 #[derive(Default)]
 pub struct Sessions(Mutex<HashMap<String, Session>>);
@@ -30,6 +30,11 @@ struct Session {
     /// What the phone has sent that no stream has carried yet.
     waiting: VecDeque<String>,
     delivered: u64,
+/// Only a server's session has one.
+environment: Option<String>,
+/// A server's worker keeps its transcript here, and reads it back.
+transcript: Vec<Value>,
+open_streams: usize,
 }
 
 /// A message from the phone. It goes to the newest session that matches.
@@ -37,7 +42,7 @@ struct Session {
 pub struct PhoneMessage {
     /// It scripts the model like any prompt
     text: String,
-    /// The remote session's id
+    /// The remote session's id, or `new` to have the newest server start one
     #[arg(long, value_name = "ID")]
     to: Option<String>,
     /// The remote session's title
@@ -67,21 +72,48 @@ impl Sessions {
 }
 
 pub fn create(service: &Service, request: &Value) -> Reply {
-    let (id, title) = (new_id("cse"), request["title"].as_str());
+    let title = request["title"].as_str();
     if let LinkFault::Status(status) = LinkFault::load(&service.folder, title) {
         return reply::error(status, REFUSAL);
     }
+    describe(service, &add_session(service, title, request["environment_id"].as_str()))
+}
+
+fn add_session(service: &Service, title: Option<&str>, environment: Option<&str>) -> String {
+    let id = new_id("cse");
     service.sessions.with(&id, |session| {
         session.title = title.map(String::from);
+        session.environment = environment.map(String::from);
         session.created = Some(Instant::now());
     });
-    service.record("created", json!({ "session": id, "title": title }));
-    reply::ok(json!({ "session": { "id": id } }))
+    service.record("created", json!({ "session": id, "title": title, "environment": environment }));
+    call_for_worker(service, &id);
+    id
+}
+
+/// Does nothing for a session that has a worker, or no server.
+fn call_for_worker(service: &Service, id: &str) {
+    let unserved = |session: &mut Session| session.environment.clone().filter(|_| session.open_streams == 0);
+    if let Some(environment) = service.sessions.with(id, unserved) {
+        service.environments.queue(&environment, id);
+    }
+}
+
+/// A server reads the fields at the top, and a session those under `session`.
+fn describe(service: &Service, id: &str) -> Reply {
+    let environment = service.sessions.with(id, |session| session.environment.clone());
+    let mut fields = json!({ "id": id, "status": "active", "environment_id": environment });
+    fields["session"] = fields.clone();
+    fields["id"] = id.replace("cse_", "session_").into();
+    reply::ok(fields)
 }
 
 pub fn phone(service: &Service, PhoneMessage { text, to, title }: PhoneMessage) -> Reply {
     // Claude Code shows an id under its older name.
-    let to = to.map(|id| id.replace("session_", "cse_"));
+    let to = to.map(|id| match service.environments.newest() {
+    Some(environment) if id == "new" => add_session(service, None, Some(&environment)),
+    _ => id.replace("session_", "cse_"),
+});
     let found = service.sessions.newest(|id, session| {
         to.as_ref().is_none_or(|to| to == id) && (title.is_none() || title == session.title)
     });
@@ -92,10 +124,11 @@ pub fn phone(service: &Service, PhoneMessage { text, to, title }: PhoneMessage) 
     service
         .sessions
         .with(&id, |session| session.waiting.push_back(text));
+call_for_worker(service, &id);
     reply::ok(json!({ "session": id }))
 }
 
-pub fn answer(service: &Arc<Service>, id: &str, action: &[&str]) -> Result<Reply> {
+pub fn answer(service: &Arc<Service>, id: &str, action: &[&str], (query, body): (&str, &Value)) -> Result<Reply> {
     Ok(match (fault(service, id), action) {
         (LinkFault::Offline, _) => bail!("offline"),
         (LinkFault::Status(status), _) => reply::error(status, REFUSAL),
@@ -113,7 +146,16 @@ pub fn answer(service: &Arc<Service>, id: &str, action: &[&str]) -> Result<Reply
             tokio::spawn(hold_link(service.clone(), id.into(), events));
             reply
         }
-        (_, ["bridge"]) => {
+        (_, ["worker", "internal-events"]) => service.sessions.with(id, |session| {
+    for event in body["events"].as_array().into_iter().flatten() {
+        let mut event = event.clone();
+        event["event_id"] = uuid::Uuid::new_v4().to_string().into();
+        session.transcript.push(event);
+    }
+    let is_read = body.is_null() && !query.contains("subagents=true");
+    reply::ok(json!({ "data": if is_read { &session.transcript[..] } else { &[] } }))
+}),
+(_, ["bridge"] | ["worker", "register"]) => {
             let epoch = service.sessions.with(id, |session| {
                 session.epoch += 1;
                 session.epoch
@@ -129,7 +171,7 @@ pub fn answer(service: &Arc<Service>, id: &str, action: &[&str]) -> Result<Reply
             service.record(&format!("{verb}d"), json!({ "session": id }));
             reply::ok(json!({}))
         }
-        (_, []) => reply::ok(json!({ "session": { "id": id, "status": "active" } })),
+        (_, []) => describe(service, id),
         _ => reply::ok(json!({})),
     })
 }
@@ -143,7 +185,8 @@ fn conflict(reason: &str) -> Reply {
 }
 
 async fn hold_link(service: Arc<Service>, id: String, events: Events) {
-    service.record("connected", json!({ "session": id }));
+    service.sessions.with(&id, |session| session.open_streams += 1);
+service.record("connected", json!({ "session": id }));
     while events.is_open_after(HEARTBEAT).await {
         match fault(&service, &id) {
             LinkFault::Up => {
@@ -155,7 +198,8 @@ async fn hold_link(service: Arc<Service>, id: String, events: Events) {
             _ => break,
         }
     }
-    service.record("disconnected", json!({ "session": id }));
+    service.sessions.with(&id, |session| session.open_streams -= 1);
+service.record("disconnected", json!({ "session": id }));
 }
 
 /// Writes each waiting message to the stream, once.
