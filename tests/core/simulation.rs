@@ -1,8 +1,8 @@
 //! Seeded runs of the model: many disturbances, checked for safety, and then none, checked for
 //! liveness.
 //!
-//! `SIMULATION_SEEDS=1000000` runs more seeds, and `SIMULATION_SEED=7` runs one and prints its
-//! trace.
+//! `SIMULATION_SEEDS=1000000` runs more seeds, from `SIMULATION_FIRST` or zero.
+//! `SIMULATION_SEED=7` runs one and prints its trace.
 
 use std::collections::BTreeMap;
 use std::panic::catch_unwind;
@@ -206,11 +206,17 @@ fn no_disturbance_breaks_a_promise_and_all_recovers_once_they_end() {
         number_in("SIMULATION_SEEDS").unwrap_or(QUICK_SEEDS),
         BTreeMap::<&str, u64>::new(),
     );
-    for seed in 0..seeds {
+    let first = number_in("SIMULATION_FIRST").unwrap_or(0);
+    let mut failed = Vec::new();
+    for seed in first..first + seeds {
         let Ok(world) = catch_unwind(|| simulate(seed, false)) else {
-            // A trace is too dear to keep for every seed, so the failure is run again for it.
-            _ = catch_unwind(|| simulate(seed, true));
-            panic!("seed {seed} fails; run it alone with SIMULATION_SEED={seed}");
+            if failed.is_empty() {
+                // A trace is too dear to keep for every seed, so the failure is run again for it.
+                _ = catch_unwind(|| simulate(seed, true));
+            }
+            println!("seed {seed} fails");
+            failed.push(seed);
+            continue;
         };
         world
             .machine
@@ -218,6 +224,10 @@ fn no_disturbance_breaks_a_promise_and_all_recovers_once_they_end() {
             .into_iter()
             .for_each(|(what, count)| *counts.entry(what).or_default() += count);
     }
+    assert!(
+        failed.is_empty(),
+        "seeds {failed:?} fail; run one alone with SIMULATION_SEED"
+    );
     println!("{seeds} seeds: {counts:#?}");
     for &(what, least) in COVERAGE {
         let count = counts.get(what).copied().unwrap_or(0);
