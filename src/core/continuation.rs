@@ -37,6 +37,20 @@ pub struct ContinueMemory {
     spent: Option<SystemTime>,
     /// So many automatic tries have followed the reply that the model wrote then.
     tries: (usize, Option<SystemTime>),
+    #[serde(default)]
+    last_try: LastTry,
+}
+
+/// A turn can begin and reply while our Enter is on its way. The try then follows that reply,
+/// though it was counted before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum LastTry {
+    /// There has been none, or the owner asked for it.
+    #[default]
+    Uncounted,
+    UnderWay,
+    OverBy(SystemTime),
 }
 
 /// Why a halt that is to be carried on has not been yet.
@@ -96,6 +110,18 @@ pub(super) struct Terms {
     pub(super) is_stored: bool,
 }
 
+impl ContinueMemory {
+    /// How many automatic tries may have followed the model's last reply.
+    fn tries_since(self, replied_at: Option<SystemTime>) -> usize {
+        match self.last_try {
+            _ if replied_at <= self.tries.1 => self.tries.0,
+            LastTry::Uncounted => 0,
+            LastTry::UnderWay => 1,
+            LastTry::OverBy(at) => usize::from(replied_at <= Some(at)),
+        }
+    }
+}
+
 impl Delay {
     pub fn until(self) -> Option<Moment> {
         match self {
@@ -149,6 +175,16 @@ impl Continuation {
             self.memory = before;
         }
         is_used
+    }
+
+    /// Call this after each decision on the pane, because that is where a message ends.
+    pub(super) fn note_end_of_try(&mut self, terminal: &Terminal, now: Moment) {
+        if self.memory.last_try == LastTry::UnderWay
+            && !self.is_storing()
+            && !terminal.policy.has_messages()
+        {
+            self.memory.last_try = LastTry::OverBy(terminal.seen.facts.wall_time(now));
+        }
     }
 
     /// The pane has gone, and any message with it.
@@ -216,11 +252,7 @@ impl Continuation {
     ) -> Option<Delay> {
         let (now, facts, current) = (context.now, &terminal.seen.facts, self.current.as_mut()?);
         let replied_at = facts.last_turn.and_then(|turn| turn.replied_at);
-        let tries = if replied_at > self.memory.tries.1 {
-            0
-        } else {
-            self.memory.tries.0
-        };
+        let tries = self.memory.tries_since(replied_at);
         let age = facts
             .wall_time(now)
             .duration_since(halt.resets_at().unwrap_or(halt.at));
@@ -268,6 +300,11 @@ impl Continuation {
             (current.step, current.was_asked) = (Step::Storing(self.memory), is_asked);
             self.memory.spent = Some(halt.at);
             self.memory.tries = (tries + usize::from(!is_asked), replied_at);
+            self.memory.last_try = if is_asked {
+                LastTry::Uncounted
+            } else {
+                LastTry::UnderWay
+            };
             (Delay::UnderWay, None)
         };
         self.due = due;

@@ -421,6 +421,7 @@ impl Session {
                 endings.message = None;
             }
         }
+        self.continuation.note_end_of_try(terminal, context.now);
         // The first re-arm after a long outage is the last thing to try before a restart.
         let cooldown = context.config.rules.cooldown;
         let follows_outage =

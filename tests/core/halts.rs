@@ -106,6 +106,47 @@ fn three_unasked_prompts_without_progress_are_the_last() {
 }
 
 #[test]
+fn a_reply_that_comes_just_before_our_prompt_earns_no_further_try() {
+    for (story, is_watcher_killed) in [false, true]
+        .into_iter()
+        .flat_map(|kills| both().map(|story| (story, kills)))
+    {
+        let mut story = automatic(story);
+        story.reading_lag = 400;
+        story.apply(FailTurns(Some(ApiError::Overloaded)));
+        assert!(story.run_until(HOUR, |it| it.claude.unread == [Keys::Enter]));
+        story.apply(CallTool(100));
+        if is_watcher_killed {
+            story.kill_watcher(MINUTE);
+        }
+        story.run(HOUR);
+        assert_eq!(story.work.continues, 3);
+    }
+}
+
+#[test]
+fn a_prompt_that_is_answered_soon_leaves_all_three_tries() {
+    for story in both() {
+        let mut story = halted(automatic(story), ApiError::Overloaded);
+        story.run_to_keys(Keys::Enter);
+        story.run(SECOND);
+        story.apply_for(CallTool(SECOND), SECOND);
+        story.apply_for(FailTurns(Some(ApiError::Overloaded)), HOUR);
+        assert_eq!(story.work.continues, 1 + 3);
+    }
+}
+
+#[test]
+fn the_end_of_the_disturbances_does_not_finish_the_turn_of_a_dead_process() {
+    let mut story = automatic(Story::kept());
+    story.apply_for(Obstruct(Obstacle::Turn, HOUR), SECOND);
+    story.apply(Phone);
+    story.apply(Die(Death::Crashed));
+    story.world.calm_down();
+    assert_eq!(story.work.continues, 1);
+}
+
+#[test]
 fn a_usage_limit_holds_the_prompt_until_its_reset_across_sleep_and_watchers() {
     for story in both() {
         let mut story = halted(story, ApiError::UsageLimit(Some(5 * HOUR)));

@@ -71,8 +71,11 @@ impl World {
             (session.dies_at_launch, session.folder_gone_since) = (false, None);
             (session.work.error, session.work.blocks_prompts) = (None, false);
             session.end_duplicate(machine);
-            for (obstacle, _) in session.claude.obstacles.clone() {
-                session.clear(obstacle, machine);
+            // A dead process neither finishes its turn nor begins another.
+            if session.claude.is_alive {
+                for (obstacle, _) in session.claude.obstacles.clone() {
+                    session.clear(obstacle, machine);
+                }
             }
         }
         self.set_online(true);
