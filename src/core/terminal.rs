@@ -122,6 +122,7 @@ impl Terminal {
             || context.servers.error(&self.address.socket).is_some()
         {
             self.deciding_since = None;
+            self.policy.lose_sight();
             self.remember(terms, context);
             return None;
         }

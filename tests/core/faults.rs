@@ -220,6 +220,19 @@ fn a_remembered_cause_is_not_trusted_after_the_command_has_run_unseen() {
 }
 
 #[test]
+fn a_remembered_cause_is_not_trusted_after_a_hung_server_has_hidden_a_connect() {
+    let mut story = Story::failed(OLD_RELEASE, Cause::Server);
+    story.reading_lag = SECOND;
+    assert!(story.run_until(MINUTE, |it| it.claude.unread == [Enter]));
+    story.apply_for(Disturbance::HangServer(MINUTE), 20 * SECOND);
+    story.apply_for(Disturbance::Link(Link::Failed(Cause::TakenOver)), HOUR);
+    assert_eq!(
+        (story.reason(), &story.keys[..]),
+        (Reason::Owner(Cause::NotStated), &[Paste, Enter][..])
+    );
+}
+
+#[test]
 fn a_remembered_cause_ends_when_the_transcript_shows_the_link_back() {
     let mut story = Story::failed(PLAIN, Cause::Login);
     story.run(SECOND);

@@ -44,6 +44,8 @@ pub struct LinkPolicy {
     /// The recovery as it was before the keys that are now on their way.
     in_flight: Option<Recovery>,
     forced_at: Option<Moment>,
+    /// It has had every observation since some earlier one.
+    is_following: bool,
     conversation_hash: Option<u64>,
     moved_at: Moment,
     freeze: Freeze,
@@ -91,6 +93,11 @@ impl LinkPolicy {
     /// is still finished.
     pub fn stop_forcing(&mut self) {
         self.forced_at = None;
+    }
+
+    /// The pane cannot be seen, so anything may happen to the link before the next decision.
+    pub(crate) fn lose_sight(&mut self) {
+        self.is_following = false;
     }
 
     /// Whether a recovery has sent a key and has yet to end.
@@ -389,8 +396,7 @@ impl LinkPolicy {
         let memory = &mut self.memory;
         memory.wall_clock.observe(facts, now);
         let last_key = memory.wall_clock.last_key(facts, now);
-        let is_first_look = self.conversation_hash.is_none();
-        if is_first_look {
+        if !std::mem::replace(&mut self.is_following, true) {
             memory.tracker.take_over(
                 facts,
                 last_key,

@@ -89,9 +89,9 @@ impl Link {
 }
 
 impl Tracker {
-    /// For a watcher's first look: forgets a failure that the link has come back from, or may have
-    /// where no transcript would tell. A takeover or the owner's Disconnect can have followed
-    /// unseen.
+    /// For the first look after the pane was out of sight: forgets a failure that the link has come
+    /// back from, or may have where no transcript would tell. A takeover or the owner's Disconnect
+    /// can have followed unseen.
     pub(super) fn take_over(
         &mut self,
         facts: &Facts,
