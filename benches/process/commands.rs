@@ -139,9 +139,10 @@ pub fn kept() {
             "case $1 in --version) exec echo 2.1.358;; esac; exec claude idle \"$@\"",
         );
         scene.configure("claude = '~/claude'");
+        // Each launch sizes its window, and the recording is readable only at its own size.
         scene.write(
             "home/pk/tmux.conf",
-            "set -g status off\nset-hook -g session-created 'resize-window -x 200 -y 50'",
+            "set -g status off\nset-hook -g after-resize-window 'resize-window -x 200 -y 50'",
         );
         let watcher = scene.start_watcher("auto").0;
         let mut last_new = 0.0;

@@ -269,6 +269,21 @@ fn a_restart_at_a_start_up_question_is_refused_and_never_fires() {
 }
 
 #[test]
+fn a_first_frame_that_looks_like_a_dialog_while_half_drawn_fails_no_restart() {
+    let mut story = Story::kept();
+    let client = story.command(RESTART);
+    assert!(story.run_until(MINUTE, |it| it.claude.number == 2));
+    story.apply_for(Obstruct(Obstacle::Permission, 200), MINUTE);
+    assert!(matches!(
+        story.reply_to(client),
+        Some(Reply::Done {
+            succeeded: true,
+            ..
+        })
+    ));
+}
+
+#[test]
 fn a_restart_is_refused_beside_a_duplicate() {
     for restart in [RESTART, RESTART_AT_ONCE] {
         let mut story = Story::kept();

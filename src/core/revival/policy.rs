@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{ExitCause, Lifecycle, Obstacle, Phase, RevivalState, Trouble};
-use crate::claude::timing::{EXIT, START};
+use crate::claude::timing::{EXIT, SETTLE, START};
 use crate::core::{Hold, Moment, Network, Pause, Rules, Signal};
 
 /// A launch is tried again this soon when something outside stands in the way.
@@ -19,6 +19,8 @@ pub struct RevivalPolicy {
     is_launching: bool,
     blocked_by: Option<Obstacle>,
     is_starting: bool,
+    /// A half-drawn frame can read as a dialog, so one at the start counts only from then.
+    question_counts_at: Option<Moment>,
     /// This matters only while the phase is `Ending`.
     ending: Ending,
     wants_outage_restart: bool,
@@ -136,6 +138,7 @@ impl RevivalPolicy {
             is_launching: false,
             blocked_by: None,
             is_starting: false,
+            question_counts_at: None,
             ending: if is_restarting {
                 Ending::Inherited(None)
             } else {
@@ -247,6 +250,7 @@ impl RevivalPolicy {
             .take()
             .is_some_and(|at| lived_until < at + rules.quick_death);
         self.is_starting = false;
+        self.question_counts_at = None;
         self.wants_outage_restart = false;
         self.ending = Ending::Certain;
         let life = &mut self.life;
@@ -412,6 +416,8 @@ impl RevivalPolicy {
             .map_or(at.now, |launched_at| launched_at + START);
         let is_at_question = self.is_at_question(vitals);
         self.is_starting &= is_at_question || (!vitals.has_started && at.now < gives_up_at);
+        self.question_counts_at =
+            is_at_question.then(|| self.question_counts_at.unwrap_or(at.now + SETTLE));
         self.life
             .frozen_restarts
             .retain(|&restarted_at| at.now < restarted_at + FROZEN_WINDOW);
@@ -427,6 +433,9 @@ impl RevivalPolicy {
                 .filter(|_| is_hold_awaited)
                 .and_then(Hold::until);
             return match () {
+                () if Some(at.now) < self.question_counts_at => {
+                    Ruling::of(RevivalState::Starting).until(self.question_counts_at)
+                }
                 () if is_at_question => Ruling::of(RevivalState::StartupDialog),
                 () if vitals.has_duplicate && !(self.is_starting && vitals.may_yield) => {
                     Ruling::of(RevivalState::Duplicate).until(hold_ends_at)
