@@ -165,12 +165,7 @@ impl Sessions {
         let mut session = Session::new(id, name.clone());
         match record {
             Ok(record) => {
-                // A pause with an end does not outlast the clock that it was set by.
-                let is_same_boot = record.boot == context.config.boot;
-                session.pause = record
-                    .life
-                    .pause()
-                    .filter(|pause| is_same_boot || pause.until.is_none());
+                session.pause = record.pause_in(&context.config.boot);
                 session.continuation = Continuation::new(record.continuation);
                 session.revival = Some(Revival::new(id, name, record, true, context));
             }

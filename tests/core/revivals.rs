@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use panekeep::claude::Cause;
 use panekeep::core::{
-    ExitCause, Obstacle as LaunchObstacle, Occurrence, Reason, RevivalState, Status,
+    ExitCause, Obstacle as LaunchObstacle, Occurrence, Query, Reason, RevivalState, Status,
 };
 
 use crate::model::Disturbance::{
@@ -194,6 +194,19 @@ fn a_frozen_turn_is_restarted_after_twenty_minutes_only_on_a_server_of_ours() {
         story.run(3 * SECOND);
         assert_eq!(story.processes, processes);
     }
+}
+
+#[test]
+fn a_pause_that_is_given_just_after_a_reboot_outlives_the_watcher() {
+    let mut story = Story::kept();
+    story.apply(Reboot(MINUTE));
+    // The record names the earlier boot until the exit has been classified.
+    story.slow_query = Some((|query| !matches!(query, Query::Store { .. }), 10 * SECOND));
+    story.succeeds(Command::Pause(Some(HOUR)));
+    story.apply_for(KillWatcher(SECOND), 59 * MINUTE);
+    assert!(!story.claude.is_alive);
+    story.run(5 * MINUTE);
+    assert!(story.claude.is_alive);
 }
 
 #[test]

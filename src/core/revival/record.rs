@@ -27,6 +27,9 @@ pub struct Record {
     pub had_message: bool,
     /// `run` and the moments in `life` belong to this boot.
     pub boot: String,
+    /// The pause belongs to this later boot, in which the end of `run` had yet to be classified.
+    #[serde(default)]
+    pub pause_boot: Option<String>,
     pub run: Option<Run>,
     pub life: StoredLife,
     /// The screen showed the spec's mode then.
@@ -72,6 +75,7 @@ impl Record {
             conversation,
             lost_conversation: None,
             boot: String::new(),
+            pause_boot: None,
             run: None,
             life: StoredLife::new(Lifecycle::new(phase, restarts_always), None),
             mode_seen_at: None,
@@ -82,6 +86,14 @@ impl Record {
             error: None,
             imported_from: None,
         }
+    }
+
+    /// A pause with an end does not outlast the clock that it was set by.
+    pub(crate) fn pause_in(&self, boot: &str) -> Option<Pause> {
+        let is_same_boot = self.pause_boot.as_ref().unwrap_or(&self.boot) == boot;
+        self.life
+            .pause()
+            .filter(|pause| is_same_boot || pause.until.is_none())
     }
 
     pub fn place(&self) -> Option<&Place> {

@@ -314,6 +314,8 @@ impl Revival {
     }
 
     pub(crate) fn save(&mut self, pause: Option<Pause>, context: &mut Context) {
+        let (record, boot) = (&mut self.file.record, &context.config.boot);
+        record.pause_boot = (pause.is_some() && record.boot != *boot).then(|| boot.clone());
         self.file
             .save(StoredLife::new(self.policy.life.clone(), pause), context);
         let conversation = self
