@@ -3,7 +3,9 @@
 
 use panekeep::claude::Cause;
 use panekeep::claude::Keys::{self, Backspaces, Command as Paste, Enter, Up};
-use panekeep::core::{Occurrence, OrderKind, Query, Reason, Reply, RevivalState, Status, Trouble};
+use panekeep::core::{
+    Occurrence, OrderKind, Query, Reason, Reply, RevivalState, SendOutcome, Status, Trouble,
+};
 
 use crate::model::Disturbance::{self, KillWatcher, Obstruct, Refuse, SetClock, Type};
 use crate::model::{
@@ -88,6 +90,23 @@ fn declining_the_confirmation_that_we_opened_counts() {
         (story.reason(), &story.keys[..]),
         (Reason::Declined, &[Paste, Enter][..])
     );
+}
+
+#[test]
+fn a_confirmation_that_was_accepted_unseen_does_not_count_against_a_later_failure() {
+    let mut story = Story::failed(
+        Traits {
+            needs_consent: true,
+            ..PLAIN
+        },
+        Cause::Login,
+    );
+    story.run(MINUTE);
+    story.apply_for(Type(Typing::RunCommand), SECOND);
+    story.kill_watcher(10 * MINUTE);
+    story.apply_for(Type(Typing::Enter), MINUTE);
+    story.apply_for(Disturbance::Link(Link::Failed(Cause::Server)), HOUR);
+    assert_eq!(story.claude.link, Link::Up);
 }
 
 #[test]
@@ -275,6 +294,17 @@ fn a_message_that_cannot_be_erased_expires_without_spinning() {
             ..
         })
     ));
+}
+
+#[test]
+fn a_message_expires_behind_a_recovery_that_is_held() {
+    let mut story = Story::failed(PLAIN, Cause::Server);
+    story.run_to_keys(Paste);
+    story.apply_for(Obstruct(Obstacle::CopyMode, HOUR), SECOND);
+    let client = story.command(Command::Send);
+    story.run(11 * MINUTE);
+    let expired = Occurrence::Send(SendOutcome::Expired);
+    assert!(matches!(story.reply_to(client), Some(Reply::Done { what, .. }) if *what == expired));
 }
 
 #[test]

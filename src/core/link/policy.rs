@@ -264,6 +264,8 @@ impl LinkPolicy {
             self.typist
                 .decide(&gate, &mut self.memory.pasted, &mut decision);
             self.clear_the_way(&gate, &mut decision);
+        } else {
+            self.typist.outbox.expire(now, &mut decision);
         }
         if decision.reason == Reason::Owner(Cause::Login) {
             decision.wake_by(self.sign_in_retry_at(facts, rules).filter(|&at| now < at));
@@ -404,6 +406,8 @@ impl LinkPolicy {
             );
         }
         memory.tracker.observe(facts, last_key, now, rules);
+        // Only a connect can fail, so the confirmation has been accepted since the last failure.
+        memory.is_declined &= !memory.tracker.take_later_failure(facts, rules);
         // Whoever opened the confirmation, a person has declined it if it closes with no answer of
         // ours.
         let is_asking = facts

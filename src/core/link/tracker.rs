@@ -57,6 +57,9 @@ pub(super) struct Tracker {
     /// succeeds.
     #[serde(default)]
     pub disconnect_entry: Option<Duration>,
+    /// The transcript's time for the last failure that it has shown.
+    #[serde(default)]
+    failure_entry: Option<Duration>,
     /// When the footer last showed a failure that no transcript records.
     #[serde(skip)]
     notice_seen_at: Option<Moment>,
@@ -141,6 +144,22 @@ impl Tracker {
         if self.link != Link::Cycled && (was_cycled || never_came) {
             (self.own_disconnect, self.disconnect_sent) = (None, None);
         }
+    }
+
+    /// Whether the transcript has another failure than the one that it showed before. Two are at
+    /// least a wind-down apart.
+    pub(super) fn take_later_failure(&mut self, facts: &Facts, rules: &Rules) -> bool {
+        let Some((LinkEvent::Failed(_), Some(at))) = facts.entry else {
+            return false;
+        };
+        let written = at.since(facts.epoch);
+        let is_later = self
+            .failure_entry
+            .is_some_and(|known| known.abs_diff(written) >= rules.wind_down);
+        if is_later || self.failure_entry.is_none() {
+            self.failure_entry = Some(written);
+        }
+        is_later
     }
 
     /// We have run the command and seen no failure since, so one that only our memory holds is

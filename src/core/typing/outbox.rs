@@ -86,6 +86,17 @@ impl Outbox {
         }
     }
 
+    /// Takes the place of `decide` while something else has the keyboard, which can be for hours.
+    pub(crate) fn expire(&mut self, now: Moment, decision: &mut Decision) {
+        if self.is_under_way() {
+            return;
+        }
+        match self.queue.front().map(Message::expires_at) {
+            Some(at) if now >= at => self.finish(SendOutcome::Expired, now, decision),
+            later => decision.wake_by(later),
+        }
+    }
+
     /// Adds the next step of the first message to a decision that has no act, and keeps `pasted` up
     /// to date.
     pub(crate) fn decide(
@@ -123,8 +134,7 @@ impl Outbox {
                 let is_erasure = message.id == MessageId::Erasure;
                 let is_gone = outcome != SendOutcome::Interrupted || is_erasure;
                 pasted.take_if(|_| is_gone && (message.pasted().is_some() || is_erasure));
-                decision.sent = self.queue.pop_front().map(|message| (message.id, outcome));
-                decision.wake_by(Some(gate.now));
+                self.finish(outcome, gate.now, decision);
             }
             Next::Press(Err(hold)) => {
                 decision.wake_by(hold.until());
@@ -138,5 +148,10 @@ impl Outbox {
                 }
             }
         }
+    }
+
+    fn finish(&mut self, outcome: SendOutcome, now: Moment, decision: &mut Decision) {
+        decision.sent = self.queue.pop_front().map(|message| (message.id, outcome));
+        decision.wake_by(Some(now));
     }
 }
