@@ -75,6 +75,24 @@ impl Memories {
         }
     }
 
+    /// Leaves what a record has held with the pane in which this process was last seen.
+    pub(super) fn leave_with_pane(
+        &mut self,
+        process: ProcessId,
+        pause: Option<Pause>,
+        continuation: ContinueMemory,
+    ) {
+        if let Some(mut known) = self
+            .panes
+            .values()
+            .find(|it| it.process == process)
+            .copied()
+        {
+            (known.memory.pause, known.memory.continuation) = (pause, continuation);
+            self.remember(known);
+        }
+    }
+
     pub(super) fn forget_panes(&mut self, is_gone: impl Fn(ServerId, PaneId) -> bool) {
         if self
             .panes

@@ -601,6 +601,16 @@ impl Session {
             return;
         };
         let was_decided = removal.is_decided();
+        // A pane that cannot be found, as on a server that hangs, makes no decision that would
+        // store these.
+        if was_decided
+            && self.placement.terminal().is_none()
+            && let Some(process) = self.revival.as_ref().and_then(|it| it.process(context))
+        {
+            context
+                .memories
+                .leave_with_pane(process, self.pause, self.continuation.memory);
+        }
         match removal.advance(self.revival.as_ref(), &self.summary(context), context) {
             Removed::Yes => self.stop_keeping(context),
             Removed::No => {}

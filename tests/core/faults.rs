@@ -129,6 +129,20 @@ fn a_panel_that_a_person_opens_while_tmux_hangs_is_theirs() {
 }
 
 #[test]
+fn a_panel_that_a_person_swaps_for_ours_out_of_sight_is_theirs() {
+    let mut story = stuck(PLAIN);
+    story.run_to_keys(Enter);
+    story.apply_for(Obstruct(Obstacle::Turn, 5 * MINUTE), MINUTE);
+    story.apply_for(Disturbance::HangServer(MINUTE), 10 * SECOND);
+    story.type_in(Typing::Escape);
+    story.apply_for(Type(Typing::RunCommand), HOUR);
+    assert_eq!(
+        (&story.keys[..], story.claude.panel.is_some()),
+        (&[Paste, Enter][..], true)
+    );
+}
+
+#[test]
 fn an_arrow_that_tmux_may_have_lost_is_sent_again() {
     let mut story = stuck(PLAIN);
     story.run_to_keys(Enter);

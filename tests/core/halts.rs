@@ -4,8 +4,8 @@ use panekeep::claude::Keys;
 use panekeep::core::{News, Query, Reply, Status};
 
 use crate::model::Disturbance::{
-    BlockPrompts, CallTool, Detach, Die, FailTurns, FillDisk, KillWatcher, Leave, Obstruct, Phone,
-    SetClock, Sleep, Type,
+    BlockPrompts, CallTool, Detach, Die, FailTurns, FillDisk, HangServer, KillWatcher, Leave,
+    Obstruct, Phone, SetClock, Sleep, Type,
 };
 use crate::model::{
     ApiError, Command, Death, HOUR, MINUTE, Obstacle, SECOND, Story, Text, Traits, Typing,
@@ -103,6 +103,17 @@ fn three_unasked_prompts_without_progress_are_the_last() {
         story.apply_for(FailTurns(Some(ApiError::Overloaded)), MINUTE);
         assert_eq!(story.work.continues, 4);
     }
+}
+
+#[test]
+fn the_tries_outlast_an_rm_while_the_pane_cannot_be_found() {
+    let mut story = automatic(Story::kept());
+    story.apply_for(FailTurns(Some(ApiError::Overloaded)), HOUR);
+    story.kill_watcher(HOUR);
+    story.apply(HangServer(MINUTE));
+    story.succeeds(Command::Remove);
+    story.run(HOUR);
+    assert_eq!(story.work.continues, 3);
 }
 
 #[test]

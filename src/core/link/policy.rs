@@ -98,6 +98,7 @@ impl LinkPolicy {
     /// The pane cannot be seen, so anything may happen to the link before the next decision.
     pub(crate) fn lose_sight(&mut self) {
         self.is_following = false;
+        self.recoveries().for_each(Recovery::lose_sight);
     }
 
     /// Whether a recovery has sent a key and has yet to end.
@@ -382,6 +383,11 @@ impl LinkPolicy {
         }
     }
 
+    /// The recovery as it is, and as it will be again if its keys are withheld.
+    fn recoveries(&mut self) -> impl Iterator<Item = &mut Recovery> {
+        self.memory.recovery.iter_mut().chain(&mut self.in_flight)
+    }
+
     fn gate<'a>(&self, facts: &'a Facts, now: Moment, rules: &Rules) -> Gate<'a> {
         let last_key = self.memory.wall_clock.last_key(facts, now);
         Gate {
@@ -420,14 +426,11 @@ impl LinkPolicy {
                 .is_some_and(|recovery| recovery.has_chosen());
         memory.is_declined =
             !memory.tracker.link.is_up() && !is_answered && (memory.is_declined || is_asking);
-        memory
-            .recovery
-            .iter_mut()
-            .chain(&mut self.in_flight)
-            .for_each(|recovery| recovery.observe(&facts.reading));
         memory.is_replaced &= !memory.tracker.link.is_up();
         memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
+        self.recoveries()
+            .for_each(|recovery| recovery.observe(&facts.reading));
         self.freeze.observe(facts, now);
         let hash = facts.reading.conversation_hash;
         if self.conversation_hash.replace(hash) != Some(hash) {

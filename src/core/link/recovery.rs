@@ -162,6 +162,11 @@ impl Recovery {
         self.panel_seen_at.take_if(|_| reading.composer.is_some());
     }
 
+    /// So may a panel that has been out of sight.
+    pub(super) fn lose_sight(&mut self) {
+        self.panel_seen_at = None;
+    }
+
     pub(super) fn next(&mut self, at: &Situation) -> Next {
         let reading = &at.gate.facts.reading;
         if let Some(wait) = self.wait(KEY_GAP, at) {
