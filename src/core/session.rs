@@ -245,12 +245,6 @@ impl Session {
 
     /// Moves it, and ends the orders that only the pane it leaves could have carried out.
     pub(super) fn place(&mut self, placement: Placement, context: &mut Context) -> Placement {
-        let needs_pane = |order: &Order| {
-            matches!(
-                order.kind(),
-                OrderKind::Rearm | OrderKind::Send | OrderKind::Continue
-            )
-        };
         self.continuation.leave_pane();
         self.orders
             .end(needs_pane, || Reply::Refused(Refusal::Ended), context);
@@ -352,7 +346,7 @@ impl Session {
             Saving::Failed(error) if !revival.file.exists => {
                 // A session whose first record cannot be written was never kept.
                 self.orders.end(
-                    |_| true,
+                    |order| !needs_pane(order),
                     || Reply::Refused(Refusal::Failed(error.into())),
                     context,
                 );
@@ -368,12 +362,7 @@ impl Session {
         self.revival = None;
         self.damage = None;
         self.pause.take_if(|_| self.placement.terminal().is_none());
-        let needs_record = |order: &Order| {
-            !matches!(
-                order.kind(),
-                OrderKind::Rearm | OrderKind::Send | OrderKind::Continue | OrderKind::Pause
-            )
-        };
+        let needs_record = |order: &Order| !needs_pane(order) && order.kind() != OrderKind::Pause;
         self.orders.end(
             needs_record,
             || {
@@ -624,4 +613,11 @@ impl Session {
         }
         self.poke();
     }
+}
+
+fn needs_pane(order: &Order) -> bool {
+    matches!(
+        order.kind(),
+        OrderKind::Rearm | OrderKind::Send | OrderKind::Continue
+    )
 }

@@ -322,6 +322,18 @@ fn a_message_expires_behind_a_recovery_that_is_held() {
 }
 
 #[test]
+fn a_keep_that_cannot_be_stored_does_not_end_the_wait_for_a_message() {
+    let mut story = Story::connected(PLAIN);
+    story.apply_for(Obstruct(Obstacle::Turn, 2 * MINUTE), SECOND);
+    let client = story.command(Command::Send);
+    story.apply(Disturbance::FillDisk(MINUTE));
+    assert!(matches!(story.ask(Command::Keep), Reply::Refused(_)));
+    story.run(5 * MINUTE);
+    let delivered = Occurrence::Send(SendOutcome::Delivered);
+    assert!(matches!(story.reply_to(client), Some(Reply::Done { what, .. }) if *what == delivered));
+}
+
+#[test]
 fn a_slow_erasure_of_a_message_is_not_followed_by_deletes() {
     let mut story = Story::connected(PLAIN);
     story.command(Command::Send);

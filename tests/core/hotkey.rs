@@ -86,3 +86,19 @@ fn no_key_follows_it_into_a_panel_and_the_owner_is_told() {
         (Text::Draft, &[Hotkey][..])
     );
 }
+
+#[test]
+fn it_is_not_pressed_for_a_failure_that_only_our_memory_holds() {
+    let traits = Traits {
+        has_files: false,
+        shows_indicator: false,
+        ..BOUND
+    };
+    let mut story = Story::failed(traits, Cause::Server);
+    story.run(9 * SECOND);
+    story.type_in(Typing::RunCommand);
+    story.type_in(Typing::Draft);
+    story.run(HOUR);
+    assert_eq!(story.claude.link, Link::Up);
+    assert_eq!((story.keys.len(), story.claude.panel.is_some()), (0, false));
+}

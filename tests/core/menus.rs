@@ -5,7 +5,7 @@ use panekeep::claude::Keys::{Command as Paste, Enter, Escape};
 use panekeep::core::{News, Reason};
 
 use crate::model::Disturbance::{Detach, OpenMenu, Phone};
-use crate::model::{HOUR, Link, MINUTE, Obstacle, SECOND, Story, Traits};
+use crate::model::{Command, HOUR, Link, MINUTE, Obstacle, SECOND, Story, Traits};
 
 /// So many Escapes close it, and none if we do not know it.
 fn in_menu(depth: u64) -> Story {
@@ -75,4 +75,16 @@ fn one_that_we_do_not_know_is_the_owners_to_close() {
         (Reason::MessageBlocked, 0)
     );
     assert_eq!(story.alerts, [News::Trouble]);
+}
+
+#[test]
+fn a_key_for_it_does_not_follow_an_escape_that_is_on_its_way() {
+    let mut story = in_menu(1);
+    story.reading_lag = SECOND;
+    story.apply(Detach);
+    story.apply(Phone);
+    assert!(story.run_until(HOUR, |it| it.history.permits == 1));
+    story.command(Command::SendKey);
+    story.run(MINUTE);
+    assert_eq!(story.keys, [Escape]);
 }

@@ -262,8 +262,13 @@ impl LinkPolicy {
             .is_some_and(|recovery| !recovery.is_at_rest());
         if !has_keyboard && !matches!(decision.reason, Reason::Recovering(_)) {
             let gate = self.gate(facts, now, rules);
-            self.typist
-                .decide(&gate, &mut self.memory.pasted, &mut decision);
+            match self.memory.escapes.lands_by(&gate) {
+                // A key for the menu would land in the composer.
+                Some(at) if self.has_messages() => decision.wake_by(Some(at)),
+                _ => self
+                    .typist
+                    .decide(&gate, &mut self.memory.pasted, &mut decision),
+            }
             self.clear_the_way(&gate, &mut decision);
         } else {
             self.typist.outbox.expire(now, &mut decision);

@@ -265,7 +265,9 @@ impl Recovery {
             Some(_) if self.is_replaced => Next::Finish(Outcome::CommandReplaced),
             Some(_) if self.pastes >= MAX_PASTES => Next::Finish(Outcome::Failed),
             // On a link that may be up, the hotkey could open a panel that no key may then close.
-            Some(Goal::Rearm) if at.link != Link::Unknown => Next::Press(at.gate.rearm()),
+            Some(Goal::Rearm) if at.link != Link::Unknown && is_witnessed_down(at.gate.facts) => {
+                Next::Press(at.gate.rearm())
+            }
             Some(_) => Next::Press(at.gate.paste()),
         }
     }

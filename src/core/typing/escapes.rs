@@ -44,6 +44,13 @@ impl Escapes {
         }
     }
 
+    /// Until when an Escape may yet close the menu that the screen shows.
+    pub(crate) fn lands_by(&self, gate: &Gate) -> Option<Moment> {
+        let menu = gate.facts.reading.menu;
+        Some(self.last_at + REACTION)
+            .filter(|&at| gate.now < at && menu.is_some() && self.pressed_in.contains(&menu))
+    }
+
     pub(crate) fn press(&mut self, gate: &Gate) {
         if let Some(free) = self.pressed_in.iter_mut().find(|menu| menu.is_none()) {
             *free = gate.facts.reading.menu;
