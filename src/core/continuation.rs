@@ -216,6 +216,13 @@ impl Continuation {
             command: Pending::Unasked,
             running: None,
         });
+        // The look before the first key can show that the clock has been set back.
+        if let Step::Typing(before) = current.step
+            && time_to_reset(halt, terminal, now).is_some()
+            && terminal.policy.withdraw(MessageId::Continue)
+        {
+            (self.memory, current.step) = (before, Step::Waiting);
+        }
         let is_wanted = is_asked || (terms.is_automatic && !current.was_asked);
         self.delay = match current.step {
             Step::Storing(before) if !is_wanted => {
@@ -266,12 +273,7 @@ impl Continuation {
         } else {
             *BACKOFF.get(tries).filter(|_| may_try)?
         };
-        let reset = halt.resets_at().and_then(|at| {
-            at.checked_add(RESET_MARGIN)?
-                .duration_since(facts.wall_time(now))
-                .ok()
-        });
-        let (delay, due) = if let Some(left) = reset {
+        let (delay, due) = if let Some(left) = time_to_reset(halt, terminal, now) {
             (
                 Delay::Reset { until: now + left },
                 Some(now + left.clamp(timing::SETTLE, CLOCK_POLL)),
@@ -358,4 +360,12 @@ impl Current {
             due,
         ))
     }
+}
+
+/// `None` unless a usage limit has yet to reset.
+fn time_to_reset(halt: Halt, terminal: &Terminal, now: Moment) -> Option<Duration> {
+    let reset = halt.resets_at()?.checked_add(RESET_MARGIN)?;
+    reset
+        .duration_since(terminal.seen.facts.wall_time(now))
+        .ok()
 }

@@ -75,6 +75,19 @@ fn a_fault_in_a_query_ends_the_sessions_orders_and_stops_no_other_session() {
 }
 
 #[test]
+fn a_session_that_dies_after_a_fault_in_its_keep_comes_back() {
+    for queries in 0..4 {
+        let mut story = Story::kept();
+        story.succeeds(Command::Remove);
+        story.apply(Fault(queries));
+        story.command(Command::Keep);
+        story.run(SECOND);
+        story.apply_for(Die(Death::Terminated), 2 * MINUTE);
+        assert_eq!(story.claude.is_alive, story.record.is_some());
+    }
+}
+
+#[test]
 fn a_revival_survives_a_fault_in_any_of_its_queries() {
     for queries in 0..8 {
         let mut story = Story::kept();

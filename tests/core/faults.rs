@@ -4,7 +4,8 @@
 use panekeep::claude::Cause;
 use panekeep::claude::Keys::{self, Backspaces, Command as Paste, Enter, Up};
 use panekeep::core::{
-    Occurrence, OrderKind, Query, Reason, Reply, RevivalState, SendOutcome, Status, Trouble,
+    Occurrence, OrderKind, Outcome, Query, Reason, Reply, RevivalState, SendOutcome, Status,
+    Trouble,
 };
 
 use crate::model::Disturbance::{self, KillWatcher, Obstruct, Refuse, SetClock, Type};
@@ -46,6 +47,18 @@ fn a_clock_set_backwards_does_not_hold_a_rearm_until_it_catches_up() {
     story.type_in(Typing::Elsewhere);
     story.apply_for(SetClock(-24 * HOUR), 17 * SECOND);
     assert_eq!(story.claude.link, Link::Up);
+}
+
+#[test]
+fn a_panel_is_left_if_a_clock_set_backwards_dates_a_key_after_ours() {
+    let mut story = Story::connected(PLAIN);
+    story.type_in(Typing::Elsewhere);
+    story.apply_for(SetClock(-30 * SECOND), SECOND);
+    story.command(Command::Rearm);
+    story.run_to_keys(Enter);
+    story.apply_for(KillWatcher(MINUTE), 2 * MINUTE);
+    assert_eq!(story.outcomes, [Outcome::Abandoned]);
+    story.world.calm_down();
 }
 
 #[test]

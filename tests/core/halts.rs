@@ -171,6 +171,18 @@ fn a_usage_limit_holds_the_prompt_until_its_reset_across_sleep_and_watchers() {
 }
 
 #[test]
+fn a_clock_that_was_set_back_unseen_is_noticed_before_the_prompt() {
+    let mut story = halted(Story::kept(), ApiError::UsageLimit(Some(HOUR)));
+    story.run(MINUTE);
+    story.apply_for(SetClock(-5 * HOUR), 2 * HOUR);
+    story.succeeds(Command::Continue);
+    story.run(3 * HOUR);
+    assert_eq!(story.keys, []);
+    story.run(HOUR);
+    assert_eq!(story.work.continues, 1);
+}
+
+#[test]
 fn a_turn_that_was_cut_off_goes_on_once_its_command_has_ended() {
     let mut story = automatic(Story::kept());
     story.apply_for(CallTool(10 * MINUTE), SECOND);

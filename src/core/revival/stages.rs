@@ -5,6 +5,7 @@ use std::path::Path;
 use super::environment::SessionEnvironment;
 use super::exit::Exit;
 use super::launch::{Launch, LaunchResult};
+use super::learner::learn_place;
 use super::owner_search::OwnerSearch;
 use super::record_file::RecordFile;
 use super::rehearsal::Rehearsal;
@@ -528,6 +529,11 @@ impl Revival {
                 .is_unattended()
                 .then(|| running.assist(placement, &self.file, context))
                 .flatten();
+        } else if let Some(terminal) = placement.live_terminal()
+            && terminal.seen.claude.id == running.process
+        {
+            // Even the first record must name the pane, which has the evidence on an exit.
+            learn_place(terminal, &mut self.file.record, context);
         }
     }
 

@@ -138,11 +138,19 @@ impl World {
     /// panekeep must clear up after itself, unless it cannot know that the thing is its own.
     fn tidy_what_is_the_persons(&mut self, index: usize) {
         let Session {
-            claude, history, ..
+            claude,
+            history,
+            key_stamp,
+            ..
         } = &self.sessions[index];
+        // After a step backwards of the clock, an old key cannot be told from one that was pressed
+        // while nobody watched.
+        let seems_touched = history.process.mishaps > 0
+            && key_stamp.is_some_and(|at| at - self.machine.wall_offset > history.last_permit_at);
+        let is_in_doubt = history.process.is_panel_in_doubt || seems_touched;
         if claude
             .panel
-            .is_some_and(|panel| panel.owner == Actor::Person || history.process.is_panel_in_doubt)
+            .is_some_and(|panel| panel.owner == Actor::Person || is_in_doubt)
         {
             self.apply(index, Disturbance::Type(Typing::Escape));
         }
