@@ -5,6 +5,7 @@
 //! jumps.
 
 mod adoption;
+mod agenda;
 mod channel_queue;
 mod commands;
 mod config;

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::context::Context;
 use super::continuation::{self, Continuation};
 use super::orders::{Order, Orders};
+use super::reachability::Need;
 use super::removal::{Removal, Removed};
 use super::revival::{self, Revival};
 use super::saver::Saving;
@@ -132,6 +133,24 @@ impl Session {
             .into_iter()
             .chain(self.wake_at)
             .min()
+    }
+
+    /// Whether its link is anything but connected, or it waits for the network.
+    pub(super) fn is_troubled(&self) -> bool {
+        let terminal = self.placement.terminal();
+        terminal.is_some_and(|terminal| terminal.reason() != Reason::Connected)
+            || self.network_need(false).is_some()
+    }
+
+    pub(super) fn network_need(&self, is_network_down: bool) -> Option<Need> {
+        let is_offline = self.continuation.delay == Some(Delay::Offline)
+            || self
+                .revival
+                .as_ref()
+                .is_some_and(|revival| revival.state == RevivalState::Offline);
+        let terminal = self.placement.terminal();
+        let of_pane = terminal.and_then(|terminal| terminal.network_need(is_network_down));
+        of_pane.max(is_offline.then_some(Need::Urgent))
     }
 
     pub(super) fn wake(&mut self, context: &mut Context) {

@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use super::Link;
+use super::agenda::Agenda;
 use super::context::Context;
 use super::continuation::Continuation;
 use super::revival::Revival;
@@ -13,8 +14,8 @@ use super::session::{Placement, Session};
 use super::summarize::link_outside;
 use super::terminal::Terminal;
 use super::{
-    Effect, Observation, Occurrence, PaneAddress, Record, Refusal, Reply, SessionId, Sighting,
-    free_name, pane_names,
+    Effect, Moment, Observation, Occurrence, PaneAddress, Record, Refusal, Reply, SessionId,
+    Sighting, free_name, pane_names,
 };
 use crate::host::ProcessId;
 
@@ -22,6 +23,8 @@ use crate::host::ProcessId;
 pub(super) struct Sessions {
     all: BTreeMap<SessionId, Session>,
     by_pane: BTreeMap<PaneAddress, SessionId>,
+    /// Whatever changes a session ends with `schedule`.
+    agenda: Agenda,
     are_names_stale: bool,
 }
 
@@ -30,8 +33,35 @@ impl Sessions {
         self.all.values()
     }
 
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Session> {
-        self.all.values_mut()
+    pub(super) fn for_each(&mut self, mut work: impl FnMut(&mut Session)) {
+        for session in self.all.values_mut() {
+            work(session);
+            schedule(session, &mut self.agenda);
+        }
+    }
+
+    /// Pokes each session that this picks.
+    pub(super) fn poke_where(&mut self, mut is_picked: impl FnMut(&mut Session) -> bool) {
+        for session in self.all.values_mut() {
+            if is_picked(session) {
+                session.poke();
+                schedule(session, &mut self.agenda);
+            }
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Moment> {
+        let next = self.agenda.next_deadline();
+        debug_assert_eq!(next, self.iter().filter_map(Session::next_deadline).min());
+        next
+    }
+
+    pub(super) fn due(&self, now: Moment) -> Vec<SessionId> {
+        self.agenda.due(now)
+    }
+
+    pub(super) fn troubled(&self) -> impl Iterator<Item = &Session> {
+        self.agenda.troubled().filter_map(|id| self.get(id))
     }
 
     pub(super) fn revivals(&self) -> impl Iterator<Item = &Revival> {
@@ -68,6 +98,7 @@ impl Sessions {
     pub(super) fn poke(&mut self, id: SessionId) {
         if let Some(session) = self.all.get_mut(&id) {
             session.poke();
+            schedule(session, &mut self.agenda);
         }
     }
 
@@ -114,6 +145,7 @@ impl Sessions {
         if catch_unwind(AssertUnwindSafe(|| work(session, context))).is_err() {
             session.recover_from_fault(context);
         }
+        schedule(session, &mut self.agenda);
         self.are_names_stale |= session.is_kept() != was_kept;
         self.drop_if_ended(id, context);
     }
@@ -150,6 +182,7 @@ impl Sessions {
     }
 
     pub(super) fn insert(&mut self, session: Session) {
+        schedule(&session, &mut self.agenda);
         self.all.insert(session.id, session);
         self.are_names_stale = true;
     }
@@ -174,7 +207,7 @@ impl Sessions {
         self.insert(session);
     }
 
-    /// Returns the session that the pane belongs to.
+    /// Returns the session that the pane belongs to, which the caller must step or poke.
     pub(super) fn observe(
         &mut self,
         address: PaneAddress,
@@ -308,6 +341,7 @@ impl Sessions {
             .terminal()
             .map(|terminal| terminal.address.clone());
         let old = session.place(placement, context);
+        schedule(session, &mut self.agenda);
         if let Some(terminal) = old.terminal() {
             self.by_pane.remove(&terminal.address);
         }
@@ -385,7 +419,7 @@ impl Sessions {
         for name in self.terminals().flat_map(names_of).chain(kept) {
             *uses.entry(name).or_default() += 1;
         }
-        for session in self.iter_mut().filter(|session| !session.is_kept()) {
+        for session in self.all.values_mut().filter(|session| !session.is_kept()) {
             if let Some([names @ .., longest]) = session.placement.terminal().map(names_of) {
                 session.name = names
                     .into_iter()
@@ -401,7 +435,8 @@ impl Sessions {
             .map(|it| it.name.clone())
             .collect();
         let mut outside: Vec<&mut Session> = self
-            .iter_mut()
+            .all
+            .values_mut()
             .filter(|session| is_outside(session))
             .collect();
         outside.sort_by_key(|session| session.placement.claude().map(|claude| claude.id.start));
@@ -485,11 +520,16 @@ impl Sessions {
             !session.is_kept() && matches!(session.placement, Placement::Nowhere)
         }) && let Some(mut session) = self.all.remove(&id)
         {
+            self.agenda.remove(id);
             session
                 .orders
                 .end(|_| true, || Reply::Refused(Refusal::Ended), context);
         }
     }
+}
+
+fn schedule(session: &Session, agenda: &mut Agenda) {
+    agenda.set(session.id, session.next_deadline(), session.is_troubled());
 }
 
 fn is_duplicate(other: &Session, of: &Revival) -> bool {

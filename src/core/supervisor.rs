@@ -8,13 +8,12 @@ use std::time::Duration;
 use super::adoption::Adoptions;
 use super::context::Context;
 use super::memories::Memories;
-use super::reachability::Need;
 use super::session::Session;
 use super::sessions::Sessions;
 use super::{
-    Activity, Census, Check, ClientId, Config, Delay, Delivery, Effect, Event, Hold, Incidents,
-    Link, Moment, Occurrence, PaneAddress, Phase, Reason, Record, Refusal, RevivalState, Server,
-    ServerNews, SessionId, Socket, StoredPanes, Summary, Visibility, commands,
+    Activity, Census, Check, ClientId, Config, Delivery, Effect, Event, Hold, Incidents, Link,
+    Moment, Occurrence, PaneAddress, Phase, Reason, Record, Refusal, RevivalState, Server,
+    ServerNews, Socket, StoredPanes, Summary, Visibility, commands,
 };
 use crate::claude::process::Claude;
 use crate::host::ProcessId;
@@ -83,7 +82,7 @@ impl Supervisor {
             Event::Configured(config) => {
                 context.config = *config;
                 context.needs_review = true;
-                sessions.iter_mut().for_each(Session::poke);
+                sessions.for_each(Session::poke);
             }
             Event::Census(census) => self.handle_census(census),
             Event::Server(socket, news) => self.handle_server(&socket, news),
@@ -113,10 +112,7 @@ impl Supervisor {
             Event::PanesStored(revision, result) => {
                 context.has_news |= result.is_err() || context.memories.saver.error().is_some();
                 context.memories.saver.handle_written(revision, result, now);
-                sessions
-                    .iter_mut()
-                    .filter(|session| session.is_awaited())
-                    .for_each(Session::poke);
+                sessions.poke_where(|session| session.is_awaited());
             }
             Event::Answer(id, ticket, answer) => {
                 sessions.with(id, context, |session, context| {
@@ -143,9 +139,7 @@ impl Supervisor {
                 commands::handle(client, *request, sessions, &mut self.adoptions, context)
             }
             Event::ClientLeft(client) => self.withdraw(client),
-            Event::HandOver => sessions
-                .iter_mut()
-                .for_each(|session| session.hand_back_orders(context)),
+            Event::HandOver => sessions.for_each(|session| session.hand_back_orders(context)),
         }
     }
 
@@ -155,13 +149,7 @@ impl Supervisor {
         self.end_outage_grace();
         for _ in 0..MAX_ROUNDS {
             self.share_news_of_link();
-            let is_due = |session: &&Session| session.next_deadline().is_some_and(|at| now >= at);
-            let due: Vec<SessionId> = self
-                .sessions
-                .iter()
-                .filter(is_due)
-                .map(|session| session.id)
-                .collect();
+            let due = self.sessions.due(now);
             if due.is_empty() && !self.context.needs_review {
                 break;
             }
@@ -193,18 +181,15 @@ impl Supervisor {
     /// Call `wake` by then, even if nothing happens.
     pub fn next_deadline(&self) -> Option<Moment> {
         let context = &self.context;
-        let others = [
+        let deadlines = [
+            self.sessions.next_deadline(),
             context.needs_review.then_some(context.now),
             context.memories.saver.retry_at(),
             context.reachability.grace_ends_at(),
             self.check_network_at,
             self.incidents_deadline(),
         ];
-        self.sessions
-            .iter()
-            .filter_map(Session::next_deadline)
-            .chain(others.into_iter().flatten())
-            .min()
+        deadlines.into_iter().flatten().min()
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
@@ -333,12 +318,9 @@ impl Supervisor {
     }
 
     fn reachable_reasons(&self) -> impl Iterator<Item = Reason> {
-        let is_quiet = |reason| matches!(reason, Reason::Connected);
-        let active = self
-            .sessions
-            .terminals()
-            .filter(move |terminal| !is_quiet(terminal.reason()));
-        active
+        self.sessions
+            .troubled()
+            .filter_map(|session| session.placement.terminal())
             .filter(|terminal| {
                 self.context
                     .servers
@@ -358,7 +340,7 @@ impl Supervisor {
         let (sessions, context) = (&mut self.sessions, &mut self.context);
         if !std::mem::replace(&mut context.servers.has_census, true) {
             context.needs_review = true;
-            sessions.iter_mut().for_each(Session::poke);
+            sessions.for_each(Session::poke);
         }
         context
             .reachability
@@ -392,7 +374,7 @@ impl Supervisor {
         context.needs_review = true;
         context.has_news = true;
         let is_it = |other: &Path| other.as_os_str() == socket.as_os_str();
-        for session in self.sessions.iter_mut() {
+        self.sessions.poke_where(|session| {
             let is_there = session
                 .placement
                 .terminal()
@@ -401,14 +383,11 @@ impl Supervisor {
                 session.handle_delivery(Delivery::Unknown, context.now);
             }
             let file = session.revival.as_ref().map(|revival| &revival.file);
-            if is_there
+            is_there
                 || file.is_some_and(|it| {
                     is_it(&it.own_socket) || it.record.place().is_some_and(|at| is_it(&at.socket))
                 })
-            {
-                session.poke();
-            }
-        }
+        });
     }
 
     fn handle_check(&mut self, check: Check) {
@@ -419,7 +398,7 @@ impl Supervisor {
         {
             context.emit(Effect::RetryAlerts);
         }
-        self.sessions.iter_mut().for_each(Session::poke);
+        self.sessions.for_each(Session::poke);
     }
 
     fn withdraw(&mut self, client: ClientId) {
@@ -493,16 +472,10 @@ impl Supervisor {
     fn share_news_of_link(&mut self) {
         if std::mem::take(&mut self.context.has_made_link) {
             self.context.reachability.network.link_made_at = Some(self.context.now);
-            let is_down = |session: &&mut Session| {
-                session
-                    .placement
-                    .terminal()
-                    .is_some_and(|it| !it.policy.link().is_up())
-            };
-            self.sessions
-                .iter_mut()
-                .filter(is_down)
-                .for_each(Session::poke);
+            self.sessions.poke_where(|session| {
+                let terminal = session.placement.terminal();
+                terminal.is_some_and(|it| !it.policy.link().is_up())
+            });
         }
     }
 
@@ -510,37 +483,26 @@ impl Supervisor {
         if self.context.reachability.take_ended_grace(self.context.now)
             && self.context.config.restarts_after_outage
         {
-            for session in self.sessions.iter_mut() {
-                if session
-                    .placement
-                    .terminal()
-                    .is_some_and(|terminal| terminal.policy.link() == Link::Active)
-                {
+            self.sessions.poke_where(|session| {
+                let terminal = session.placement.terminal();
+                let seems_up = terminal.is_some_and(|it| it.policy.link() == Link::Active);
+                if seems_up {
                     session.restart_after_outage();
-                    session.poke();
                 }
-            }
+                seems_up
+            });
         }
     }
 
     fn schedule_network_check(&mut self) {
         let context = &mut self.context;
         let is_down = context.reachability.network.is_down();
-        let of_panes = self
-            .sessions
-            .terminals()
-            .filter_map(|terminal| terminal.network_need(is_down));
-        let of_launches = self
-            .sessions
-            .revivals()
-            .filter(|it| it.state == RevivalState::Offline)
-            .map(|_| Need::Urgent);
-        let of_halts = self
-            .sessions
-            .iter()
-            .filter(|it| it.continuation.delay == Some(Delay::Offline))
-            .map(|_| Need::Urgent);
-        let need = of_panes.chain(of_launches).chain(of_halts).max();
+        let need_of = |session: &Session| session.network_need(is_down);
+        let need = if is_down {
+            self.sessions.iter().filter_map(need_of).max()
+        } else {
+            self.sessions.troubled().filter_map(need_of).max()
+        };
         self.check_network_at = need.and_then(|need| {
             context
                 .reachability
