@@ -28,6 +28,8 @@ pub(super) struct CensusJob {
     pub socket_folder: Option<PathBuf>,
     pub own_folder: PathBuf,
     pub restores_sockets: bool,
+    /// Whether to check on the processes that are known already, which is most of the work.
+    pub is_thorough: bool,
 }
 
 pub(crate) struct CensusResult {
@@ -66,7 +68,7 @@ impl CensusJob {
                 .servers
                 .iter()
                 .copied()
-                .filter(|server| host::process(server.pid).is_none())
+                .filter(|server| self.is_thorough && host::process(server.pid).is_none())
                 .collect(),
             ended_processes: list
                 .released
@@ -88,6 +90,7 @@ impl CensusJob {
             in_panes: self
                 .in_panes
                 .iter()
+                .filter(|_| self.is_thorough)
                 .map(|(claude, file_pid)| {
                     (
                         claude.id,

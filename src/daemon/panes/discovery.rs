@@ -147,6 +147,8 @@ impl Discovery {
             socket_folder,
             own_folder: setup.paths.own_folder(),
             restores_sockets: setup.role.holds_lock(),
+            // A status asks only for names, and streams and file events keep the rest up to date.
+            is_thorough: self.under_way.iter().any(|&need| need != Need::Names),
         };
         let census = setup.lanes.reads.run(move || {
             // The watch comes first, so that nothing can appear between the two.
