@@ -3,7 +3,10 @@
 
 use panekeep::claude::Cause;
 use panekeep::claude::Keys::{self, Backspaces, Command as Paste, Enter, Up};
-use panekeep::core::{Occurrence, OrderKind, Query, Reason, Reply, RevivalState, Status, Trouble};
+use panekeep::core::{
+    Occurrence, OrderKind, Outcome, Query, Reason, Reply, RevivalState, SendOutcome, Status,
+    Trouble,
+};
 
 use crate::model::Disturbance::{self, KillWatcher, Obstruct, Refuse, SetClock, Type};
 use crate::model::{
@@ -44,6 +47,18 @@ fn a_clock_set_backwards_does_not_hold_a_rearm_until_it_catches_up() {
     story.type_in(Typing::Elsewhere);
     story.apply_for(SetClock(-24 * HOUR), 17 * SECOND);
     assert_eq!(story.claude.link, Link::Up);
+}
+
+#[test]
+fn a_panel_is_left_if_a_clock_set_backwards_dates_a_key_after_ours() {
+    let mut story = Story::connected(PLAIN);
+    story.type_in(Typing::Elsewhere);
+    story.apply_for(SetClock(-30 * SECOND), SECOND);
+    story.command(Command::Rearm);
+    story.run_to_keys(Enter);
+    story.apply_for(KillWatcher(MINUTE), 2 * MINUTE);
+    assert_eq!(story.outcomes, [Outcome::Abandoned]);
+    story.world.calm_down();
 }
 
 #[test]
@@ -91,6 +106,23 @@ fn declining_the_confirmation_that_we_opened_counts() {
 }
 
 #[test]
+fn a_confirmation_that_was_accepted_unseen_does_not_count_against_a_later_failure() {
+    let mut story = Story::failed(
+        Traits {
+            needs_consent: true,
+            ..PLAIN
+        },
+        Cause::Login,
+    );
+    story.run(MINUTE);
+    story.apply_for(Type(Typing::RunCommand), SECOND);
+    story.kill_watcher(10 * MINUTE);
+    story.apply_for(Type(Typing::Enter), MINUTE);
+    story.apply_for(Disturbance::Link(Link::Failed(Cause::Server)), HOUR);
+    assert_eq!(story.claude.link, Link::Up);
+}
+
+#[test]
 fn a_panel_that_a_person_opens_while_tmux_hangs_is_theirs() {
     let mut story = Story::failed(
         Traits {
@@ -106,6 +138,20 @@ fn a_panel_that_a_person_opens_while_tmux_hangs_is_theirs() {
     assert_eq!(
         (&story.keys[..], story.claude.panel.is_some()),
         (&[Paste, Enter, Enter][..], true)
+    );
+}
+
+#[test]
+fn a_panel_that_a_person_swaps_for_ours_out_of_sight_is_theirs() {
+    let mut story = stuck(PLAIN);
+    story.run_to_keys(Enter);
+    story.apply_for(Obstruct(Obstacle::Turn, 5 * MINUTE), MINUTE);
+    story.apply_for(Disturbance::HangServer(MINUTE), 10 * SECOND);
+    story.type_in(Typing::Escape);
+    story.apply_for(Type(Typing::RunCommand), HOUR);
+    assert_eq!(
+        (&story.keys[..], story.claude.panel.is_some()),
+        (&[Paste, Enter][..], true)
     );
 }
 
@@ -220,6 +266,19 @@ fn a_remembered_cause_is_not_trusted_after_the_command_has_run_unseen() {
 }
 
 #[test]
+fn a_remembered_cause_is_not_trusted_after_a_hung_server_has_hidden_a_connect() {
+    let mut story = Story::failed(OLD_RELEASE, Cause::Server);
+    story.reading_lag = SECOND;
+    assert!(story.run_until(MINUTE, |it| it.claude.unread == [Enter]));
+    story.apply_for(Disturbance::HangServer(MINUTE), 20 * SECOND);
+    story.apply_for(Disturbance::Link(Link::Failed(Cause::TakenOver)), HOUR);
+    assert_eq!(
+        (story.reason(), &story.keys[..]),
+        (Reason::Owner(Cause::NotStated), &[Paste, Enter][..])
+    );
+}
+
+#[test]
 fn a_remembered_cause_ends_when_the_transcript_shows_the_link_back() {
     let mut story = Story::failed(PLAIN, Cause::Login);
     story.run(SECOND);
@@ -262,6 +321,29 @@ fn a_message_that_cannot_be_erased_expires_without_spinning() {
             ..
         })
     ));
+}
+
+#[test]
+fn a_message_expires_behind_a_recovery_that_is_held() {
+    let mut story = Story::failed(PLAIN, Cause::Server);
+    story.run_to_keys(Paste);
+    story.apply_for(Obstruct(Obstacle::CopyMode, HOUR), SECOND);
+    let client = story.command(Command::Send);
+    story.run(11 * MINUTE);
+    let expired = Occurrence::Send(SendOutcome::Expired);
+    assert!(matches!(story.reply_to(client), Some(Reply::Done { what, .. }) if *what == expired));
+}
+
+#[test]
+fn a_keep_that_cannot_be_stored_does_not_end_the_wait_for_a_message() {
+    let mut story = Story::connected(PLAIN);
+    story.apply_for(Obstruct(Obstacle::Turn, 2 * MINUTE), SECOND);
+    let client = story.command(Command::Send);
+    story.apply(Disturbance::FillDisk(MINUTE));
+    assert!(matches!(story.ask(Command::Keep), Reply::Refused(_)));
+    story.run(5 * MINUTE);
+    let delivered = Occurrence::Send(SendOutcome::Delivered);
+    assert!(matches!(story.reply_to(client), Some(Reply::Done { what, .. }) if *what == delivered));
 }
 
 #[test]

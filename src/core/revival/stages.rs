@@ -5,6 +5,7 @@ use std::path::Path;
 use super::environment::SessionEnvironment;
 use super::exit::Exit;
 use super::launch::{Launch, LaunchResult};
+use super::learner::learn_place;
 use super::owner_search::OwnerSearch;
 use super::record_file::RecordFile;
 use super::rehearsal::Rehearsal;
@@ -314,6 +315,8 @@ impl Revival {
     }
 
     pub(crate) fn save(&mut self, pause: Option<Pause>, context: &mut Context) {
+        let (record, boot) = (&mut self.file.record, &context.config.boot);
+        record.pause_boot = (pause.is_some() && record.boot != *boot).then(|| boot.clone());
         self.file
             .save(StoredLife::new(self.policy.life.clone(), pause), context);
         let conversation = self
@@ -526,6 +529,11 @@ impl Revival {
                 .is_unattended()
                 .then(|| running.assist(placement, &self.file, context))
                 .flatten();
+        } else if let Some(terminal) = placement.live_terminal()
+            && terminal.seen.claude.id == running.process
+        {
+            // Even the first record must name the pane, which has the evidence on an exit.
+            learn_place(terminal, &mut self.file.record, context);
         }
     }
 

@@ -48,14 +48,25 @@ impl Environments {
     }
 }
 
-pub fn answer(service: &Service, method: &Method, path: &[&str], body: &Value, link: LinkFault) -> Reply {
+pub fn answer(
+    service: &Service,
+    method: &Method,
+    path: &[&str],
+    body: &Value,
+    link: LinkFault,
+) -> Reply {
     let environments = &service.environments;
     match (link, path) {
         (LinkFault::Status(status), _) => reply::error(status, REFUSAL),
         (_, ["bridge"]) => {
             let asked = body["environment_id"].as_str();
-            let fresh = || Environment { id: new_id("env"), waiting: VecDeque::new() };
-            let environment = asked.and_then(|id| environments.take(id)).unwrap_or_else(fresh);
+            let fresh = || Environment {
+                id: new_id("env"),
+                waiting: VecDeque::new(),
+            };
+            let environment = asked
+                .and_then(|id| environments.take(id))
+                .unwrap_or_else(fresh);
             let id = environment.id.clone();
             environments.all().push(environment);
             service.record("registered", json!({ "environment": id, "asked": asked }));
@@ -67,13 +78,20 @@ pub fn answer(service: &Service, method: &Method, path: &[&str], body: &Value, l
             reply::ok(json!({}))
         }
         (_, [id, "bridge", "reconnect"]) => {
-            let session = body["session_id"].as_str().unwrap_or_default().replace("session_", "cse_");
+            let session = body["session_id"]
+                .as_str()
+                .unwrap_or_default()
+                .replace("session_", "cse_");
             service.record("requeued", json!({ "session": session }));
             environments.queue(id, &session);
             reply::ok(json!({}))
         }
         (_, [id, "work", "poll"]) => {
-            let next = environments.all().iter_mut().find(|it| it.id == *id).and_then(|it| it.waiting.pop_front());
+            let next = environments
+                .all()
+                .iter_mut()
+                .find(|it| it.id == *id)
+                .and_then(|it| it.waiting.pop_front());
             reply::ok(next.map_or(Value::Null, |session| work(service, id, &session)))
         }
         _ => reply::ok(json!({ "lease_extended": true, "state": "active" })),
@@ -81,7 +99,10 @@ pub fn answer(service: &Service, method: &Method, path: &[&str], body: &Value, l
 }
 
 fn work(service: &Service, environment: &str, session: &str) -> Value {
-    service.record("dispatched", json!({ "session": session, "environment": environment }));
+    service.record(
+        "dispatched",
+        json!({ "session": session, "environment": environment }),
+    );
     let secret = json!({
         "api_base_url": "https://api.anthropic.com",
         "auth": [],

@@ -30,7 +30,9 @@ pub const PHONE_PATH: &str = "/lab/phone";
 struct Service {
     folder: Folder,
     events: File,
-    sessions: remote::Sessions, environments: environments::Environments, }
+    sessions: remote::Sessions,
+    environments: environments::Environments,
+}
 
 impl Service {
     fn new(folder: Folder) -> Result<Self> {
@@ -40,7 +42,8 @@ impl Service {
         Ok(Self {
             folder,
             events,
-            sessions: remote::Sessions::default(), environments: environments::Environments::default(),
+            sessions: remote::Sessions::default(),
+            environments: environments::Environments::default(),
         })
     }
 
@@ -59,14 +62,17 @@ impl Service {
         }
         match head.uri.path().split('/').skip(1).collect::<Vec<_>>()[..] {
             ["v1", "messages"] => Ok(model::answer(&self, body).await),
-            ["v1", "environments", ref rest @ ..] => Ok(environments::answer(&self, &head.method, rest, &body, link)),
-// The same sessions also go by their older names.
-["v1", "code", "sessions"] | ["v1", "sessions"] => Ok(remote::create(&self, &body)),
-["v1", "code", "sessions", id, ref rest @ ..] | ["v1", "sessions", id, ref rest @ ..] => {
-    let request = (head.uri.query().unwrap_or_default(), &body);
-    remote::answer(&self, &id.replace("session_", "cse_"), rest, request)
-}
-ref path => Ok(account::answer(path, link)),
+            ["v1", "environments", ref rest @ ..] => {
+                Ok(environments::answer(&self, &head.method, rest, &body, link))
+            }
+            // The same sessions also go by their older names.
+            ["v1", "code", "sessions"] | ["v1", "sessions"] => Ok(remote::create(&self, &body)),
+            ["v1", "code", "sessions", id, ref rest @ ..]
+            | ["v1", "sessions", id, ref rest @ ..] => {
+                let request = (head.uri.query().unwrap_or_default(), &body);
+                remote::answer(&self, &id.replace("session_", "cse_"), rest, request)
+            }
+            ref path => Ok(account::answer(path, link)),
         }
     }
 
