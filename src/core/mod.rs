@@ -5,6 +5,7 @@
 //! jumps.
 
 mod adoption;
+mod agenda;
 mod buttons;
 mod changes;
 mod channel_queue;

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::context::Context;
 use super::continuation::{self, Continuation};
 use super::orders::{Order, Orders};
+use super::reachability::Need;
 use super::removal::{Removal, Removed};
 use super::revival::{self, Revival};
 use super::saver::Saving;
@@ -134,6 +135,24 @@ impl Session {
             .min()
     }
 
+    /// Whether its link is anything but connected, or it waits for the network.
+    pub(super) fn is_troubled(&self) -> bool {
+        let terminal = self.placement.terminal();
+        terminal.is_some_and(|terminal| terminal.reason() != Reason::Connected)
+            || self.network_need(false).is_some()
+    }
+
+    pub(super) fn network_need(&self, is_network_down: bool) -> Option<Need> {
+        let is_offline = self.continuation.delay == Some(Delay::Offline)
+            || self
+                .revival
+                .as_ref()
+                .is_some_and(|revival| revival.state == RevivalState::Offline);
+        let terminal = self.placement.terminal();
+        let of_pane = terminal.and_then(|terminal| terminal.network_need(is_network_down));
+        of_pane.max(is_offline.then_some(Need::Urgent))
+    }
+
     pub(super) fn wake(&mut self, context: &mut Context) {
         if self.wake_at.is_some_and(|at| context.now >= at) {
             self.step(false, context);
@@ -253,12 +272,6 @@ impl Session {
 
     /// Moves it, and ends the orders that only the pane it leaves could have carried out.
     pub(super) fn place(&mut self, placement: Placement, context: &mut Context) -> Placement {
-        let needs_pane = |order: &Order| {
-            matches!(
-                order.kind(),
-                OrderKind::Rearm | OrderKind::Send | OrderKind::Continue
-            )
-        };
         self.continuation.leave_pane();
         self.orders
             .end(needs_pane, || Reply::Refused(Refusal::Ended), context);
@@ -360,7 +373,7 @@ impl Session {
             Saving::Failed(error) if !revival.file.exists => {
                 // A session whose first record cannot be written was never kept.
                 self.orders.end(
-                    |_| true,
+                    |order| !needs_pane(order),
                     || Reply::Refused(Refusal::Failed(error.into())),
                     context,
                 );
@@ -378,12 +391,7 @@ impl Session {
         self.revival = None;
         self.damage = None;
         self.pause.take_if(|_| self.placement.terminal().is_none());
-        let needs_record = |order: &Order| {
-            !matches!(
-                order.kind(),
-                OrderKind::Rearm | OrderKind::Send | OrderKind::Continue | OrderKind::Pause
-            )
-        };
+        let needs_record = |order: &Order| !needs_pane(order) && order.kind() != OrderKind::Pause;
         self.orders.end(
             needs_record,
             || {
@@ -431,6 +439,7 @@ impl Session {
                 endings.message = None;
             }
         }
+        self.continuation.note_end_of_try(terminal, context.now);
         // The first re-arm after a long outage is the last thing to try before a restart.
         let cooldown = context.config.rules.cooldown;
         let follows_outage =
@@ -610,6 +619,16 @@ impl Session {
             return;
         };
         let was_decided = removal.is_decided();
+        // A pane that cannot be found, as on a server that hangs, makes no decision that would
+        // store these.
+        if was_decided
+            && self.placement.terminal().is_none()
+            && let Some(process) = self.revival.as_ref().and_then(|it| it.process(context))
+        {
+            context
+                .memories
+                .leave_with_pane(process, self.pause, self.continuation.memory);
+        }
         match removal.advance(self.revival.as_ref(), &self.summary(context), context) {
             Removed::Yes => self.stop_keeping(context),
             Removed::No => {}
@@ -623,4 +642,11 @@ impl Session {
         }
         self.poke();
     }
+}
+
+fn needs_pane(order: &Order) -> bool {
+    matches!(
+        order.kind(),
+        OrderKind::Rearm | OrderKind::Send | OrderKind::Continue
+    )
 }

@@ -44,6 +44,8 @@ pub struct LinkPolicy {
     /// The recovery as it was before the keys that are now on their way.
     in_flight: Option<Recovery>,
     forced_at: Option<Moment>,
+    /// It has had every observation since some earlier one.
+    is_following: bool,
     conversation_hash: Option<u64>,
     moved_at: Moment,
     freeze: Freeze,
@@ -91,6 +93,12 @@ impl LinkPolicy {
     /// is still finished.
     pub fn stop_forcing(&mut self) {
         self.forced_at = None;
+    }
+
+    /// The pane cannot be seen, so anything may happen to the link before the next decision.
+    pub(crate) fn lose_sight(&mut self) {
+        self.is_following = false;
+        self.recoveries().for_each(Recovery::lose_sight);
     }
 
     /// Whether a recovery has sent a key and has yet to end.
@@ -259,9 +267,16 @@ impl LinkPolicy {
             .is_some_and(|recovery| !recovery.is_at_rest());
         if !has_keyboard && !matches!(decision.reason, Reason::Recovering(_)) {
             let gate = self.gate(facts, now, rules);
-            self.typist
-                .decide(&gate, &mut self.memory.pasted, &mut decision);
+            match self.memory.escapes.lands_by(&gate) {
+                // A key for the menu would land in the composer.
+                Some(at) if self.has_messages() => decision.wake_by(Some(at)),
+                _ => self
+                    .typist
+                    .decide(&gate, &mut self.memory.pasted, &mut decision),
+            }
             self.clear_the_way(&gate, &mut decision);
+        } else {
+            self.typist.outbox.expire(now, &mut decision);
         }
         if decision.reason == Reason::Owner(Cause::Login) {
             decision.wake_by(self.sign_in_retry_at(facts, rules).filter(|&at| now < at));
@@ -378,6 +393,11 @@ impl LinkPolicy {
         }
     }
 
+    /// The recovery as it is, and as it will be again if its keys are withheld.
+    fn recoveries(&mut self) -> impl Iterator<Item = &mut Recovery> {
+        self.memory.recovery.iter_mut().chain(&mut self.in_flight)
+    }
+
     fn gate<'a>(&self, facts: &'a Facts, now: Moment, rules: &Rules) -> Gate<'a> {
         let last_key = self.memory.wall_clock.last_key(facts, now);
         Gate {
@@ -394,8 +414,7 @@ impl LinkPolicy {
         let memory = &mut self.memory;
         memory.wall_clock.observe(facts, now);
         let last_key = memory.wall_clock.last_key(facts, now);
-        let is_first_look = self.conversation_hash.is_none();
-        if is_first_look {
+        if !std::mem::replace(&mut self.is_following, true) {
             memory.tracker.take_over(
                 facts,
                 last_key,
@@ -403,6 +422,8 @@ impl LinkPolicy {
             );
         }
         memory.tracker.observe(facts, last_key, now, rules);
+        // Only a connect can fail, so the confirmation has been accepted since the last failure.
+        memory.is_declined &= !memory.tracker.take_later_failure(facts, rules);
         // Whoever opened the confirmation, a person has declined it if it closes with no answer of
         // ours.
         let is_asking = facts
@@ -415,14 +436,11 @@ impl LinkPolicy {
                 .is_some_and(|recovery| recovery.has_chosen());
         memory.is_declined =
             !memory.tracker.link.is_up() && !is_answered && (memory.is_declined || is_asking);
-        memory
-            .recovery
-            .iter_mut()
-            .chain(&mut self.in_flight)
-            .for_each(|recovery| recovery.observe(&facts.reading));
         memory.is_replaced &= !memory.tracker.link.is_up();
         memory.is_stranded &= !facts.reading.shows_footer();
         memory.budget.observe(memory.tracker.link, now, rules);
+        self.recoveries()
+            .for_each(|recovery| recovery.observe(&facts.reading));
         self.freeze.observe(facts, now);
         let hash = facts.reading.conversation_hash;
         if self.conversation_hash.replace(hash) != Some(hash) {

@@ -162,6 +162,11 @@ impl Recovery {
         self.panel_seen_at.take_if(|_| reading.composer.is_some());
     }
 
+    /// So may a panel that has been out of sight.
+    pub(super) fn lose_sight(&mut self) {
+        self.panel_seen_at = None;
+    }
+
     pub(super) fn next(&mut self, at: &Situation) -> Next {
         let reading = &at.gate.facts.reading;
         if let Some(wait) = self.wait(KEY_GAP, at) {
@@ -260,7 +265,9 @@ impl Recovery {
             Some(_) if self.is_replaced => Next::Finish(Outcome::CommandReplaced),
             Some(_) if self.pastes >= MAX_PASTES => Next::Finish(Outcome::Failed),
             // On a link that may be up, the hotkey could open a panel that no key may then close.
-            Some(Goal::Rearm) if at.link != Link::Unknown => Next::Press(at.gate.rearm()),
+            Some(Goal::Rearm) if at.link != Link::Unknown && is_witnessed_down(at.gate.facts) => {
+                Next::Press(at.gate.rearm())
+            }
             Some(_) => Next::Press(at.gate.paste()),
         }
     }
