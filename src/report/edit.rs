@@ -35,6 +35,11 @@ impl Wording {
             edit.parts.iter().copied().any(is_unused).then(|| {
                 "Its first prompt is changed, but only a first launch uses that. --resume-wake sets the prompt for a resume.".into()
             }),
+            // Claude Code gives a title only to a remote session that it creates.
+            (has_started && edit.parts.contains(&Part::Title)).then(|| {
+                let send = format!("`panekeep send {} '/rename TITLE'`", shell_word(&session.name));
+                format!("The phone keeps the old title for as long as the address stays, unless you run {send}.")
+            }),
         ];
         let sentences: Vec<String> = sentences.into_iter().flatten().collect();
         match sentences.is_empty() {

@@ -88,6 +88,10 @@ impl Records {
                 fs::rename(self.path(former_name), &path)?;
                 self.known().remove(former_name);
                 self.known().insert(name.into(), text);
+                // They would otherwise pass for those of the name's next owner.
+                for copy in self.copies_of(former_name) {
+                    _ = fs::rename(copy, self.next_copy(name));
+                }
                 sync_folder_of(&path)?;
             }
             Ok(())
@@ -121,11 +125,15 @@ impl Records {
         let Some(text) = self.edited_text(stored_name)? else {
             return Ok(None);
         };
-        let mut copies = (1..).map(|number| self.folder.join(copy_name(name, number)));
-        let copy = copies.find(|copy| !copy.exists()).unwrap_or_default();
+        let copy = self.next_copy(name);
         replace_file_durably(&copy, &text, || Ok(()))?;
         self.known().insert(stored_name.into(), text);
         Ok(Some(copy))
+    }
+
+    fn next_copy(&self, name: &str) -> PathBuf {
+        let mut copies = (1..).map(|number| self.folder.join(copy_name(name, number)));
+        copies.find(|copy| !copy.exists()).unwrap_or_default()
     }
 
     fn edited_text(&self, name: &str) -> io::Result<Option<Vec<u8>>> {

@@ -16,7 +16,7 @@ const PLAYER: &str = r#"~/../bin/claude ~/shown.cast ~/keys 5 "$@""#;
 
 /// A watcher, and the session `api` in a conversation that can be resumed.
 fn running(options: &[&str]) -> (Stage, Running) {
-    let stage = Stage::keeping("");
+    let stage = Stage::keeping("alert_command = 'cat >>~/told'");
     let watcher = stage.watch("auto");
     stage.write_transcript(CONVERSATION);
     stage.succeeds(
@@ -104,6 +104,7 @@ fn an_edit_leaves_the_process_alone_and_the_next_launch_has_it_until_it_is_clear
             "Changed now: restart rule, auto-continue.",
             "next launch, as by `panekeep restart api`: title, permission mode, arguments, resume prompt, command, env file.",
             "only a first launch uses that",
+            "unless you run `panekeep send api '/rename TITLE'`",
         ],
     );
     assert_eq!((stage.pid("api"), stage.launch_count()), (pid, 1));
@@ -444,6 +445,9 @@ fn a_record_edited_by_hand_is_saved_and_reported_or_else_read_by_the_next_watche
         &stage.journal(),
         &[r#""event":"edited_by_hand""#, "api.json.edited-1"],
     );
+    assert!(eventually(|| stage
+        .read("home/told")
+        .contains("edited_by_hand")));
     for command in [&["status", "api"][..], &["doctor"]] {
         assert_has(&stage.panekeep(command).stdout, &["api.json.edited-1"]);
     }
@@ -455,11 +459,12 @@ fn a_record_edited_by_hand_is_saved_and_reported_or_else_read_by_the_next_watche
         &["web.json.edited-1"],
     );
     assert_eq!(stage.read("home/pk/state/kept/web.json.edited-1"), "{half");
+    assert_eq!(stage.read("home/pk/state/kept/web.json.edited-2"), first);
     stage.succeeds(&["edit", "web", "--name", "api"]);
 
     watcher.end(Signal::TERM);
     edit("Second");
     let _watcher = stage.watch("auto");
     assert_has(&revive(&stage, "api"), &["--remote-control=Second"]);
-    assert!(!stage.path(KEPT).join("api.json.edited-2").exists());
+    assert!(!stage.path(KEPT).join("api.json.edited-3").exists());
 }

@@ -52,9 +52,4 @@ fn an_edited_and_renamed_session_goes_on_and_comes_back_changed() {
     );
     await_screen(&lab, "web", "● back");
     await_screen(&lab, "web", "plan mode on");
-    eprintln!(
-        "PROBE {}\n{}",
-        lab.succeeds(&["status", "web"]),
-        lab.read("events.jsonl")
-    );
 }

@@ -117,3 +117,23 @@ pub(super) fn learn_sandbox(inspection: &Inspection, record: &mut Record) {
         run.inner_pid = inspection.inner_pid.or(run.inner_pid);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::{Phase, Spec};
+
+    #[test]
+    fn an_inspection_that_an_edit_has_overtaken_leaves_the_arguments_alone() {
+        let inspection = Inspection {
+            anchored_arguments: Some((vec!["old".into()], vec!["/old".into()])),
+            ..Inspection::default()
+        };
+        for (now, expected) in [("old", "/old"), ("edited", "edited")] {
+            let mut record = Record::new(Spec::default(), None, Phase::Running, false);
+            record.spec.arguments = vec![now.into()];
+            learn_sandbox(&inspection, &mut record);
+            assert_eq!(record.spec.arguments, [expected]);
+        }
+    }
+}
