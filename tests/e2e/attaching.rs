@@ -61,7 +61,8 @@ fn attach_from_desk(stage: &Stage, options: &[[&str; 2]]) {
 
 #[test]
 fn attach_from_inside_tmux_has_one_status_bar_and_the_prefix_and_then_goes_back() {
-    let (stage, _watcher) = running(&[(".tmux.conf", "set -g prefix C-a")]);
+    let (stage, _watcher) =
+        running(&[(".tmux.conf", "set -g prefix C-a\nset -g prefix2 NoSuchKey")]);
     attach_from_desk(&stage, &[]);
     assert!(
         eventually(|| status_bars(&stage) == ["api"]),
