@@ -70,6 +70,7 @@ pub enum Code {
     NeedsLogin,
     NeedsPerson,
     NeverOn,
+    NewEnvironment,
     NoAccount,
     NoFolder,
     NoLink,
@@ -131,6 +132,7 @@ pub enum Code {
     WindDown,
     Withdrawn,
     Woke,
+    Workers,
     WrongConversation,
     /// One that only a later release knows, from its watcher or its files.
     #[serde(untagged)]

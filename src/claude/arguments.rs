@@ -39,6 +39,9 @@ const SUBCOMMANDS: &[&str] = &[
     "update",
     "upgrade",
 ];
+/// Each of these subcommands is a name for server mode.
+const SERVER: [&str; 5] = ["remote-control", "rc", "remote", "bridge", "sync"];
+
 const NO_VALUE: &[&str] = &[
     "--allow-account-switch",
     "--allow-dangerously-skip-permissions",
@@ -136,6 +139,7 @@ pub struct Arguments {
     pub has_prompt: bool,
     /// The first word that is no option or value names a subcommand.
     has_subcommand: bool,
+    has_server_command: bool,
     pub picks_conversation: bool,
     /// It goes on with the folder's latest conversation.
     pub continues: bool,
@@ -150,6 +154,7 @@ impl Arguments {
         while let Some(word) = words.next() {
             if word == "--" || !word.starts_with('-') {
                 parsed.has_subcommand |= !parsed.has_prompt && SUBCOMMANDS.contains(&word.as_str());
+                parsed.has_server_command |= !parsed.has_prompt && SERVER.contains(&word.as_str());
                 parsed.has_prompt |= word != "--" || words.by_ref().count() > 0;
                 continue;
             }
@@ -193,6 +198,14 @@ impl Arguments {
         parsed
     }
 
+    /// A server's arguments keep their name and mode, and choose no conversation.
+    pub fn of_server(words: &[String]) -> Self {
+        Self {
+            lasting: super::server::lasting_arguments(words),
+            ..Self::default()
+        }
+    }
+
     pub fn skips_permissions(words: &[String]) -> bool {
         words.iter().any(|word| word == SKIP_PERMISSIONS)
     }
@@ -204,6 +217,12 @@ impl Arguments {
             .iter()
             .any(|word| word.split('=').next() == Some(flag))
             .then_some(flag)
+    }
+
+    /// Whether this starts a server for the phone's sessions.
+    pub fn is_server(words: &[String]) -> bool {
+        Self::parse(words).has_server_command
+            && !words.iter().any(|word| word == "--help" || word == "-h")
     }
 
     /// Whether this starts a session that a person types into.

@@ -10,7 +10,7 @@ use super::arguments::Arguments;
 use super::environment::CONFIG_DIR;
 use super::path_arguments::outside_worktree;
 use super::session_file::{self, Driver, Loaded, SessionFile};
-use super::timing;
+use super::{server, timing};
 use crate::host::{self, Environment, Process, ProcessId};
 
 /// Bounds the walk through a pane that runs a large build.
@@ -119,8 +119,16 @@ impl Claude {
             .unwrap_or_default()
     }
 
+    /// Its session file, or what stands for one in a server.
+    pub fn load(&self) -> Loaded {
+        match session_file::load(&self.config_dir, self.id) {
+            Loaded::Missing => server::describe(self).map_or(Loaded::Missing, Loaded::File),
+            loaded => loaded,
+        }
+    }
+
     pub fn file(&self) -> Option<SessionFile> {
-        if let Loaded::File(file) = session_file::load(&self.config_dir, self.id) {
+        if let Loaded::File(file) = self.load() {
             Some(file)
         } else {
             None
@@ -199,7 +207,10 @@ fn identify(process: &Process) -> Option<(Claude, bool)> {
         .as_ref()
         .is_none_or(|file| file.driver == Driver::Terminal)
         && Arguments::is_interactive(&arguments);
-    ((is_named || file.is_some()) && takes_keys).then_some((claude, file.is_some()))
+    let is_server = file
+        .as_ref()
+        .is_some_and(|file| file.driver == Driver::Server);
+    (is_server || ((is_named || file.is_some()) && takes_keys)).then_some((claude, file.is_some()))
 }
 
 fn file_name(path: &str) -> &str {

@@ -8,7 +8,7 @@ use super::layout::{Layout, hints};
 use super::{
     Cause, Composer, Dialog, Indicator, LinkEvent, Panel, Work, activity, composer, dialog, link,
 };
-use super::{Menu, Mode, PanelKind, StartupQuestion};
+use super::{Menu, Mode, PanelKind, ServerState, StartupQuestion};
 use crate::screen::{Row, Screen};
 
 const MIN_COLS: usize = 30;
@@ -51,6 +51,8 @@ pub struct Reading {
     pub mode: Option<Mode>,
     pub asks_approval: bool,
     pub menu: Option<Menu>,
+    /// It means something only in a server's pane.
+    pub server: Option<ServerState>,
     pub startup_question: Option<StartupQuestion>,
     /// It asks about an added folder. For a moment after it opens or ignores a key, that is no
     /// panel, because it shows no focus.
@@ -73,6 +75,7 @@ impl Reading {
             return Self {
                 dialog,
                 menu: dialog.and_then(|_| Menu::read(rows)),
+                server: ServerState::read(rows),
                 startup_question: dialog.and_then(|_| StartupQuestion::read(rows)),
                 asks_about_directory: dialog.is_some() && dialog::asks_about_directory(rows),
                 conversation_hash: if takes_answer {
@@ -121,6 +124,7 @@ impl Reading {
             mode: hints.iter().rev().find_map(|(_, hint)| Mode::of_hint(hint)),
             asks_approval: false,
             menu: None,
+            server: None,
             startup_question: None,
             asks_about_directory: false,
             is_suspended: says_suspended(&rows[layout.top_rule..]),

@@ -11,6 +11,7 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde_json::Value;
 
+use super::server::{ADDRESS, Server};
 use crate::host::{self, ProcessId};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -32,6 +33,8 @@ pub struct SessionFile {
     pub is_unwatched: bool,
     pub status: Option<Status>,
     pub bridge: Bridge,
+    /// Only the file that we make up for a server has this.
+    pub server: Option<Server>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +47,8 @@ pub enum Driver {
     App,
     /// The SDK, or a spare process that waits for work.
     Program,
+    /// It is `claude remote-control`, whose status is that of its busiest worker.
+    Server,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -254,6 +259,7 @@ fn parse(json: &Value, process: ProcessId) -> Option<SessionFile> {
             Some(Value::String(id)) if is_id(id) => Bridge::Set(id.clone()),
             _ => Bridge::Unstated,
         },
+        server: None,
     })
 }
 
@@ -277,7 +283,7 @@ pub fn signed_in_at(config_dir: &Path) -> Option<SystemTime> {
 }
 
 /// Ids go into paths and addresses.
-fn is_id(text: &str) -> bool {
+pub(super) fn is_id(text: &str) -> bool {
     !text.is_empty()
         && text
             .bytes()
@@ -303,7 +309,10 @@ impl SessionFile {
     pub fn url(&self) -> Option<String> {
         match &self.bridge {
             Bridge::Set(id) => Some(format!("https://claude.ai/code/{id}")),
-            _ => None,
+            _ => Some(format!(
+                "{ADDRESS}{}",
+                self.server.as_ref()?.environment.as_ref()?
+            )),
         }
     }
 }

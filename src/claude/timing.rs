@@ -25,6 +25,8 @@ pub const TRANSCRIPT_LAG: Duration = Duration::from_millis(500);
 pub const START: Duration = Duration::from_secs(30);
 /// A process that is asked to end has tidied up and left by then.
 pub const EXIT: Duration = Duration::from_secs(5);
+/// A server that is told to end gives its workers 30 s, so it has left by then.
+pub const SERVER_EXIT: Duration = Duration::from_secs(45);
 /// The session file is removed this long before the process exits, at most.
 pub const FILE_TO_EXIT: Duration = Duration::from_millis(300);
 /// An app or the background service may restart a session itself. The service takes about 12 s.

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 use crate::claude::Mode;
 use crate::host::login::PRINT_COMMAND;
 use crate::store::{Flags, Paths, Settings, parse_duration};
-use crate::tmux::{exit_record, tap};
+use crate::tmux::{exit_record, handover, tap};
 
 /// Keeps Claude Code's Remote Control link alive in tmux, without typing at the wrong moment.
 #[derive(Parser)]
@@ -183,7 +183,12 @@ pub(super) enum Command {
         with_env: bool,
     },
     /// End a kept session's process, and keep its conversation
-    Stop { name: String },
+    Stop {
+        name: String,
+        /// Do not wait for a server's workers to finish their turns
+        #[arg(long)]
+        now: bool,
+    },
     /// End a kept session's process once it is free, and resume it
     Restart {
         #[arg(required_unless_present = "outdated", conflicts_with = "outdated")]
@@ -334,6 +339,8 @@ pub(super) enum Internal {
     AwaitExit { pid: u32 },
     #[command(name = tap::HELPER_COMMAND, hide = true)]
     HandOverPipe { socket: PathBuf, ticket: u64 },
+    #[command(name = handover::HELPER_COMMAND, hide = true)]
+    BecomeSession { socket: PathBuf },
     #[command(name = PRINT_COMMAND, hide = true)]
     PrintEnvironment,
     #[command(hide = true)]

@@ -35,7 +35,7 @@ use crate::core::{Command as Order, Content};
 use crate::daemon::{Ask, log_panics_without_their_text};
 use crate::host::{Environment, login};
 use crate::text::printable;
-use crate::tmux::{exit_record, tap};
+use crate::tmux::{exit_record, handover, tap};
 use args::{Args, Command, Internal, Options};
 
 pub fn main() -> ExitCode {
@@ -76,6 +76,9 @@ fn run(Args { command, options }: Args) -> Result<bool> {
     match command.unwrap_or(Command::Status) {
         Command::Internal(Internal::HandOverPipe { socket, ticket }) => {
             Ok(tap::hand_over(&socket, ticket).is_ok())
+        }
+        Command::Internal(Internal::BecomeSession { socket }) => {
+            match handover::become_program(&socket)? {}
         }
         Command::Internal(Internal::PrintEnvironment) => Ok(login::print().is_ok()),
         Command::Internal(Internal::IsInteractive { arguments }) => {
@@ -151,7 +154,13 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             },
             true,
         ),
-        Command::Stop { name } => (Order::Stop { target: name }, false),
+        Command::Stop { name, now } => (
+            Order::Stop {
+                target: name,
+                at_once: now,
+            },
+            false,
+        ),
         Command::Rm { name } => (
             Order::Remove {
                 target: name,

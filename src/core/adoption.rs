@@ -13,7 +13,7 @@ use super::{
     SessionId, Sighting,
 };
 use crate::claude::process::Claude;
-use crate::claude::session_file::{Bridge, Driver};
+use crate::claude::session_file::Driver;
 use crate::host::{Environment, ProcessId};
 
 /// A process to describe, and what for. The executor hands it back with its answer.
@@ -267,7 +267,7 @@ fn is_for_keep_all(session: &Session, sessions: &Sessions, context: &Context) ->
         && session
             .placement
             .file()
-            .is_some_and(|file| matches!(file.bridge, Bridge::Set(_)))
+            .is_some_and(|file| file.url().is_some())
         && session
             .placement
             .claude()
@@ -315,9 +315,13 @@ fn identify(
     {
         return Ok((own.file.id, own.file.name.clone()));
     }
+    let Record {
+        conversation, spec, ..
+    } = &candidate.record;
+    let serves = spec.is_server.then_some(spec.folder.as_path());
     if let Some(same) = sessions
         .revivals()
-        .find(|it| it.file.record.conversation == candidate.record.conversation)
+        .find(|it| it.file.record.is_same_as(conversation.as_ref(), serves))
     {
         let name = same.file.name.clone();
         return if same.holds_conversation() {

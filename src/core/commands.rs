@@ -73,7 +73,9 @@ pub(super) fn handle(
             sessions,
             context,
         ),
-        Command::Stop { target } => offer(&target, Change::Stop, caller, sessions, context),
+        Command::Stop { target, at_once } => {
+            offer(&target, Change::Stop { at_once }, caller, sessions, context)
+        }
         Command::Restart { target, at_once } => {
             let restart = if at_once {
                 Restart::AtOnce
@@ -158,6 +160,13 @@ pub(super) fn offer(
     };
     let is_own_turn =
         matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
+    // A worker that stops its own server would wait for its own turn.
+    let change = match change {
+        Change::Stop { .. } if revival.has_process_among(&caller.ancestors) => {
+            Change::Stop { at_once: true }
+        }
+        change => change,
+    };
     let order = Order::offered(caller.client, change, is_own_turn);
     if caller.dry_run {
         return would_order(order.kind(), session, caller, context);
@@ -247,7 +256,7 @@ fn rearm(
 ) -> Result<(), Refusal> {
     let session = find(target, caller, sessions, context)?;
     let terminal = terminal_of(session, context)?;
-    if caller.dry_run {
+    if caller.dry_run && !terminal.seen.is_server {
         let reason = terminal.preview_rearm(context);
         let succeeded = !matches!(reason, Reason::Held(hold) if hold.until().is_none());
         let what = Occurrence::Became(Status::Link(reason));
@@ -410,9 +419,10 @@ fn create(
         record,
         environment,
     } = creation;
-    let in_folder = sessions
-        .revivals()
-        .filter(|revival| Some(&revival.file.record.spec.folder) == reuses.as_ref());
+    let in_folder = sessions.revivals().filter(|revival| {
+        Some(&revival.file.record.spec.folder) == reuses.as_ref()
+            && !revival.file.record.spec.is_server
+    });
     if let Some(reused) =
         in_folder.min_by_key(|revival| (!revival.holds_conversation(), &revival.file.name))
     {

@@ -21,6 +21,8 @@ pub struct Config {
     pub shows_outside: bool,
     pub keeps_all: bool,
     pub keeps_awake: bool,
+    /// A session that ran in its owner's tmux comes back there while that server lives.
+    pub revives_in_place: bool,
     pub continues_unasked: bool,
     pub restarts_after_outage: bool,
     /// `None` leaves the question on resuming a long conversation to the owner.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::SessionFile;
-use crate::claude::{ExitScreen, LastTurn, LinkEvent, Mode};
+use crate::claude::{ExitScreen, LastTurn, LinkEvent, Mode, ServerEnding};
 use crate::host::ProcessId;
 use crate::tmux::ServerId;
 
@@ -49,6 +49,8 @@ pub enum Event {
 pub struct Observation {
     pub server: ServerId,
     pub claude: Claude,
+    /// It is `claude remote-control`, which is never typed into.
+    pub is_server: bool,
     /// The conversation has moved to the background, and this process in the pane only shows it.
     pub viewer: Option<ProcessId>,
     pub started_at: Option<Moment>,
@@ -57,6 +59,8 @@ pub struct Observation {
     pub place: String,
     /// We made the pane for a kept session.
     pub is_kept_pane: bool,
+    /// We made it for this session, in its owner's tmux.
+    pub kept_for: Option<SessionId>,
     /// Output arrives as it happens. Otherwise the screen is as of the last look.
     pub is_streamed: bool,
     pub visibility: Visibility,
@@ -81,6 +85,10 @@ pub struct LastFrame {
     pub exit_screen: Option<ExitScreen>,
     /// It is set only if the process had ended, so that nothing can be later.
     pub mode: Option<Mode>,
+    /// This and the next are only for a server.
+    pub server_ending: Option<ServerEnding>,
+    /// The pane closed because the process had ended.
+    pub ended_before_pane: bool,
 }
 
 impl LastFrame {
@@ -89,6 +97,8 @@ impl LastFrame {
         Self {
             exit_screen: self.exit_screen.or(earlier.exit_screen),
             mode: self.mode.or(earlier.mode),
+            server_ending: self.server_ending.or(earlier.server_ending),
+            ended_before_pane: self.ended_before_pane || earlier.ended_before_pane,
         }
     }
 }

@@ -152,7 +152,7 @@ fn health(session: &Summary) -> Health {
         _ if session.pause.is_some() => Health::Unsettled,
         (
             Status::Revival(RevivalState::StartupDialog)
-            | Status::Link(Reason::Held(_) | Reason::MessageBlocked)
+            | Status::Link(Reason::Held(_) | Reason::MessageBlocked | Reason::ServerAsking)
             | Status::Halted(..)
             | Status::OutOfReach(_),
             _,

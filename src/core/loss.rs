@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::claude::session_file::Status;
+use crate::claude::session_file::{SessionFile, Status};
 use crate::claude::{Composer, Reading, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -50,6 +50,15 @@ impl Losses {
         .into_iter()
         .flatten()
         .collect()
+    }
+
+    /// A server has no composer, and a screen says nothing of its workers.
+    pub(super) fn with_file(reading: &Reading, file: Option<&SessionFile>) -> Self {
+        let losses = Self::of(reading, file.and_then(|file| file.status)).iter();
+        let is_server = file.is_some_and(|file| file.server.is_some());
+        losses
+            .filter(|&loss| !(is_server && loss == Loss::UnseenDraft))
+            .collect()
     }
 
     pub fn has(self, loss: Loss) -> bool {

@@ -69,8 +69,9 @@ pub use remedy::{Offer, Remedy};
 pub use request::{Changes, Command, Creation, OrderKind, Refusal, Reply, Request};
 pub use revival::{
     Circumstances, Clearance, Confinement, Evidence, ExitCause, Hindrance, Home, Lifecycle,
-    Obstacle, Phase, Place, Record, Restart, RevivalAct, RevivalPolicy, RevivalState, Rival,
-    Ruling, Run, Spec, StoredLife, Trouble, Vitals,
+    Obstacle, Origin, Phase, Place, Record, Restart, RevivalAct, RevivalPolicy, RevivalState,
+    Rival, Ruling, Run, ServerMemory, Spec, StoredLife, TerminalSigns, Trouble, Vitals,
+    WORKER_GRACE,
 };
 pub use saver::Revision;
 pub use servers::{KeptPane, Server, ServerListing, ServerNews};

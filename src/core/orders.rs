@@ -23,6 +23,7 @@ pub(super) struct Order {
     advice: Option<Pending<Findings>>,
     /// The client runs inside the session, and would wait for its own turn to end.
     is_own_turn: bool,
+    is_told_to_wait: bool,
 }
 
 enum Step {
@@ -42,7 +43,10 @@ enum Step {
 pub(super) enum Change {
     Keep(Changes),
     Start(Option<Environment>),
-    Stop,
+    /// Only a server is ever waited for.
+    Stop {
+        at_once: bool,
+    },
     Restart(Restart),
 }
 
@@ -54,6 +58,7 @@ impl Order {
             step: Step::Given,
             advice: None,
             is_own_turn: false,
+            is_told_to_wait: false,
         }
     }
 
@@ -72,7 +77,7 @@ impl Order {
         let (kind, wants_advice) = match &change {
             Change::Keep(_) => (OrderKind::Keep, true),
             Change::Start(environment) => (OrderKind::Start, environment.is_some()),
-            Change::Stop => (OrderKind::Stop, false),
+            Change::Stop { .. } => (OrderKind::Stop, false),
             Change::Restart(_) => (OrderKind::Restart, false),
         };
         let advice = wants_advice.then_some(Pending::Unasked);
@@ -319,11 +324,13 @@ impl Orders {
         Some((order.kind, order.is_unfulfilled() && !self.has(order.kind)))
     }
 
-    /// Puts the offered orders into effect, once the record has been written.
+    /// Puts the offered orders into effect, once the record has been written. With `is_serving`, it
+    /// is a server with a worker in a turn.
     pub(super) fn accept(
         &mut self,
         revival: &mut Revival,
         pause: &mut Option<Pause>,
+        is_serving: bool,
         occurred: &mut Vec<Occurrence>,
         context: &mut Context,
     ) {
@@ -345,14 +352,29 @@ impl Orders {
             return;
         }
         if let Some(error) = revival.server_error(context).map(String::from) {
-            let is_stop = |order: &Order| matches!(order.step, Step::Offered(Change::Stop));
+            let is_stop = |order: &Order| matches!(order.step, Step::Offered(Change::Stop { .. }));
             self.end(
                 is_stop,
                 || Reply::Refused(Refusal::Failed(error.clone())),
                 context,
             );
         }
-        while let Some(place) = self.0.iter().position(is_offered) {
+        let must_wait = |order: &Order| {
+            is_serving && matches!(order.step, Step::Offered(Change::Stop { at_once: false }))
+        };
+        for order in self.0.iter_mut().filter(|order| must_wait(order)) {
+            if let Some(client) = order
+                .client
+                .filter(|_| !std::mem::replace(&mut order.is_told_to_wait, true))
+            {
+                context.reply(client, Reply::NotFree(Hold::Busy));
+            }
+        }
+        while let Some(place) = self
+            .0
+            .iter()
+            .position(|order| is_offered(order) && !must_wait(order))
+        {
             let mut order = self.0.remove(place);
             let Step::Offered(change) = std::mem::replace(&mut order.step, Step::Given) else {
                 continue;
@@ -360,7 +382,7 @@ impl Orders {
             self.supersede(order.kind, revival, occurred, context);
             match change {
                 Change::Keep(changes) => changes.apply_to(&mut revival.file.record),
-                Change::Stop => revival.policy.stop(),
+                Change::Stop { .. } => revival.policy.stop(),
                 Change::Start(environment) => {
                     if let Some(environment) = environment {
                         revival.environment.replace(environment);
@@ -467,7 +489,8 @@ impl Orders {
                 (OrderKind::Stop, OrderKind::Start | OrderKind::Restart)
                     | (OrderKind::Start | OrderKind::Restart, OrderKind::Stop)
             );
-            is_opposed && matches!(order.step, Step::Given | Step::Restart(_))
+            is_opposed
+                && (matches!(order.step, Step::Given | Step::Restart(_)) || order.is_told_to_wait)
         };
         if by == OrderKind::Stop && self.restart().is_some() {
             occurred.push(Occurrence::Withdrawn(OrderKind::Restart));

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{ExitCause, Hindrance, LastFrame, Obstacle, Record, Revision};
+use super::{ExitCause, Hindrance, LastFrame, Obstacle, Origin, Record, Revision, TerminalSigns};
 use crate::claude::Variables;
 use crate::claude::process::Claude;
+use crate::claude::server::Worker;
 use crate::claude::session_file::SessionFile;
 use crate::claude::transcript::Ending;
 use crate::host::{Environment, ProcessId};
@@ -16,6 +17,8 @@ use crate::tmux::PaneId;
 pub enum Query {
     /// Answer `Alive` unless it has ended already, and `Exited` when it has.
     Follow(ProcessId),
+    /// Answer when this server has ended.
+    FollowTerminal(ProcessId),
     /// `claude` is the session's own process, which can be below the one that the record names.
     Inspect {
         record: Arc<Record>,
@@ -56,7 +59,9 @@ pub enum Query {
         is_asked: bool,
         environment: Option<Environment>,
     },
+    /// Without an origin, it goes on the session's own server.
     Launch {
+        origin: Option<Origin>,
         name: String,
         record: Arc<Record>,
         command: LaunchCommand,
@@ -72,6 +77,7 @@ pub enum Query {
 pub enum Answer {
     Alive,
     Exited,
+    Terminal(TerminalSigns),
     /// With `None`, the process ended first.
     Inspected(Option<Box<Inspection>>),
     Examined(Findings),
@@ -153,6 +159,10 @@ pub struct Scene {
     pub is_app_running: bool,
     pub is_server_running: bool,
     pub is_pane_open: bool,
+    /// A person has pressed a key in its tmux session lately.
+    pub had_key: bool,
+    /// It was a server, and a worker has outlived it.
+    pub has_orphans: bool,
     /// Only a pane that stays after its process keeps this.
     pub status: Option<ExitCause>,
     pub last_frame: LastFrame,
@@ -168,6 +178,8 @@ pub struct Plan {
     /// These are the variables that it once had, and is launched without.
     pub missing: Vec<String>,
     pub command: LaunchCommand,
+    /// These have outlived the server that is to be launched again.
+    pub orphans: Vec<Worker>,
 }
 
 #[derive(Clone, Default)]

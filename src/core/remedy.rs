@@ -76,7 +76,11 @@ pub(super) fn offers(session: &Summary, can_continue: bool) -> Vec<Offer> {
         Status::Unstable { .. } => [pause.filter(|_| session.pause.is_none()), None, None],
         // The other troubles guard a sandbox, an account or a link that the owner turned off.
         Status::Revival(RevivalState::Stuck(
-            Trouble::CrashLoop(_) | Trouble::LinkTaken(_) | Trouble::NoFolder | Trouble::NoPath,
+            Trouble::CrashLoop(_)
+            | Trouble::LinkTaken(_)
+            | Trouble::SignedOut
+            | Trouble::NoFolder
+            | Trouble::NoPath,
         )) => [start, None, None],
         _ => [None; 3],
     };
@@ -91,7 +95,7 @@ fn restart(session: &Summary) -> Option<Offer> {
     }
     let status = file.and_then(|file| file.status);
     let message = (session.status == Status::Link(Reason::MessageBlocked)).then_some(Loss::Message);
-    let loses = Losses::of(&session.reading, status)
+    let loses = Losses::with_file(&session.reading, file)
         .iter()
         .chain(message)
         .collect();

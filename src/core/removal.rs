@@ -159,7 +159,7 @@ impl Removal {
 
 fn is_empty(revival: &Revival, findings: &Findings) -> bool {
     matches!(revival.policy.life.phase, Phase::Stopped(_) | Phase::Stuck(_))
-        && !findings.is_resumable
+        && !findings.is_resumable && !revival.file.record.spec.is_server
         && revival.file.record.lost_conversation.is_none()
         // A disk that is not mounted has lost nothing.
         && findings.has_config_folder

@@ -55,6 +55,8 @@ pub enum Command {
     },
     Stop {
         target: String,
+        #[serde(default)]
+        at_once: bool,
     },
     Restart {
         target: String,
@@ -156,6 +158,8 @@ pub enum Refusal {
         known: Vec<String>,
     },
     NotInSession,
+    /// The order would type into a server.
+    Server,
     /// It has no halted work, or none that one more message would carry on.
     CannotContinue(Box<Summary>, Option<Halt>),
     Damaged {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::Socket;
+use super::{SessionId, Socket};
 use crate::host::ProcessId;
 use crate::tmux::{Feed, PaneId, ServerId};
 
@@ -27,7 +27,7 @@ pub struct ServerListing {
     pub version: String,
     pub feed: Feed,
     pub panes: BTreeSet<PaneId>,
-    pub kept_pane: Option<KeptPane>,
+    pub kept_panes: Vec<KeptPane>,
     /// The server runs, and nothing in it does.
     pub is_empty: bool,
     /// Closing one window or one session would end the server, which then looks the same as a
@@ -39,6 +39,8 @@ pub struct ServerListing {
 #[derive(Clone, Copy)]
 pub struct KeptPane {
     pub id: PaneId,
+    /// On a server of ours it is not marked, because that has only one session.
+    pub session: Option<SessionId>,
     /// `None` once the pane is dead.
     pub process: Option<ProcessId>,
 }

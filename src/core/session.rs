@@ -371,9 +371,13 @@ impl Session {
                 );
                 self.stop_keeping(context);
             }
-            _ => self
-                .orders
-                .accept(revival, &mut self.pause, occurred, context),
+            _ => {
+                let server = self.placement.file().and_then(|file| file.server.as_ref());
+                let is_serving = server
+                    .is_some_and(|server| server.workers.iter().any(|worker| worker.is_busy()));
+                self.orders
+                    .accept(revival, &mut self.pause, is_serving, occurred, context)
+            }
         }
     }
 
@@ -442,12 +446,12 @@ impl Session {
         Some(endings)
     }
 
-    /// Only a session on a server of ours is restarted for an outage.
+    /// Only a process that we launched is restarted for an outage.
     pub(super) fn restart_after_outage(&mut self) {
         if let Some(revival) = self
             .revival
             .as_mut()
-            .filter(|revival| revival.file.runs_on_own_server())
+            .filter(|revival| revival.file.was_launched())
         {
             revival.policy.restart_after_outage();
         }
@@ -546,7 +550,9 @@ impl Session {
         for what in occurred {
             context.emit(journal(what.clone()));
             match what {
-                Occurrence::MissingVariables(_) | Occurrence::DeclinedFolders => {
+                Occurrence::MissingVariables(_)
+                | Occurrence::DeclinedFolders
+                | Occurrence::NewEnvironment => {
                     context.emit(Effect::Alert(
                         News::Trouble,
                         summary.clone().into(),

@@ -533,15 +533,21 @@ fn schedule(session: &Session, agenda: &mut Agenda) {
 }
 
 fn is_duplicate(other: &Session, of: &Revival) -> bool {
-    let conversation = other
-        .placement
-        .file()
-        .and_then(|file| file.conversation.as_ref());
+    let Some(file) = other.placement.file() else {
+        return false;
+    };
+    // Two servers can share a folder, so another counts only while this one is down.
+    let serves = file
+        .cwd
+        .as_ref()
+        .filter(|_| file.server.is_some() && !of.is_running());
     // The session's own process can be below the one that we launched.
     let is_own = || matches!(&other.placement, Placement::Outside(it) if of.has_process_among(&it.ancestors));
     !other.is_kept()
-        && conversation.is_some()
-        && conversation == of.file.record.conversation.as_ref()
+        && of
+            .file
+            .record
+            .is_same_as(file.conversation.as_ref(), serves.map(AsRef::as_ref))
         && !is_own()
 }
 

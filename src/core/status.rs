@@ -107,6 +107,8 @@ pub enum Occurrence {
     NothingToContinue,
     /// A revival has started without the folders that Claude Code asked about.
     DeclinedFolders,
+    /// A server has come back under another address.
+    NewEnvironment,
     /// A restart was refused, because the session could not have come back.
     CannotReturn(LaunchError),
     Send(SendOutcome),
@@ -160,6 +162,7 @@ impl Status {
             Self::Revival(RevivalState::Ending) => Action::Stop,
             Self::Link(
                 Reason::Reconnecting { .. }
+                | Reason::ServerReconnecting
                 | Reason::Offline
                 | Reason::ServiceDown { .. }
                 | Reason::Settling { .. }
@@ -229,6 +232,14 @@ impl Summary {
 
     pub(super) fn is_unreachable(&self) -> bool {
         self.link.is_down() || matches!(self.link, Link::Reconnecting { .. })
+    }
+
+    pub fn is_server(&self) -> bool {
+        let is_kept_server = self
+            .record
+            .as_ref()
+            .is_some_and(|record| record.spec.is_server);
+        is_kept_server || self.file.as_ref().is_some_and(|file| file.server.is_some())
     }
 
     pub fn is_kept(&self) -> bool {

@@ -68,6 +68,7 @@ pub(super) fn halt(session: &Session) -> Option<Halt> {
 pub(super) fn link_outside(sighting: &Sighting) -> Link {
     let since = super::Moment::ZERO;
     match (&sighting.file.bridge, sighting.link_event) {
+        _ if sighting.file.server.is_some() => Link::Active,
         (Bridge::Set(_), _) => Link::Active,
         (_, Some(LinkEvent::Failed(cause))) => Link::Failed {
             cause,

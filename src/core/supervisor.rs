@@ -269,11 +269,11 @@ impl Supervisor {
         list
     }
 
-    /// The servers that kept sessions run on, which are followed wherever they are.
+    /// The servers that kept sessions run on or come back to, which are followed wherever they are.
     pub fn kept_sockets(&self) -> impl Iterator<Item = &Path> {
         self.sessions
             .revivals()
-            .filter_map(|revival| Some(revival.file.record.place()?.socket.as_path()))
+            .flat_map(|revival| revival.file.record.sockets())
     }
 
     pub fn has_orders(&self) -> bool {
@@ -390,9 +390,7 @@ impl Supervisor {
             }
             let file = session.revival.as_ref().map(|revival| &revival.file);
             is_there
-                || file.is_some_and(|it| {
-                    is_it(&it.own_socket) || it.record.place().is_some_and(|at| is_it(&at.socket))
-                })
+                || file.is_some_and(|it| is_it(&it.own_socket) || it.record.sockets().any(is_it))
         });
     }
 

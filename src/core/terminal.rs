@@ -10,7 +10,7 @@ use super::{
     SendOutcome, SessionId, Status, Summary, Visibility, Vitals, screen_hold,
 };
 use crate::claude::session_file::{self, SessionFile};
-use crate::claude::{Cause, Composer, Hotkey, timing};
+use crate::claude::{Cause, Composer, Hotkey, ServerState, timing};
 
 /// Nothing announces the end of some holds, so we ask this often while one of them is in the way.
 const HOLD_POLL: Duration = Duration::from_secs(1);
@@ -126,6 +126,10 @@ impl Terminal {
             self.remember(terms, context);
             return None;
         }
+        if self.seen.is_server {
+            self.follow_server(terms, context);
+            return Some(Endings::default());
+        }
         let (now, link_before) = (context.now, self.policy.link());
         let facts = &mut self.seen.facts;
         facts.is_fresh &= terms.may_type;
@@ -182,6 +186,36 @@ impl Terminal {
         })
     }
 
+    /// A server's link policy is never asked, so nothing is typed there.
+    fn follow_server(&mut self, terms: Terms, context: &mut Context) {
+        let reading = &self.seen.facts.reading;
+        self.reason = match reading.server {
+            _ if reading.startup_question.is_some() => Reason::ServerAsking,
+            Some(ServerState::Asking) => Reason::ServerAsking,
+            Some(ServerState::Connected) => Reason::Connected,
+            Some(ServerState::Reconnecting) => Reason::ServerReconnecting,
+            None => Reason::Connecting,
+        };
+        // A worker that is starting, or is killed, changes no file.
+        let is_busy = self.seen.facts.status == Some(session_file::Status::Busy);
+        self.read_files_at = is_busy.then_some(context.now + FILE_POLL);
+        self.follow_presence(self.reason == Reason::ServerAsking, context);
+        self.remember(terms, context);
+        context.has_news |= self.take_news();
+    }
+
+    pub(super) fn link(&self) -> Link {
+        match self.reason {
+            _ if !self.seen.is_server => self.policy.link(),
+            Reason::Connected => Link::Active,
+            Reason::Connecting => Link::Connecting,
+            Reason::ServerReconnecting => Link::Reconnecting {
+                since: Moment::ZERO,
+            },
+            _ => Link::Unknown,
+        }
+    }
+
     pub(super) fn look_for_keys(&self, context: &mut Context) {
         context.emit(Effect::Look {
             pane: self.address.clone(),
@@ -196,6 +230,7 @@ impl Terminal {
             .error(&self.address.socket)
             .or(context.memories.saver.error());
         match error {
+            _ if self.seen.is_server => Some(Refusal::Server),
             // The other watcher would not hear of an order that this one took.
             _ if self.seen.facts.pane.has_other_typist => Some(Refusal::Held(Hold::OtherTypist)),
             Some(error) => Some(Refusal::Failed(error.into())),
@@ -227,6 +262,12 @@ impl Terminal {
     }
 
     pub(super) fn vitals(&self, context: &Context) -> Vitals {
+        if self.seen.is_server {
+            return Vitals {
+                has_dialog: self.reason == Reason::ServerAsking,
+                ..Vitals::of_file(self.file(), self.seen.facts.is_fresh)
+            };
+        }
         self.policy
             .vitals(&self.seen.facts, context.now, &context.config.rules)
     }
@@ -293,13 +334,14 @@ impl Terminal {
             pid: Some(self.seen.claude.id.pid),
             file: self.seen.file.clone(),
             folder: self.seen.folder.clone(),
-            link: self.policy.link(),
+            link: self.link(),
             attempts: self.policy.attempts(),
             activity: is_known.then(|| Activity::of(&facts.reading, file_status)),
             reading: facts.reading,
             hold: self
                 .policy
                 .would_hold(facts, context.now, &context.config.rules)
+                .filter(|_| !self.seen.is_server)
                 .filter(|_| self.blank_until.is_none() || matches!(reason, Reason::Held(_))),
             hotkey: facts.hotkey.clone(),
             attended_until: self

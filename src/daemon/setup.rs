@@ -58,6 +58,7 @@ impl Setup {
             shows_outside: self.finds_all(),
             keeps_all: settings.keeps_all,
             keeps_awake: settings.keep_awake,
+            revives_in_place: settings.revives_in_place,
             continues_unasked: settings.auto_continue,
             restarts_after_outage: settings.restart_after_outage,
             resumes_from_summary: match settings.resume_dialog {

@@ -286,3 +286,28 @@ pub(crate) fn desktop_power_manager() -> Option<ProcessId> {
     };
     Some(process(own_processes().into_iter().find(is_it)?)?.id)
 }
+
+/// A process's terminal, whose times stay readable after it has closed. It is not held open.
+pub(crate) struct Terminal(Option<fs::File>);
+
+impl Terminal {
+    pub(crate) fn of(process: Process) -> Option<Self> {
+        use rustix::fs::{Mode, OFlags, open};
+        let input = format!("/proc/{}/fd/0", process.id.pid);
+        let handle = || {
+            open(input, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+                .ok()
+                .map(fs::File::from)
+        };
+        // Input from elsewhere says nothing of its keys.
+        let is_it = |file: &fs::File| {
+            file.metadata()
+                .is_ok_and(|file| file.rdev() == process.terminal)
+        };
+        (process.terminal != 0).then(|| Self(handle().filter(is_it)))
+    }
+
+    pub(crate) fn metadata(&self) -> Option<fs::Metadata> {
+        self.0.as_ref()?.metadata().ok()
+    }
+}

@@ -205,3 +205,19 @@ pub(crate) fn stay_awake_commands() -> &'static [&'static [&'static str]] {
 pub(crate) fn desktop_power_manager() -> Option<ProcessId> {
     None
 }
+
+/// A process's terminal. Its file goes when it closes.
+pub(crate) struct Terminal(PathBuf);
+
+impl Terminal {
+    pub(crate) fn of(process: Process) -> Option<Self> {
+        const NONE: u64 = u32::MAX as u64;
+        const MINOR: u64 = 0xff_ffff;
+        (process.terminal != NONE)
+            .then(|| Self(format!("/dev/ttys{:03}", process.terminal & MINOR).into()))
+    }
+
+    pub(crate) fn metadata(&self) -> Option<std::fs::Metadata> {
+        self.0.metadata().ok()
+    }
+}

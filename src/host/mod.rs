@@ -21,7 +21,7 @@ use tokio::io::unix::AsyncFd;
 pub use environment::Environment;
 pub(crate) use environment::{is_inherited, is_listed};
 pub(crate) use os::{
-    arguments, asleep_time, awake_time, boot_id, can_see_shutdown, children, cwd,
+    Terminal, arguments, asleep_time, awake_time, boot_id, can_see_shutdown, children, cwd,
     desktop_power_manager, end_with_parent, has_desktop, inner_pid, is_confined, is_shutting_down,
     is_wsl, outside_service, own_processes, process, stay_awake_commands, zombie_status,
 };

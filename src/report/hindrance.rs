@@ -212,6 +212,11 @@ fn describe(trouble: Trouble, detail: &str, name: &str, record: &Record) -> (Cod
             "You turned its link off, and remoteControlAtStartup would turn it on.".into(),
             format!("Set that to false in {detail}"),
         ),
+        Trouble::SignedOut => (
+            Code::NeedsLogin,
+            "Its sign-in was refused. It starts again after you run /login in any Claude Code here.".into(),
+            format!("{start} tries now"),
+        ),
         Trouble::NoPath => {
             (Code::NoPath, format!("Its command line names {detail}, which is missing."), "Restore it".into())
         }

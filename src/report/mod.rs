@@ -21,7 +21,7 @@ pub use explanation::Explanation;
 pub use hindrance::Risk;
 pub use ntfy::{Button, NoButtons, PhoneExtras, Topic};
 pub use snapshot::{
-    ComposerState, HoldView, LinkState, OutcomeView, PageAddress, ServerView, SessionView,
+    ComposerState, HoldView, Kind, LinkState, OutcomeView, PageAddress, ServerView, SessionView,
     Snapshot, WatcherView,
 };
 pub use wording::{Fix, Wording};

@@ -45,7 +45,8 @@ impl Refusal {
                 "no kept session is called {target:?}; there is {}",
                 list(known)
             ),
-            Self::NotInSession => {
+            Self::Server => "that is a server, and panekeep never types into one; `panekeep restart` makes its link anew".into(),
+Self::NotInSession => {
                 "this is not run from inside Claude Code; name a session, a pane or a pid".into()
             }
             Self::Damaged { name, error } => format!("{error}; `panekeep rm {name}` removes it"),

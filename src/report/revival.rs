@@ -6,7 +6,9 @@ use super::{Fix, LinkState, Wording};
 use crate::claude::environment::CONFIG_DIR;
 use crate::claude::{StartupQuestion, Variables};
 use crate::code::Code;
-use crate::core::{ExitCause, Moment, Obstacle, Opening, Record, RevivalState, Summary};
+use crate::core::{
+    ExitCause, Moment, Obstacle, Opening, Record, RevivalState, Summary, WORKER_GRACE,
+};
 use crate::text::{rounded, shell_word};
 
 impl Wording {
@@ -24,6 +26,7 @@ impl Wording {
             _ => story(why),
         };
         let way_back = || match record.had_message {
+            _ if record.spec.is_server => format!("{start} starts it again."),
             true => format!("{start} resumes it."),
             false => format!("{start} begins a new conversation."),
         };
@@ -31,7 +34,8 @@ impl Wording {
             RevivalState::Running => Self::new(Code::Running, "It is running."),
             RevivalState::Starting => Self::new(Code::Starting, "Starting."),
             RevivalState::StartupDialog => {
-                let about = session.reading.startup_question.map(subject).unwrap_or_default();
+                let of_server = if record.spec.is_server { " of a server's first run" } else { "" };
+                let about = session.reading.startup_question.map_or(of_server, subject);
                 Self::new(Code::StartupDialog, format!("It has stopped at a question{about}."))
                     .advising(format!("Answer it with {}.", command("attach")))
             }
@@ -68,6 +72,15 @@ RevivalState::Duplicate => Self::new(
                 Self::new(Code::Paused, format!("It is down, and paused. {} or {start} brings it back.", command("unpause")))
             }
             RevivalState::Offline => Self::new(Code::Offline, "It will start when the network is back."),
+            RevivalState::Blocked(Obstacle::OpenElsewhere) if record.spec.is_server => {
+                Self::new(Code::OpenElsewhere, "Another server runs in its folder.")
+                    .advising(format!("It will start when that ends, unless you run {}.", command("stop")))
+            }
+            RevivalState::Blocked(Obstacle::BusyWorker) => Self::new(
+                Code::Workers,
+                format!("A worker has outlived it, and gets up to {} to finish its turn. It starts after that.", rounded(WORKER_GRACE)),
+            ),
+            RevivalState::Blocked(Obstacle::EndingWorkers) => Self::new(Code::Workers, "Ending the workers that outlived it."),
             RevivalState::Blocked(Obstacle::OpenElsewhere) => Self::new(
                 Code::OpenElsewhere,
                 format!(
@@ -160,6 +173,26 @@ RevivalState::Duplicate => Self::new(
     }
 }
 
+/// Where we have launched a session that used to run in its owner's tmux.
+pub(super) fn whereabouts(session: &Summary) -> Option<String> {
+    let record = session.record.as_ref()?;
+    let (origin, place) = (
+        record.origin.as_ref()?,
+        record.place().filter(|place| place.is_launched)?,
+    );
+    Some(if place.socket == origin.socket {
+        format!(
+            "It came back in your tmux, at {}:{}.",
+            origin.tmux_session, origin.window_index
+        )
+    } else {
+        format!(
+            "It came back on a tmux server of panekeep's, which `{}` reaches.",
+            Fix::Attach.command(&session.name)
+        )
+    })
+}
+
 fn subject(question: StartupQuestion) -> &'static str {
     match question {
         StartupQuestion::Trust => " on whether you trust its folder",
@@ -197,6 +230,7 @@ pub(super) fn story(why: ExitCause) -> String {
         ExitCause::LinkOutOfReach => "Its link was down where panekeep could not type",
         ExitCause::Yielded => "Another process opened its conversation",
         ExitCause::LaunchFailed => "It could not be launched",
+        ExitCause::SignedOut => "Its sign-in was refused",
     }
     .into()
 }

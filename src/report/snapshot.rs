@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ActionView, Fix, Wording};
+use crate::claude::session_file::Driver;
 use crate::claude::{Composer, Indicator};
 use crate::code::Code;
 use crate::core::{Action, Activity, Link, Moment, Summary};
@@ -47,6 +48,9 @@ pub struct SessionView {
     /// It stays the same through a rename, a split and a revival.
     pub id: String,
     pub name: String,
+    pub kind: Kind,
+    /// How many workers a running server has.
+    pub workers: Option<usize>,
     pub kept: bool,
     pub title: Option<String>,
     pub socket: Option<String>,
@@ -96,6 +100,12 @@ impl SessionView {
         Self {
             id: session.id.to_string(),
             name: printable(&session.name),
+            kind: match file.map(|file| file.driver) {
+                _ if session.is_server() => Kind::Server,
+                Some(Driver::Background) => Kind::Background,
+                _ => Kind::Session,
+            },
+            workers: file.and_then(|file| Some(file.server.as_ref()?.workers.len())),
             kept: session.is_kept(),
             title: record
                 .map(|record| record.spec.title.clone())
@@ -217,6 +227,15 @@ pub enum ComposerState {
     Draft,
     #[default]
     Absent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Session,
+    Server,
+    Background,
 }
 
 macro_rules! display_as_in_json {

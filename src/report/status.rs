@@ -1,22 +1,40 @@
 //! The code and the sentence for a session's status, and for each thing that can happen to it.
 
 use super::refusal::cannot_return;
-use super::revival::story;
+use super::revival::{story, whereabouts};
 use super::{Fix, Wording};
 use crate::claude::Hotkey;
 use crate::claude::session_file::Driver;
 use crate::code::Code;
-use crate::core::{Activity, Moment, Occurrence, OrderKind, Reason, Status, Summary};
+use crate::core::{Activity, Link, Moment, Occurrence, OrderKind, Reason, Status, Summary};
 use crate::text::shell_word;
 
 impl Wording {
     /// Its status, and whatever its screen adds to that.
     pub(super) fn of_session(session: &Summary, now: Moment) -> Self {
         let mut wording = Self::of_status(&session.status, session, now);
+        if let Some(server) = session
+            .file
+            .as_ref()
+            .and_then(|file| file.server.as_ref())
+            .filter(|_| session.link == Link::Active)
+        {
+            let count = server.workers.len();
+            wording = wording.advising(format!(
+                "It is a server with {count} worker{}.",
+                if count == 1 { "" } else { "s" }
+            ));
+        }
         if matches!(session.status, Status::Link(_)) && session.reading.usage_limit.is_some() {
             wording.detail += " It is waiting out a usage limit.";
         }
-        if session.status == Status::Link(Reason::Connected) && !session.reading.is_readable() {
+        if session.link == Link::Active && !session.needs_owner() {
+            wording = wording.advising(whereabouts(session).unwrap_or_default());
+        }
+        if session.status == Status::Link(Reason::Connected)
+            && !session.reading.is_readable()
+            && !session.is_server()
+        {
             wording.detail += " panekeep cannot read this screen, so it could not re-arm here.";
         }
         if matches!(session.status, Status::Link(Reason::Held(_)))
@@ -57,6 +75,17 @@ impl Wording {
                 Code::DeclinedFolders,
                 "It came back without a folder from --add-dir, because only you may grant that. Add it with /add-dir.",
             ),
+            Occurrence::NewEnvironment => {
+                let url = session
+                    .file
+                    .as_ref()
+                    .and_then(|file| file.url())
+                    .unwrap_or_default();
+                Self::new(
+                    Code::NewEnvironment,
+                    format!("It came back as a new environment, so its address is now {url}"),
+                )
+            }
             Occurrence::CannotReturn(error) => {
                 Self::new(Code::Withdrawn, cannot_return(session, error))
             }
@@ -65,13 +94,11 @@ impl Wording {
             Occurrence::Exited(cause) => Self::new(Code::Down, format!("{}.", story(*cause))),
             Occurrence::Launched { cause, opening } => {
                 Self::of_launch(*cause, opening, session.link.into())
+                    .advising(whereabouts(session).unwrap_or_default())
             }
             Occurrence::MissingVariables(names) => Self::of_missing_variables(names, &session.name),
             Occurrence::Kept { can_return: true } | Occurrence::WouldOrder(OrderKind::Keep) => {
-                Self::new(
-                    Code::Kept,
-                    "Kept. If it dies, its conversation resumes on a tmux server of panekeep's.",
-                )
+                Self::new(Code::Kept, "Kept. If it dies, panekeep brings it back.")
             }
             Occurrence::Kept { can_return: false } => Self::new(
                 Code::Kept,
@@ -105,6 +132,7 @@ impl Wording {
             (Status::Link(reason), _) => Self::of_reason(*reason, name, now),
             (Status::Revival(state), Some(record)) => Self::of_revival(*state, session, record, now),
             (Status::Revival(_), None) => Self::new(Code::Exited, "Claude Code has exited."),
+            (Status::Outside(Driver::Server), _) => Self::new(Code::OutsideTmux, "It has connected, and runs outside tmux, where a reconnect does not show."),
             (Status::Outside(driver), _) => Self::new(Code::OutsideTmux, format!("It runs {}, where its link cannot be re-armed.", place(*driver))),
 (Status::OutOfReach(driver), record) => {
     let fix = match (driver, record) {
@@ -157,7 +185,7 @@ fn place(driver: Driver) -> &'static str {
     match driver {
         Driver::Background => "in the background",
         Driver::App => "in an app",
-        Driver::Terminal | Driver::Program => "outside tmux",
+        Driver::Terminal | Driver::Program | Driver::Server => "outside tmux",
     }
 }
 

@@ -166,6 +166,15 @@ impl Wording {
                 "A message is waiting behind an open menu.",
             )
             .advising("Close it."),
+            Reason::ServerReconnecting => Self::new(
+                Code::Reconnecting,
+                "The server is reconnecting by itself. It exits if that takes 11 minutes.",
+            ),
+            Reason::ServerAsking => Self::new(
+                Code::StartupDialog,
+                "The server has stopped at a question of its first run.",
+            )
+            .advising(format!("Answer it with `panekeep attach {name}`.")),
             Reason::ClosingMenu => {
                 Self::new(Code::ClosingMenu, "Closing a menu that was left open.")
             }

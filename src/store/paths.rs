@@ -1,6 +1,7 @@
 use std::fs::{self, DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
@@ -105,6 +106,13 @@ impl Paths {
     /// Short, as a socket's whole path must fit in about 100 bytes.
     pub(crate) fn meeting_point(&self, server: usize) -> PathBuf {
         self.state.join(format!("t{}.{server}", std::process::id()))
+    }
+
+    /// A meeting point that no other launch has.
+    pub(crate) fn launch_point(&self) -> PathBuf {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        self.meeting_point(0)
+            .with_extension(format!("l{}", COUNT.fetch_add(1, Ordering::Relaxed)))
     }
 
     /// Removes the sockets and FIFOs that killed processes left behind.

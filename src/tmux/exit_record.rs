@@ -1,50 +1,71 @@
-//! Has a server of ours write a file when its session is quit, so that this is known with no
+//! Has a pane of ours write a file when its session is quit, so that this is known with no
 //! watcher and after a reboot.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::guard::NOW;
 use super::quote;
 use crate::host;
 
 /// The hidden subcommand that runs [`await_exit`].
 pub const HELPER_COMMAND: &str = "await-exit";
 
-/// The commands that make one pane write `file` when it is quit. `helper` is our own binary.
-pub(super) fn commands(target: &str, file: &Path, helper: &Path) -> String {
-    let in_format = |path: &[u8]| quote::in_bare_format(path);
-    let file = quote::argument(in_format(file.as_os_str().as_bytes()));
-    let write = format!(
-        "set-buffer -b panekeep-quit quit ; save-buffer -b panekeep-quit {file} ; delete-buffer -b panekeep-quit"
-    );
-    let hook = format!(
-        "if-shell -F '#{{==:#{{pane_dead_status}},0}}' {}",
-        quote::argument(write)
-    );
-    let mut commands = format!(
-        "set-hook -p -t {target} pane-died {}",
-        quote::argument(hook)
-    );
-    // Before 3.6, tmux on Linux can miss an exit until another of its children ends. The helper is
-    // that child.
-    if let Some(helper) = shlex::bytes::try_quote(helper.as_os_str().as_bytes())
-        .ok()
-        .filter(|_| cfg!(target_os = "linux"))
-    {
-        let line = [
-            b"exec ",
-            &in_format(&helper)[..],
-            format!(" {HELPER_COMMAND} #{{pane_pid}}").as_bytes(),
-        ]
-        .concat();
-        let start = quote::argument(format!(
-            "if-shell -b -t {target} {} ''",
-            quote::argument(line)
+pub struct ExitRecord {
+    /// It is written when the session is quit.
+    pub file: PathBuf,
+    /// Our own binary.
+    pub helper: PathBuf,
+    /// The program has a quit's status after a signal too, so only an exit this soon after a
+    /// person's key counts.
+    pub needs_key_within: Option<Duration>,
+}
+
+impl ExitRecord {
+    /// The commands that set this up for one pane. `then` runs after the file is written.
+    pub(super) fn commands(&self, target: &str, then: Option<&str>) -> String {
+        let in_format = |path: &[u8]| quote::in_bare_format(path);
+        let file = quote::argument(in_format(self.file.as_os_str().as_bytes()));
+        let write = format!(
+            "set-buffer -b panekeep-quit quit ; save-buffer -b panekeep-quit {file} ; delete-buffer -b panekeep-quit"
+        );
+        let write = then.map_or(write.clone(), |then| format!("{write} ; {then}"));
+        let follows_key = self.needs_key_within.map_or("1".into(), |span| {
+            let since_key = format!("#{{e|-:{NOW},#{{session_activity}}}}");
+            format!(
+                "#{{&&:#{{session_attached}},#{{e|<:{since_key},{}}}}}",
+                span.as_secs()
+            )
+        });
+        let is_quit = quote::argument(format!(
+            "#{{&&:#{{==:#{{pane_dead_status}},0}},{follows_key}}}"
         ));
-        commands += &format!(" ; if-shell -F '#{{m:3.[2-5]*,#{{version}}}}' {start}");
+        let hook = format!("if-shell -F {is_quit} {}", quote::argument(write));
+        let mut commands = format!(
+            "set-hook -p -t {target} pane-died {}",
+            quote::argument(hook)
+        );
+        // Before 3.6, tmux on Linux can miss an exit until another of its children ends. The helper
+        // is that child.
+        if let Some(helper) = shlex::bytes::try_quote(self.helper.as_os_str().as_bytes())
+            .ok()
+            .filter(|_| cfg!(target_os = "linux"))
+        {
+            let line = [
+                b"exec ",
+                &in_format(&helper)[..],
+                format!(" {HELPER_COMMAND} #{{pane_pid}}").as_bytes(),
+            ]
+            .concat();
+            let start = quote::argument(format!(
+                "if-shell -b -t {target} {} ''",
+                quote::argument(line)
+            ));
+            commands += &format!(" ; if-shell -F '#{{m:3.[2-5]*,#{{version}}}}' {start}");
+        }
+        commands
     }
-    commands
 }
 
 /// Runs in the helper, and returns a moment after the given process exits.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::claim::HOLDER;
 use super::hub::IS_HUB;
 use super::script::{Record, Reply, Script, record_format};
+use crate::core::SessionId;
 
 /// A pane's id is unique only within one run of one server.
 #[derive(
@@ -45,6 +46,8 @@ pub struct Pane {
     pub status: Option<ExitStatus>,
     /// True if we made the pane for a kept session.
     pub is_kept: bool,
+    /// We made it for this session, in its owner's server.
+    pub kept_for: Option<SessionId>,
     pub is_in_mode: bool,
     pub is_input_off: bool,
     /// True if another panekeep holds the right to type in the pane's server.
@@ -60,6 +63,7 @@ pub struct Pane {
 pub(super) struct Placement {
     pub pane: PaneId,
     pub window: usize,
+    pub window_index: usize,
     pub session: usize,
     pub session_activity: usize,
     pub is_in_hub: bool,
@@ -72,13 +76,15 @@ pub struct Listing {
     /// The panes in the user's sessions. A pane that only the hub has is left out.
     pub panes: BTreeMap<PaneId, Pane>,
     pub(super) placements: Vec<Placement>,
+    /// Each session's id, by its name.
+    pub(super) sessions: BTreeMap<String, usize>,
     /// The claim of whoever holds the right to type in this server.
     pub(super) holder: String,
     /// tmux 3.7 makes control characters in a paste visible, unless it is given `-S`.
     pub(super) has_raw_paste_flag: bool,
 }
 
-const PANE_FIELDS: [&str; 18] = [
+const PANE_FIELDS: [&str; 19] = [
     "#{pane_id}",
     "#{pane_pid}",
     "#{window_id}",
@@ -98,6 +104,8 @@ const PANE_FIELDS: [&str; 18] = [
     "#{pane_dead_signal}",
     "#{?@panekeep,1,0}",
     IS_HUB,
+    // A pane that its owner has respawned with a command of theirs is no longer ours.
+    "#{?#{m:*become-session*,#{pane_start_command}},#{@panekeep},}",
 ];
 
 impl Listing {
@@ -130,6 +138,7 @@ impl Listing {
             version: server.fields.get(2)?.clone(),
             panes: BTreeMap::new(),
             placements: Vec::new(),
+            sessions: BTreeMap::new(),
             holder: server.fields.get(3).cloned().unwrap_or_default(),
             has_raw_paste_flag: paste_flags.is_some_and(|flags| flags.contains('S')),
         };
@@ -140,6 +149,10 @@ impl Listing {
             *last_key = pane.last_key.max(*last_key);
             *is_attached |= pane.is_attached;
             if !placement.is_in_hub {
+                listing
+                    .sessions
+                    .entry(pane.session.clone())
+                    .or_insert(placement.session);
                 listing.panes.entry(pane.id).or_insert(pane);
             }
         }
@@ -199,6 +212,10 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
             .or_else(|| signal_number(record.fields.get(15)?))
             .map(ExitStatus::from_raw),
         is_kept: record.flag(16),
+        kept_for: record
+            .fields
+            .get(18)
+            .and_then(|id| id.clone().try_into().ok()),
         is_in_mode: record.flag(7),
         is_input_off: record.flag(8),
         has_other_typist: false,
@@ -208,6 +225,7 @@ fn parse_pane(record: &Record) -> Option<(Pane, Placement)> {
     let placement = Placement {
         pane: pane.id,
         window: record.number(2)?,
+        window_index: pane.place.split('.').next()?.parse().ok()?,
         session: record.number(3)?,
         session_activity: activity,
         is_in_hub,

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
+use super::exit_record::ExitRecord;
+use super::handover::Program;
 use super::oneshot::{Client, NoServer};
 use super::script::{self, Script, record_format};
-use super::{IS_HUB, Listing, PaneId, exit_record, quote};
+use super::{IS_HUB, Listing, PaneId, quote};
 use crate::host::{self, Environment};
 
 /// Some of these settings have `-q`, because older versions of tmux lack them.
@@ -27,17 +29,7 @@ const SETTINGS: [&str; 9] = [
     "set-option -g detach-on-destroy on",
 ];
 /// A new window is wide enough that no notice is cut short while nobody is attached.
-const SIZE: &str = "-x 120 -y 40";
-/// These variables tie a process to the tmux server or the service that it came from.
-const NOT_INHERITED: [&str; 7] = [
-    "TMUX",
-    "TMUX_PANE",
-    "NOTIFY_SOCKET",
-    "INVOCATION_ID",
-    "JOURNAL_STREAM",
-    "WATCHDOG_PID",
-    "WATCHDOG_USEC",
-];
+pub(super) const SIZE: &str = "-x 120 -y 40";
 const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
 
 pub struct Launch {
@@ -46,23 +38,14 @@ pub struct Launch {
     /// The server as it stands, if it is running.
     pub listing: Option<Listing>,
     pub extra_config: PathBuf,
-    /// The server writes this file when the session is quit.
-    pub quit_file: PathBuf,
-    /// Our own binary.
-    pub helper: PathBuf,
+    pub exit_record: ExitRecord,
     pub session: String,
-    pub folder: PathBuf,
-    pub program: PathBuf,
-    /// There must be at least one argument, because tmux hands a lone word to a shell.
-    pub arguments: Vec<String>,
 }
 
 impl Launch {
     /// Returns the pane and its process. The environment reaches tmux by inheritance, and the
-    /// command by a pipe.
-    pub async fn run(&self, environment: &Environment) -> Result<(PaneId, u32)> {
-        let environment = &mut environment.clone();
-        environment.retain(|name, _| !NOT_INHERITED.contains(&name));
+    /// command by a pipe. The program needs an argument, because tmux hands a lone word to a shell.
+    pub async fn run(&self, program: &Program) -> Result<(PaneId, u32)> {
         if self.listing.is_none() {
             // Only a tmux that we could go on to watch may start a server. An older one refuses
             // these options.
@@ -82,21 +65,18 @@ impl Launch {
         } else {
             &[]
         } {
-            [] => self.run_after(&[], environment).await,
+            [] => self.run_after(&[], program).await,
             // A second try cannot start the session twice, because tmux refuses a name that is
             // taken.
-            launcher => match self.run_after(launcher, environment).await {
-                Err(_) => self.run_after(&[], environment).await,
+            launcher => match self.run_after(launcher, program).await {
+                Err(_) => self.run_after(&[], program).await,
                 result => result,
             },
         }
     }
 
-    async fn run_after(
-        &self,
-        launcher: &[&str],
-        environment: &Environment,
-    ) -> Result<(PaneId, u32)> {
+    async fn run_after(&self, launcher: &[&str], program: &Program) -> Result<(PaneId, u32)> {
+        let environment = &program.environment;
         let words = launcher.iter().map(Path::new).chain([self.tmux.as_path()]);
         let words: Vec<PathBuf> = words
             .map(|word| {
@@ -124,7 +104,7 @@ impl Launch {
             settings(environment)
         };
         let reply = client
-            .run_through(command, self.finish_script(setup))
+            .run_through(command, self.finish_script(setup, program))
             .await?;
         let launched = reply
             .all("launched")
@@ -190,7 +170,7 @@ impl Launch {
         Ok(script)
     }
 
-    fn finish_script(&self, mut script: Script) -> Script {
+    fn finish_script(&self, mut script: Script, program: &Program) -> Script {
         if self.extra_config.is_file() {
             let path = self.extra_config.to_string_lossy();
             let pattern: String = path
@@ -226,10 +206,10 @@ impl Launch {
         // tmux 3.2 ignores the size that a session is made with.
         let resize =
             format!("resize-window -t {exact} {SIZE} ; set-option -wu -t {exact} window-size ; ");
-        let folder = quote::argument(quote::in_bare_format(self.folder.as_os_str().as_bytes()));
-        let words = [self.program.as_os_str().as_bytes()]
+        let folder = quote::argument(quote::in_bare_format(program.folder.as_os_str().as_bytes()));
+        let words = [program.path.as_os_str().as_bytes()]
             .into_iter()
-            .chain(self.arguments.iter().map(String::as_bytes));
+            .chain(program.arguments.iter().map(String::as_bytes));
         let command: Vec<String> = words.map(quote::argument).collect();
         // The commands go as one list, so that the pane is marked before even the quickest exit is
         // noticed.
@@ -238,7 +218,7 @@ impl Launch {
              {resize}display-message -p -t {exact} {} ; {}{close_dead}",
             command.join(" "),
             record_format("launched", &["#{pane_id}", "#{pane_pid}"]),
-            exit_record::commands(&exact, &self.quit_file, &self.helper)
+            self.exit_record.commands(&exact, None)
         ));
         script
     }

@@ -71,7 +71,10 @@ pub(super) async fn perform(site: &Site, fields: Fields) -> Result<OutcomeView> 
             target: name,
             environment: None,
         }),
-        Action::Stop => Ask::Order(Command::Stop { target: name }),
+        Action::Stop => Ask::Order(Command::Stop {
+            target: name,
+            at_once: true,
+        }),
         Action::Restart => Ask::Order(Command::Restart {
             target: name,
             at_once: false,

@@ -15,11 +15,13 @@ mod layouts;
 mod ntfy;
 mod pane;
 mod person;
+mod places;
 mod platforms;
 mod races;
 mod reasons;
 mod revivals;
 mod scenes;
+mod servers;
 mod service_faults;
 mod setups;
 #[path = "../support/mod.rs"]

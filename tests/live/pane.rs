@@ -25,12 +25,14 @@ impl Lab {
         }
     }
 
-    /// A session on a server of panekeep's.
+    /// A kept session, wherever it has been launched.
     pub fn kept_pane(&self, name: &str) -> Pane<'_> {
+        let session = self.session(name);
+        let text = |field: &str| session[field].as_str().unwrap().to_owned();
         Pane {
             lab: self,
-            socket: self.session(name)["socket"].as_str().unwrap().into(),
-            target: target(name),
+            socket: text("socket"),
+            target: text("pane"),
         }
     }
 

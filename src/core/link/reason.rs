@@ -51,6 +51,10 @@ pub enum Reason {
     /// A message from the phone waits behind a dialog that we may not close, or not yet.
     MessageBlocked,
     ClosingMenu,
+    /// A server retries by itself, and exits when it gives up.
+    ServerReconnecting,
+    /// A server asks one of the questions of its first run.
+    ServerAsking,
 }
 
 impl Reason {
@@ -63,6 +67,7 @@ impl Reason {
                 | Self::Stranded
                 | Self::Frozen
                 | Self::MessageBlocked
+                | Self::ServerAsking
         ) || matches!(self, Self::Held(Hold::CommandReplaced | Hold::KeyBindings))
     }
 

@@ -30,6 +30,8 @@ pub enum ExitCause {
     /// Our copy gave way to another process that opened the conversation.
     Yielded,
     LaunchFailed,
+    /// A server's sign-in was refused.
+    SignedOut,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::record_file::RecordFile;
 use super::running::Running;
+use super::server::ServerEvidence;
 use super::{Confinement, Evidence, ExitCause, Home, Phase, Record, Run};
 use crate::claude::session_file::Status;
 use crate::claude::transcript::Ending;
@@ -54,7 +55,14 @@ impl Exit {
         match answer {
             Answer::ExitFiles(files) => self.files.accept(ticket, files),
             Answer::Scene(scene) => self.scene.accept(ticket, scene),
-            _ => {}
+            answer => {
+                if let Some(running) = self
+                    .running()
+                    .filter(|_| matches!(answer, Answer::Terminal(_)))
+                {
+                    running.handle_answer(ticket, answer);
+                }
+            }
         }
     }
 
@@ -273,7 +281,7 @@ impl Exit {
         file: &mut RecordFile,
         context: &Context,
     ) -> ExitCause {
-        let is_ours = file.runs_on_own_server();
+        let is_ours = file.was_launched();
         let record = &mut file.record;
         let frame = scene.last_frame.or(self
             .running
@@ -310,7 +318,28 @@ impl Exit {
                 .as_ref()
                 .map_or(Home::Standing, |run| home(run, scene)),
         };
-        evidence.cause()
+        if !record.spec.is_server {
+            return evidence.cause();
+        }
+        let mut terminal = self
+            .running
+            .as_ref()
+            .and_then(|running| running.terminal.get().copied())
+            .unwrap_or_default();
+        // Where the terminal says nothing, tmux still knows of a person's keys.
+        let had_key = (self.was_seen() && scene.is_pane_open).then_some(scene.had_key);
+        terminal.had_key = was_at_question
+            .then_some(true)
+            .or(terminal.had_key)
+            .or(had_key);
+        ServerEvidence {
+            terminal,
+            ending: frame.server_ending,
+            has_orphans: scene.has_orphans,
+            had_pane: record.place().is_some(),
+            ended_before_pane: frame.ended_before_pane,
+        }
+        .cause(evidence)
     }
 }
 

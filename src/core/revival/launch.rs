@@ -1,7 +1,10 @@
 //! The steps of one launch: prepare it, store its conversation, and start it.
 
+use std::path::PathBuf;
+
 use super::record_file::RecordFile;
 use super::{ExitCause, Lifecycle};
+use crate::claude::server::Worker;
 use crate::core::context::Context;
 use crate::core::pending::Pending;
 use crate::core::{Answer, LaunchError, Opening, Plan, Query, Started, Ticket};
@@ -12,12 +15,15 @@ pub(super) struct Launch {
     preparation: Pending<Result<Box<Plan>, LaunchError>>,
     plan: Option<Box<Plan>>,
     start: Pending<Result<Started, LaunchError>>,
+    /// tmux has been asked to start it in its owner's server, which has this socket.
+    pub in_place: Option<PathBuf>,
 }
 
 pub(super) enum LaunchResult {
     Started(Started, Box<Plan>),
     Failed(LaunchError),
     Cancelled,
+    Orphans(Vec<Worker>),
 }
 
 impl Launch {
@@ -37,6 +43,7 @@ impl Launch {
             preparation: context.ask(file.id, query),
             plan: None,
             start: Pending::Unasked,
+            in_place: None,
         }
     }
 
@@ -67,6 +74,9 @@ impl Launch {
         }
         match self.preparation.take() {
             Some(Err(error)) => return Some(LaunchResult::Failed(error)),
+            Some(Ok(plan)) if !plan.orphans.is_empty() => {
+                return Some(LaunchResult::Orphans(plan.orphans));
+            }
             Some(Ok(plan)) => {
                 if let Opening::First(id) | Opening::Afresh(id) = &plan.opening {
                     file.record.conversation = Some(id.clone());
@@ -76,11 +86,14 @@ impl Launch {
             None => {}
         }
         // Without the conversation's id on disk, a crash of ours would lose it.
-        let is_ready = file.has_stored(life) && context.servers.is_settled(&file.own_socket);
+        let is_ready = file.has_stored(life) && context.servers.is_settled(&file.home(context));
         let command = std::mem::take(&mut self.plan.as_mut().filter(|_| is_ready)?.command);
+        let origin = file.origin(context).cloned();
+        self.in_place = origin.as_ref().map(|origin| origin.socket.clone());
         self.start = context.ask(
             file.id,
             Query::Launch {
+                origin,
                 name: file.name.clone(),
                 record: file.current(),
                 command,

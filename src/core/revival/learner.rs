@@ -2,7 +2,7 @@
 //! was.
 
 use super::record_file::RecordFile;
-use super::{Confinement, Place, Record};
+use super::{Confinement, Origin, Place, Record};
 use crate::claude::session_file::{Bridge, SessionFile, Status};
 use crate::core::context::Context;
 use crate::core::pending::Pending;
@@ -81,7 +81,7 @@ impl Learner {
     }
 }
 
-/// Notes the pane and the server, so that their fate can explain an exit.
+/// Notes the pane and the server, so that their fate can explain an exit and a launch can go there.
 pub(super) fn learn_place(terminal: &Terminal, record: &mut Record, context: &Context) {
     // A background session outlives the pane that shows it.
     let Some(address) = terminal.seen.viewer.is_none().then_some(&terminal.address) else {
@@ -89,12 +89,30 @@ pub(super) fn learn_place(terminal: &Terminal, record: &mut Record, context: &Co
     };
     if let (Some(listing), Some(run)) = (context.servers.listing(&address.socket), &mut record.run)
     {
+        let is_owners = context.config.owner_of(&address.socket).is_none();
         run.place = Some(Place {
+            is_launched: run.place.as_ref().is_some_and(|place| place.is_launched),
             socket: address.socket.to_path_buf(),
             pane: address.pane,
             server: listing.process,
-            is_last_pane: listing.ends_with_one_close && !terminal.seen.is_kept_pane,
+            is_last_pane: listing.ends_with_one_close && (is_owners || !terminal.seen.is_kept_pane),
         });
+        if let Some(server) = listing.process.filter(|_| is_owners) {
+            let window_index = terminal
+                .seen
+                .place
+                .split('.')
+                .next()
+                .and_then(|index| index.parse().ok());
+            record.origin = Some(Origin {
+                socket: address.socket.to_path_buf(),
+                server,
+                tmux_session: terminal.seen.tmux_session.clone(),
+                window_index: window_index.unwrap_or_default(),
+                pane: address.pane,
+                is_lost: false,
+            });
+        }
     }
 }
 

@@ -24,6 +24,9 @@ pub struct Lifecycle {
     /// This is the end of the backoff after a death, or of the wait after a reboot.
     #[serde(default)]
     pub(super) rests_until: Moment,
+    /// A server last exited for want of a sign-in then.
+    #[serde(default)]
+    pub(super) signed_out_at: Moment,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +65,8 @@ pub enum Trouble {
     BadEnvFile,
     /// A variable that chooses its account or provider is lost.
     NoAccount,
+    /// It is a server, whose sign-in was refused.
+    SignedOut,
 }
 
 /// What stopped a launch.
@@ -71,6 +76,9 @@ pub enum Obstacle {
     /// Another watchdog would launch it too.
     Rival,
     ShuttingDown,
+    /// A worker has outlived its server, and is in a turn.
+    BusyWorker,
+    EndingWorkers,
     Offline,
     Failed,
     Lasting(Trouble),
@@ -111,6 +119,7 @@ impl Lifecycle {
             slow_deaths: Vec::new(),
             launched_at: None,
             rests_until: Moment::ZERO,
+            signed_out_at: Moment::ZERO,
         }
     }
 

@@ -4,11 +4,17 @@ use std::time::Duration;
 
 use super::{ExitCause, Lifecycle, Obstacle, Phase, RevivalState, Trouble};
 
+use crate::claude::Reading;
+use crate::claude::session_file::{SessionFile, Status};
 use crate::claude::timing::{EXIT, SETTLE, START};
 use crate::core::{Hold, Losses, Moment, Network, Pause, Rules, Signal};
 
 /// A launch is tried again this soon when something outside stands in the way.
 const RETRY: Duration = Duration::from_secs(2);
+/// Workers that were told to end are looked for this often.
+const WORKER_POLL: Duration = Duration::from_millis(300);
+/// A server that was refused notices a sign-in within this time.
+const SIGN_IN_POLL: Duration = Duration::from_secs(3);
 const FROZEN_WINDOW: Duration = Duration::from_secs(2 * 3600);
 /// Restarts for a link that is out of reach count towards this too.
 const MAX_FROZEN_RESTARTS: usize = 3;
@@ -44,7 +50,7 @@ enum Ending {
 /// How a running session is doing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Vitals {
-    /// We launched it, on a server of ours.
+    /// We launched it.
     pub is_ours: bool,
     /// It has a conversation, and its link is up, has failed or is not wanted.
     pub has_started: bool,
@@ -127,6 +133,25 @@ pub struct Ruling {
     pub wake_at: Option<Moment>,
     /// An earlier watcher's restart has been dropped, because whoever asked for it has gone.
     pub has_withdrawn_restart: bool,
+}
+
+impl Vitals {
+    /// What a session file alone says.
+    pub(crate) fn of_file(file: Option<&SessionFile>, is_fresh: bool) -> Self {
+        let hold = match file.and_then(|file| file.status) {
+            Some(Status::Idle) => None,
+            Some(Status::Busy) => Some(Hold::Busy),
+            Some(Status::Shell) => Some(Hold::BackgroundShell),
+            Some(Status::Waiting { .. }) => Some(Hold::Dialog),
+            None => Some(Hold::Unreadable),
+        };
+        Self {
+            hold,
+            losses: Losses::with_file(&Reading::default(), file),
+            is_fresh,
+            ..Self::default()
+        }
+    }
 }
 
 impl RevivalPolicy {
@@ -277,6 +302,7 @@ impl RevivalPolicy {
                     Phase::Stopped(cause)
                 }
             }
+            _ if cause == ExitCause::SignedOut => Phase::Stuck(Trouble::SignedOut),
             _ if cause.may_be_meant() && !life.restarts_always => Phase::Stopped(cause),
             _ if life.quick_deaths >= rules.max_quick_deaths => {
                 Phase::Stuck(Trouble::CrashLoop(cause))
@@ -286,6 +312,10 @@ impl RevivalPolicy {
         let backoff = Duration::from_secs(1 << life.quick_deaths.saturating_sub(1).min(8));
         life.rests_until = match cause {
             ExitCause::Reboot => now + rules.login_grace,
+            _ if life.phase == Phase::Stuck(Trouble::SignedOut) => {
+                life.signed_out_at = now;
+                now + rules.retry_every
+            }
             _ if life.quick_deaths == 0 => now,
             _ => lived_until + backoff,
         };
@@ -305,6 +335,7 @@ impl RevivalPolicy {
                 self.handle_death(ExitCause::LaunchFailed, now, now, rules);
             }
             (Err(Obstacle::Lasting(trouble)), _) => self.life.phase = Phase::Stuck(trouble),
+            (Err(Obstacle::EndingWorkers), _) => self.not_before = now + WORKER_POLL,
             (Err(Obstacle::Rival), _) => self.not_before = now + RETRY * 5,
             (Err(_), _) => self.not_before = now + RETRY,
         }
@@ -347,6 +378,7 @@ impl RevivalPolicy {
         match (self.life.phase, vitals) {
             _ if self.is_launching => Ruling::of(self.blocked().unwrap_or(RevivalState::Starting)),
             (Phase::Stopped(cause), _) => Ruling::of(RevivalState::Stopped(cause)),
+            (Phase::Stuck(Trouble::SignedOut), _) => self.when_signed_out(at),
             (Phase::Stuck(trouble), _) => Ruling::of(RevivalState::Stuck(trouble)),
             (Phase::Due(cause), _) => self.when_due(cause, at),
             (Phase::Running | Phase::Ending { .. }, None) => Ruling::of(RevivalState::Exited),
@@ -379,10 +411,26 @@ impl RevivalPolicy {
         let lasts = |by: &Obstacle| {
             matches!(
                 by,
-                Obstacle::OpenElsewhere | Obstacle::Rival | Obstacle::ShuttingDown
+                Obstacle::OpenElsewhere
+                    | Obstacle::Rival
+                    | Obstacle::ShuttingDown
+                    | Obstacle::BusyWorker
+                    | Obstacle::EndingWorkers
             )
         };
         self.blocked_by.filter(lasts).map(RevivalState::Blocked)
+    }
+
+    /// A sign-in that is kept in a keychain shows only in another session's link, or not at all.
+    fn when_signed_out(&mut self, at: &Circumstances) -> Ruling {
+        let last_sign = at.network.fresh_start.max(at.network.link_made_at);
+        if last_sign <= Some(self.life.signed_out_at) && at.now < self.life.rests_until {
+            return Ruling::of(RevivalState::Stuck(Trouble::SignedOut))
+                .until(Some(at.now + SIGN_IN_POLL));
+        }
+        (self.life.phase, self.life.rests_until) = (Phase::Due(ExitCause::SignedOut), at.now);
+        self.life.quick_deaths = 0;
+        Ruling::of(RevivalState::Starting).until(Some(at.now))
     }
 
     fn when_due(&mut self, cause: ExitCause, at: &Circumstances) -> Ruling {

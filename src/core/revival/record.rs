@@ -1,11 +1,11 @@
 //! All that is stored of a kept session.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Confinement, Lifecycle, Phase, Spec, Trouble};
+use super::{Confinement, Lifecycle, Origin, Phase, ServerMemory, Spec, Trouble};
 use crate::claude::Cause;
 use crate::claude::session_file::SessionFile;
 use crate::core::{ContinueMemory, CutOff, Moment, Pause, SessionId};
@@ -31,6 +31,10 @@ pub struct Record {
     #[serde(default)]
     pub pause_boot: Option<String>,
     pub run: Option<Run>,
+    #[serde(default)]
+    pub origin: Option<Origin>,
+    #[serde(default)]
+    pub server: ServerMemory,
     pub life: StoredLife,
     /// The screen showed the spec's mode then.
     #[serde(default)]
@@ -77,6 +81,8 @@ impl Record {
             boot: String::new(),
             pause_boot: None,
             run: None,
+            origin: None,
+            server: ServerMemory::default(),
             life: StoredLife::new(Lifecycle::new(phase, restarts_always), None),
             mode_seen_at: None,
             link_taken: None,
@@ -98,6 +104,28 @@ impl Record {
 
     pub fn place(&self) -> Option<&Place> {
         self.run.as_ref()?.place.as_ref()
+    }
+
+    /// Whether a process with this conversation, or a server in this folder, is in this session's
+    /// place.
+    pub(crate) fn is_same_as(&self, conversation: Option<&String>, serves: Option<&Path>) -> bool {
+        match self.spec.is_server {
+            true => serves == Some(&self.spec.folder),
+            false => conversation.is_some() && conversation == self.conversation.as_ref(),
+        }
+    }
+
+    /// The servers where it runs, and where its owner keeps it.
+    pub(crate) fn sockets(&self) -> impl Iterator<Item = &Path> {
+        let origin = self
+            .origin
+            .as_ref()
+            .filter(|origin| !origin.is_lost)
+            .map(|origin| origin.socket.as_path());
+        self.place()
+            .map(|place| place.socket.as_path())
+            .into_iter()
+            .chain(origin)
     }
 
     /// What the record alone has against a launch. The owner's own `start` overrules a doubt and a
@@ -204,6 +232,7 @@ impl Run {
         }
     }
 
+    /// The process is one that we have launched.
     pub fn in_pane(
         process: ProcessId,
         socket: PathBuf,
@@ -215,6 +244,7 @@ impl Run {
             pane,
             server: None,
             is_last_pane: false,
+            is_launched: true,
         };
         Self {
             place: Some(place),
@@ -230,4 +260,7 @@ pub struct Place {
     pub server: Option<ProcessId>,
     /// Closing the pane, its window or its session would end the server too.
     pub is_last_pane: bool,
+    /// We made the pane, and started the process.
+    #[serde(default)]
+    pub is_launched: bool,
 }

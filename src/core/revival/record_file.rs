@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Record, StoredLife};
+use super::{Origin, Place, Record, StoredLife};
 use crate::core::context::Context;
 use crate::core::saver::{Saver, Saving};
-use crate::core::{Query, Revision, SessionId, Socket};
+use crate::core::{KeptPane, Query, Revision, SessionId, Socket};
 
 pub(crate) struct RecordFile {
     pub id: SessionId,
@@ -61,10 +61,36 @@ impl RecordFile {
     }
 
     /// Whether we launched the process that it has.
-    pub(crate) fn runs_on_own_server(&self) -> bool {
+    pub(crate) fn was_launched(&self) -> bool {
+        let is_on_own_server =
+            |place: &Place| place.socket.as_os_str() == self.own_socket.as_os_str();
         self.record
             .place()
-            .is_some_and(|place| place.socket.as_os_str() == self.own_socket.as_os_str())
+            .is_some_and(|place| place.is_launched || is_on_own_server(place))
+    }
+
+    /// The place in its owner's tmux where the next launch goes, if it goes there.
+    pub(crate) fn origin(&self, context: &Context) -> Option<&Origin> {
+        self.record
+            .origin
+            .as_ref()
+            .filter(|origin| origin.takes_launch(context))
+    }
+
+    /// The server on which it is launched.
+    pub(crate) fn home(&self, context: &Context) -> Socket {
+        self.origin(context).map_or_else(
+            || self.own_socket.clone(),
+            |origin| origin.socket.as_path().into(),
+        )
+    }
+
+    /// The pane that we made for it there, alive or dead.
+    pub(crate) fn kept_pane(&self, context: &Context) -> Option<KeptPane> {
+        let panes = &context.servers.listing(&self.home(context))?.kept_panes;
+        let owner = self.origin(context).map(|_| self.id);
+        let own = panes.iter().filter(|pane| pane.session == owner);
+        own.max_by_key(|pane| pane.process.is_some()).copied()
     }
 
     /// Whether the disk has the record's conversation and this lifecycle.

@@ -7,17 +7,17 @@ use super::environment::SessionEnvironment;
 use super::learner::{self, Learner};
 use super::record_file::RecordFile;
 use super::rehearsal::Rehearsal;
-use super::{ExitCause, RevivalPolicy, Vitals};
+use super::{ExitCause, RevivalPolicy, TerminalSigns, Vitals};
 use crate::claude::process::Claude;
-use crate::claude::session_file::{Bridge, Driver, SessionFile, Status};
-use crate::claude::{Cause, Choice, PanelKind, Reading, Remedy, timing};
+use crate::claude::session_file::{Bridge, Driver, Status};
+use crate::claude::{Cause, Choice, PanelKind, Remedy, timing};
 use crate::core::context::Context;
 use crate::core::pending::Pending;
 use crate::core::session::Placement;
 use crate::core::terminal::Terminal;
 use crate::core::{
-    Answer, Content, Effect, Hold, Inspection, LastFrame, Link, Losses, MessageId, Moment,
-    Occurrence, Opening, Plan, Query, Reason, Rules, Signal, Ticket, Visibility, summarize,
+    Answer, Content, Effect, Hold, Inspection, LastFrame, Link, MessageId, Moment, Occurrence,
+    Opening, Plan, Query, Reason, Rules, Signal, Ticket, Visibility, summarize,
 };
 use crate::host::ProcessId;
 
@@ -51,6 +51,8 @@ pub(super) struct Running {
     duplicate: Option<Duplicate>,
     pub rehearsal: Rehearsal,
     pub last_frame: LastFrame,
+    /// Only a server's is followed.
+    pub terminal: Pending<TerminalSigns>,
 }
 
 /// A launch of ours whose process has yet to come up as the session.
@@ -84,6 +86,7 @@ impl Running {
             duplicate: None,
             rehearsal: Rehearsal::default(),
             last_frame: LastFrame::default(),
+            terminal: Pending::Unasked,
             out_of_reach_at: None,
             linkless_at: None,
         }
@@ -123,10 +126,22 @@ impl Running {
         match answer {
             Answer::Alive => self.was_seen |= ticket == self.follow,
             Answer::Exited => self.has_exited |= ticket == self.follow,
+            Answer::Terminal(signs) => self.terminal.accept(ticket, signs),
             Answer::Inspected(inspection) => self.inspection.accept(ticket, inspection),
             Answer::Examined(findings) => self.learner.handle_findings(ticket, findings),
             Answer::Prepared(result) => self.rehearsal.handle_prepared(ticket, result.map(drop)),
             _ => {}
+        }
+    }
+
+    pub(super) fn follow_terminal(
+        &mut self,
+        server: ProcessId,
+        file: &RecordFile,
+        context: &mut Context,
+    ) {
+        if self.terminal.is_unasked() && context.stores() {
+            self.terminal = context.ask(file.id, Query::FollowTerminal(server));
         }
     }
 
@@ -217,9 +232,10 @@ impl Running {
         let patience = out_of_reach(placement, &context.config.rules);
         self.out_of_reach_at =
             patience.map(|patience| self.out_of_reach_at.unwrap_or(now + patience));
-        let has_dialog = placement
-            .terminal()
-            .is_some_and(|terminal| terminal.seen.facts.reading.dialog.is_some());
+        let has_dialog = placement.terminal().is_some_and(|terminal| {
+            terminal.seen.facts.reading.dialog.is_some()
+                || terminal.reason() == Reason::ServerAsking
+        });
         let is_linkless = file.record.spec.wants_link && !has_dialog && has_never_linked(placement);
         self.linkless_at = is_linkless.then(|| self.linkless_at.unwrap_or(now + timing::REACTION));
         let due = self
@@ -237,7 +253,7 @@ impl Running {
             };
             if now >= launch.scan_at {
                 launch.scan_at = now + START_POLL;
-                context.scan(&file.own_socket);
+                context.scan(&file.home(context));
             }
             return Some(launch.scan_at);
         };
@@ -262,7 +278,7 @@ impl Running {
         file: &RecordFile,
         context: &Context,
     ) -> Vitals {
-        let (record, is_ours) = (&file.record, file.runs_on_own_server());
+        let (record, is_ours) = (&file.record, file.was_launched());
         let own = match placement.live_terminal() {
             Some(terminal) => {
                 let has_started =
@@ -286,14 +302,14 @@ impl Running {
                         .file()
                         .is_some_and(|file| file.driver == Driver::Terminal)
                         && context.servers.may_hide_panes());
-                let hold = hold_of(placement.file()).or(may_have_pane.then_some(Hold::Unreadable));
-                let status = placement.file().and_then(|file| file.status);
+                let (own, firm_hold) = (
+                    Vitals::of_file(placement.file(), is_fresh),
+                    may_have_pane.then_some(Hold::Unreadable),
+                );
                 Vitals {
-                    hold,
-                    firm_hold: may_have_pane.then_some(Hold::Unreadable),
-                    losses: Losses::of(&Reading::default(), status),
-                    is_fresh,
-                    ..Vitals::default()
+                    hold: own.hold.or(firm_hold),
+                    firm_hold,
+                    ..own
                 }
             }
         };
@@ -330,7 +346,7 @@ impl Running {
     /// A process that we launched is inspected once it has a session file, as only then is it past
     /// any wrapper.
     fn inspect(&mut self, has_file: bool, file: &mut RecordFile, context: &mut Context) {
-        let looks_for_sandbox = !file.runs_on_own_server();
+        let looks_for_sandbox = !file.was_launched();
         if self.inspection.is_unasked() && context.stores() && (has_file || looks_for_sandbox) {
             let claude = self
                 .claude
@@ -475,6 +491,9 @@ impl Unconfirmed {
 }
 
 fn has_started(terminal: &Terminal, wants_link: bool) -> bool {
+    if terminal.seen.is_server {
+        return terminal.link() == Link::Active;
+    }
     let is_link_decided = match terminal.policy.link() {
         Link::Active => terminal.file().is_some_and(|file| file.url().is_some()),
         Link::Failed { .. } => true,
@@ -489,8 +508,12 @@ fn has_never_linked(placement: &Placement) -> bool {
     let link = placement
         .live_terminal()
         .filter(is_read)
-        .map(|terminal| terminal.policy.link());
-    matches!(link, Some(Link::NeverOn | Link::Unknown))
+        .map(Terminal::link);
+    let is_server = placement
+        .terminal()
+        .is_some_and(|terminal| terminal.seen.is_server);
+    (matches!(link, Some(Link::NeverOn | Link::Unknown))
+        || (is_server && link == Some(Link::Connecting)))
         && placement
             .file()
             .is_none_or(|file| file.bridge == Bridge::Unstated)
@@ -519,20 +542,9 @@ fn out_of_reach(placement: &Placement, rules: &Rules) -> Option<Duration> {
                 // Whoever is at that terminal gets time to re-arm it, as we cannot see their draft.
                 Driver::Terminal => Some(rules.lost_after),
                 // Ending its process would break the app's own window.
-                Driver::App | Driver::Program => None,
+                Driver::App | Driver::Program | Driver::Server => None,
             }
         }
         Placement::Nowhere => None,
-    }
-}
-
-/// What the session file alone says against ending the process.
-fn hold_of(file: Option<&SessionFile>) -> Option<Hold> {
-    match file.and_then(|file| file.status) {
-        Some(Status::Idle) => None,
-        Some(Status::Busy) => Some(Hold::Busy),
-        Some(Status::Shell) => Some(Hold::BackgroundShell),
-        Some(Status::Waiting { .. }) => Some(Hold::Dialog),
-        None => Some(Hold::Unreadable),
     }
 }

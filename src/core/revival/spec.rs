@@ -10,6 +10,9 @@ use crate::claude::{Mode, Variables};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
+    /// It is `claude remote-control`, whose arguments include that subcommand.
+    #[serde(default)]
+    pub is_server: bool,
     pub folder: PathBuf,
     pub title: String,
     pub wants_link: bool,

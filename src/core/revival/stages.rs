@@ -10,6 +10,7 @@ use super::owner_search::OwnerSearch;
 use super::record_file::RecordFile;
 use super::rehearsal::Rehearsal;
 use super::running::Running;
+use super::server::Orphans;
 use super::{
     Circumstances, Clearance, ExitCause, Obstacle, Phase, Record, Restart, RevivalAct,
     RevivalPolicy, RevivalState, Run, StoredLife,
@@ -39,6 +40,7 @@ pub(crate) struct Revival {
     /// A fault may have lost the answer to a launch, so its server must be listed again before it
     /// is taken to be down.
     may_have_launched: bool,
+    orphans: Orphans,
     pub wake_at: Option<Moment>,
 }
 
@@ -77,7 +79,7 @@ impl Revival {
     /// Starts again from the last whole record, as a new watcher would.
     pub(crate) fn recover_from_fault(mut self, context: &mut Context) -> Self {
         if self.is_launching() {
-            context.scan(&self.file.own_socket);
+            context.scan(&self.file.home(context));
         }
         self.file.roll_back();
         self.environment.forget_query();
@@ -111,6 +113,7 @@ impl Revival {
         };
         self.file.record = Record {
             id: old.id,
+            server: old.server.clone(),
             spec,
             boot: context.config.boot.clone(),
             ..new
@@ -169,10 +172,9 @@ impl Revival {
 
     /// The pane that we made for it, alive or dead.
     pub(crate) fn own_pane(&self, context: &Context) -> Option<PaneAddress> {
-        let socket = self.file.own_socket.clone();
         Some(PaneAddress {
-            pane: context.servers.listing(&socket)?.kept_pane?.id,
-            socket,
+            pane: self.file.kept_pane(context)?.id,
+            socket: self.file.home(context),
         })
     }
 
@@ -182,7 +184,7 @@ impl Revival {
         let ran_on = self.file.record.place().map(|place| place.socket.as_path());
         ran_on
             .into_iter()
-            .chain([&*self.file.own_socket])
+            .chain([&*self.file.home(context)])
             .all(|socket| context.servers.is_settled(socket))
     }
 
@@ -202,20 +204,20 @@ impl Revival {
         }
     }
 
-    /// Whether this pane is its own. On a server of ours that is the pane that we made, whatever
-    /// runs there.
+    /// Whether this pane is its own, as one that we made for it is whatever runs there.
     pub(crate) fn claims(
         &self,
         address: &PaneAddress,
         seen: &Observation,
         context: &Context,
     ) -> bool {
+        let is_made_for_it = seen.kept_for == Some(self.file.id)
+            || (seen.is_kept_pane && address.socket == self.file.own_socket);
         let run = self.file.record.run.as_ref();
-        let is_elsewhere =
-            run.is_some_and(|run| run.viewer.is_none()) && !self.file.runs_on_own_server();
+        let is_elsewhere = run.is_some_and(|run| run.viewer.is_none()) && !self.file.was_launched();
         self.process(context)
             .is_some_and(|own| own == seen.claude.id || Some(own) == seen.viewer)
-            || (seen.is_kept_pane && address.socket == self.file.own_socket && !is_elsewhere)
+            || (is_made_for_it && !is_elsewhere)
     }
 
     /// The result of the last check that a restart could bring it back.
@@ -227,15 +229,16 @@ impl Revival {
     /// that cannot be told.
     pub(crate) fn locate(&mut self, context: &mut Context) -> bool {
         self.find_process(context);
-        !matches!(self.stage, Stage::Down(_)) || context.servers.is_settled(&self.file.own_socket)
+        !matches!(self.stage, Stage::Down(_))
+            || context.servers.is_settled(&self.file.home(context))
     }
 
-    /// Why its own server does not answer, while it seems to be down. A process of its may then run
-    /// there unseen.
+    /// Why the server that it is launched on does not answer, while it seems to be down. A process
+    /// of its may then run there unseen.
     pub(crate) fn server_error<'a>(&self, context: &'a Context) -> Option<&'a str> {
         context
             .servers
-            .error(&self.file.own_socket)
+            .error(&self.file.home(context))
             .filter(|_| matches!(self.stage, Stage::Down(_)))
     }
 
@@ -303,6 +306,15 @@ impl Revival {
         if terms.may_act {
             self.classify_exit(occurred, context);
         }
+        if terms.may_act && self.policy.life.phase == Phase::Stopped(ExitCause::Asked) {
+            // Workers that outlived a server would go on answering after a `stop`.
+            let workers = std::mem::take(&mut self.file.record.server.workers);
+            context.effects.extend(
+                workers
+                    .into_iter()
+                    .map(|worker| Effect::Signal(worker, Signal::Terminate)),
+            );
+        }
         self.environment.reconcile(&mut self.file, context);
         let is_unconfirmed = self.running().is_some_and(|running| !running.was_seen);
         // A session that has yielded is about to take the other process over.
@@ -339,6 +351,11 @@ impl Revival {
         };
         if record.boot != context.config.boot {
             life.forget_times();
+            record.server.forget_processes();
+            record
+                .origin
+                .iter_mut()
+                .for_each(|origin| origin.is_lost = true);
         }
         // Only a process whose exit is yet to be classified needs the old boot. Later moments
         // belong to this one.
@@ -357,6 +374,7 @@ impl Revival {
             reported_missing: Vec::new(),
             is_owed_link: false,
             may_have_launched: false,
+            orphans: Orphans::default(),
             wake_at: None,
         }
     }
@@ -385,22 +403,35 @@ impl Revival {
         else {
             return;
         };
+        let in_place = launch.in_place.take();
         self.stage = Stage::Down(OwnerSearch::default());
         let record = &mut self.file.record;
         match result {
             LaunchResult::Cancelled => self.policy.cancel_launch(),
+            LaunchResult::Orphans(workers) => {
+                let obstacle = self.orphans.end(&workers, context);
+                self.policy
+                    .handle_launch(Err(obstacle), context.now, &context.config.rules);
+            }
             LaunchResult::Failed(LaunchError { obstacle, detail }) => {
                 record.error = detail.or(record.error.take());
                 self.policy
                     .handle_launch(Err(obstacle), context.now, &context.config.rules);
                 if obstacle == Obstacle::Failed {
+                    // Nothing can have started there, so a server of ours is safe to try next.
+                    if let Some(origin) = record.origin.as_mut().filter(|_| in_place.is_some()) {
+                        origin.is_lost = true;
+                    }
                     // tmux may have started the server before it failed.
-                    context.scan(&self.file.own_socket);
+                    context.scan(&self.file.home(context));
                 }
                 context.needs_review = true;
             }
             LaunchResult::Started(started, mut plan) => {
-                let socket = self.file.own_socket.to_path_buf();
+                if let Some(origin) = &mut record.origin {
+                    (origin.pane, origin.is_lost) = (started.pane, in_place.is_none());
+                }
+                let socket = in_place.unwrap_or_else(|| self.file.own_socket.to_path_buf());
                 record.run = Some(Run::in_pane(
                     started.process,
                     socket,
@@ -409,6 +440,7 @@ impl Revival {
                 ));
                 record.boot.clone_from(&context.config.boot);
                 record.error = None;
+                self.orphans = Orphans::default();
                 record.link_taken = None;
                 record.spec.command_drops_arguments = false;
                 // `start --with-env` may have brought a later one.
@@ -418,7 +450,7 @@ impl Revival {
                     .handle_launch(Ok(()), context.now, &context.config.rules);
                 // The listing still says that the server is empty or gone, and must not have it
                 // closed.
-                context.scan(&self.file.own_socket);
+                context.scan(&self.file.home(context));
                 self.stage = Stage::Running(
                     Running::launched(started.process, cause, *plan, &self.file, context).into(),
                 );
@@ -432,7 +464,7 @@ impl Revival {
         let Some(seen) = placement.live_terminal().map(|terminal| &terminal.seen) else {
             return;
         };
-        let is_ours = self.file.runs_on_own_server();
+        let is_ours = self.file.was_launched();
         if let (Some(run), Some(viewer), Some(file)) =
             (&mut self.file.record.run, seen.viewer, &seen.file)
             && run.process != seen.claude.id
@@ -454,9 +486,9 @@ impl Revival {
         }
         if self.file.record.run.is_none() {
             if std::mem::take(&mut self.may_have_launched) {
-                context.scan(&self.file.own_socket);
+                context.scan(&self.file.home(context));
             }
-            if !context.servers.is_settled(&self.file.own_socket) {
+            if !context.servers.is_settled(&self.file.home(context)) {
                 return;
             }
             self.recover_launch(context);
@@ -473,10 +505,7 @@ impl Revival {
 
     /// An earlier watcher may have died between launching the session and storing its process.
     fn recover_launch(&mut self, context: &Context) {
-        let pane = context
-            .servers
-            .listing(&self.file.own_socket)
-            .and_then(|listing| listing.kept_pane);
+        let pane = self.file.kept_pane(context);
         if let Some(pane) = pane.filter(|_| self.server_error(context).is_none())
             && let Some(process) = pane
                 .process
@@ -484,7 +513,7 @@ impl Revival {
         {
             self.file.record.run = Some(Run::in_pane(
                 process,
-                self.file.own_socket.to_path_buf(),
+                self.file.home(context).to_path_buf(),
                 pane.id,
                 None,
             ));
@@ -523,6 +552,19 @@ impl Revival {
             {
                 self.reported_missing.clone_from(&missing);
                 occurred.push(Occurrence::MissingVariables(missing));
+            }
+            if let Some((claude, server)) = placement
+                .claude()
+                .zip(placement.file().and_then(|file| file.server.as_ref()))
+            {
+                running.follow_terminal(claude.id, &self.file, context);
+                self.file
+                    .record
+                    .spec
+                    .first_arguments
+                    .take_if(|_| server.environment.is_some());
+                let has_moved = self.file.record.server.learn(claude.id, server);
+                occurred.extend(has_moved.then_some(Occurrence::NewEnvironment));
             }
             running.rehearsal.advance(context);
             self.wake_at = context
@@ -577,7 +619,7 @@ impl Revival {
         let is_clear = self.file.saver.error().is_none()
             && !self.environment.is_replaced()
             && !self.may_have_launched
-            && context.servers.is_settled(&self.file.own_socket);
+            && context.servers.is_settled(&self.file.home(context));
         if is_clear {
             Clearance::Now
         } else {
@@ -696,7 +738,7 @@ impl Revival {
             Obstacle::OpenElsewhere
         } else if let Some(error) = self.server_error(context) {
             self.file.record.error = Some(error.into());
-            context.scan(&self.file.own_socket);
+            context.scan(&self.file.home(context));
             Obstacle::Failed
         } else {
             self.stage = Stage::Launching(Launch::begin(

@@ -30,10 +30,19 @@ fn record(new: &NewSession, program: &Path, mode: Option<Mode>) -> Result<Record
         wake,
         ..
     } = new;
-    let parsed = Arguments::parse(arguments);
+    let is_server = Arguments::is_server(arguments);
+    let parsed = if is_server {
+        Arguments::of_server(arguments)
+    } else {
+        Arguments::parse(arguments)
+    };
     ensure!(
-        Arguments::is_interactive(arguments),
-        "`-p` runs and subcommands end by themselves, and cannot be kept"
+        is_server || Arguments::is_interactive(arguments),
+        "`-p` runs and subcommands other than `remote-control` end by themselves, and cannot be kept"
+    );
+    ensure!(
+        !(is_server && (wake.is_some() || new.resume_wake.is_some())),
+        "a server takes no prompt, so it cannot have --wake or --resume-wake"
     );
     ensure!(
         !(parsed.has_prompt && wake.is_some()),
@@ -45,6 +54,7 @@ fn record(new: &NewSession, program: &Path, mode: Option<Mode>) -> Result<Record
     );
     let files = folder.join(process::config_dir(environment).context("HOME is not set")?);
     let spec = Spec {
+        is_server,
         title: parsed
             .title
             .or(new.title.clone())

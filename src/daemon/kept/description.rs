@@ -75,10 +75,11 @@ fn candidate(claude: Claude, program: &Path) -> Result<Candidate> {
     let file = claude.file().with_context(|| {
         format!("process {pid} has no session file, so its conversation is not known")
     })?;
-    let conversation = file
-        .conversation
-        .clone()
-        .with_context(|| format!("process {pid} has no conversation yet"))?;
+    let conversation = file.conversation.clone();
+    ensure!(
+        conversation.is_some() || file.server.is_some(),
+        "process {pid} has no conversation yet"
+    );
     let opening = check_keepable(&claude, &file, &words)?;
     let environment = Environment::of(pid);
     let mut spec = spec(
@@ -104,7 +105,7 @@ fn candidate(claude: Claude, program: &Path) -> Result<Candidate> {
         is_in_turn: file.status.is_some_and(Status::is_in_turn),
         app: host::ancestry(pid)
             .nth(generations)
-            .filter(|_| file.driver != Driver::Terminal)
+            .filter(|_| !matches!(file.driver, Driver::Terminal | Driver::Server))
             .map(|parent| parent.id),
         job: file
             .job
@@ -119,7 +120,7 @@ fn candidate(claude: Claude, program: &Path) -> Result<Candidate> {
     let record = Record {
         run: Some(run),
         had_message,
-        ..Record::new(spec, Some(conversation), Phase::Running, false)
+        ..Record::new(spec, conversation, Phase::Running, false)
     };
     Ok(Candidate {
         sighting: sighting(&words, claude, file),
@@ -137,10 +138,10 @@ fn spec(
 ) -> Result<Spec> {
     let pid = claude.id.pid;
     // An app's arguments are for its own pipes.
-    let arguments = if file.driver == Driver::Terminal {
-        Arguments::parse(words)
-    } else {
-        Arguments::default()
+    let arguments = match file.driver {
+        Driver::Terminal => Arguments::parse(words),
+        Driver::Server => Arguments::of_server(words),
+        _ => Arguments::default(),
     };
     let started_as = host::arguments(pid).into_iter().next().map(PathBuf::from);
     let started_as = started_as.filter(|path| process::is_claude_name(&path.to_string_lossy()));
@@ -152,7 +153,8 @@ fn spec(
         .context("its folder is not known")?;
     Ok(Spec {
         title: arguments.title.unwrap_or_default(),
-        wants_link: file.bridge != Bridge::Unstated,
+        is_server: file.server.is_some(),
+        wants_link: file.bridge != Bridge::Unstated || file.server.is_some(),
         mode: arguments.mode,
         program: process::find_program(program, environment, started_as.as_deref()).ok(),
         confinement: if host::is_confined(pid) {

@@ -4,9 +4,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
 use crate::claude::process::Claude;
+use crate::claude::server::{self, Worker};
 use crate::claude::session_file::SessionFile;
-use crate::claude::successor;
 use crate::claude::transcript::{self, Ending, Opening};
+use crate::claude::{successor, timing};
 use crate::core::{ExitCause, ExitFiles, Record, Scene};
 use crate::daemon::panes::Servers;
 use crate::daemon::setup::Setup;
@@ -23,6 +24,12 @@ pub(super) fn left_file(record: &Record, claude: Option<&Claude>) -> Option<Sess
         config_dir: record.spec.files.clone(),
     });
     claude.into_iter().chain(&launched).find_map(Claude::file)
+}
+
+/// The workers that have outlived a server's last process.
+pub(super) fn orphans(record: &Record) -> Vec<Worker> {
+    let of = |process| server::orphans(&record.spec.files, process, &record.server.workers);
+    record.server.process.map(of).unwrap_or_default()
 }
 
 /// With `follows_clears`, the conversation may have been cleared while no watcher ran.
@@ -109,6 +116,10 @@ pub(super) fn survey(
                 .and_then(|place| place.server)
                 .map_or(is_listed, is_alive),
             is_pane_open: pane.is_some(),
+            had_key: pane
+                .and_then(|pane| pane.last_key)
+                .is_some_and(|at| !at.elapsed().is_ok_and(|age| age > timing::SERVER_EXIT)),
+            has_orphans: !orphans(&record).is_empty(),
             status,
             last_frame,
         }

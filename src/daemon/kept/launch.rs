@@ -1,22 +1,43 @@
-//! Prepares a kept session's launch, and starts it on a server of ours.
+//! Prepares a kept session's launch, and starts it.
 
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::examination;
+use super::{examination, exit};
 use crate::claude::arguments::{self, Arguments, Conversation};
 use crate::claude::environment::{CONFIG_DIR, remove_identity};
-use crate::claude::process;
 use crate::claude::session_file::{self, Loaded, SessionFile};
+use crate::claude::{process, server, timing};
 use crate::core::{
-    Hindrance, LaunchCommand, LaunchError, Obstacle, Opening, Plan, Record, Rival, Started, Trouble,
+    Hindrance, LaunchCommand, LaunchError, Obstacle, Opening, Origin, Plan, Record, Rival,
+    SessionId, Started, Trouble,
 };
 use crate::daemon::setup::Setup;
 use crate::daemon::storage::forget_quit;
 use crate::host::{self, Environment, ProcessId};
-use crate::tmux::{Listing, own};
+use crate::tmux::exit_record::ExitRecord;
+use crate::tmux::handover::Program;
+use crate::tmux::{Listing, own, owners};
+
+/// These variables tie a process to the tmux server or the service that it came from.
+const NOT_INHERITED: [&str; 7] = [
+    "TMUX",
+    "TMUX_PANE",
+    "NOTIFY_SOCKET",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "WATCHDOG_PID",
+    "WATCHDOG_USEC",
+];
+
+/// Where a launch goes.
+pub(super) enum Destination {
+    /// This is the session's own server as it stands, if that is running.
+    Own(Option<Listing>),
+    Owners(Origin, SessionId),
+}
 
 /// Without an environment of its own, the session gets the login shell's. Returns `None` after a
 /// panic.
@@ -63,33 +84,35 @@ pub(super) async fn prepare(
             environment,
             missing,
             command,
+            orphans: exit::orphans(&record),
         }))
     };
     setup.lanes.queries.run(finish).await
 }
 
-/// `listing` is the session's own server as it stands, if that is running. Returns `None` after a
-/// panic.
+/// Returns `None` after a panic.
 pub(super) async fn launch(
     name: String,
     record: Arc<Record>,
     command: LaunchCommand,
-    listing: Option<Listing>,
+    destination: Destination,
     setup: Rc<Setup>,
 ) -> Option<Result<Started, LaunchError>> {
-    let paths = setup.paths.clone();
-    let tmux = own::Launch {
-        tmux: setup.settings.tmux.clone(),
-        socket: paths.own_socket(&name),
-        listing,
-        extra_config: paths.tmux_config(),
-        quit_file: paths.quit_file(&name),
+    let (paths, session) = (setup.paths.clone(), name.clone());
+    let exit_record = ExitRecord {
+        file: paths.quit_file(&name),
         helper: setup.program.clone(),
-        session: name.clone(),
-        folder: record.spec.folder.clone(),
-        program: command.program,
-        arguments: command.arguments,
+        needs_key_within: record.spec.is_server.then_some(timing::SERVER_EXIT),
     };
+    let mut program = Program {
+        path: command.program,
+        arguments: command.arguments,
+        folder: record.spec.folder.clone(),
+        environment: command.environment,
+    };
+    program
+        .environment
+        .retain(|name, _| !NOT_INHERITED.contains(&name));
     if host::is_shutting_down().await {
         return Some(Err(Obstacle::ShuttingDown.into()));
     }
@@ -102,10 +125,37 @@ pub(super) async fn launch(
     if let Err(error) = clear_way.await? {
         return Some(Err(error));
     }
-    let at = SystemTime::now();
-    Some(
-        tmux.run(&command.environment)
+    let (at, tmux, paths) = (SystemTime::now(), setup.settings.tmux.clone(), &setup.paths);
+    let started = match destination {
+        Destination::Own(listing) => {
+            let (socket, extra_config) = (paths.own_socket(&session), paths.tmux_config());
+            own::Launch {
+                tmux,
+                socket,
+                listing,
+                extra_config,
+                exit_record,
+                session,
+            }
+            .run(&program)
             .await
+        }
+        Destination::Owners(origin, id) => {
+            let meeting_point = paths.launch_point();
+            owners::Launch {
+                tmux,
+                origin,
+                id,
+                name: session,
+                exit_record,
+                meeting_point,
+            }
+            .run(&program)
+            .await
+        }
+    };
+    Some(
+        started
             .map_err(|error| failure(format!("{error:#}")))
             .map(|(pane, pid)| {
                 // A process that has exited already still has its exit classified.
@@ -120,9 +170,12 @@ pub(super) async fn launch(
 }
 
 /// Finds a process that has this session's conversation open, or that `--continue` may be about to
-/// join.
+/// join. For a server, that is another one in its folder.
 pub(super) fn find_owner(record: &Record) -> Option<ProcessId> {
     let spec = &record.spec;
+    if spec.is_server {
+        return server::in_folder(&spec.files, &spec.folder);
+    }
     let continues = spec
         .first_arguments
         .as_ref()
@@ -158,6 +211,14 @@ fn check(
         });
     }
     let spec = &record.spec;
+    if spec.is_server {
+        let arguments = spec.first_arguments.as_ref().unwrap_or(&lasting);
+        return Ok((
+            Opening::Theirs,
+            server::command_line_of(arguments, &spec.title, spec.mode),
+            supplied,
+        ));
+    }
     // The id is new each time, because Claude Code refuses one that has any transcript at all.
     let new_id = || uuid::Uuid::new_v4().to_string();
     let (opening, arguments, prompt) = match (

@@ -7,6 +7,7 @@ mod exit;
 mod launch;
 mod login;
 mod queries;
+mod terminal;
 
 pub(super) use creation::creation;
 pub(crate) use examination::examine;

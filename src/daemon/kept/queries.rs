@@ -7,8 +7,9 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::launch::Destination;
 use super::login::LoginShell;
-use super::{description, examine, exit, launch};
+use super::{description, examine, exit, launch, terminal};
 use crate::claude::{Variables, process};
 use crate::core::{Adoption, Answer, Event, Query, SessionId, Ticket};
 use crate::daemon::executor::Events;
@@ -49,6 +50,9 @@ impl Queries {
             Query::Follow(process) => {
                 return self.follow((session, ticket), process, setup, events);
             }
+            Query::FollowTerminal(server) => terminal::await_signs(server)
+                .map(|signs| Some(Answer::Terminal(signs)))
+                .boxed_local(),
             Query::Inspect {
                 record,
                 process,
@@ -139,12 +143,18 @@ impl Queries {
                     .boxed_local()
             }
             Query::Launch {
+                origin,
                 name,
                 record,
                 command,
             } => {
-                let listing = servers.listing(&setup.paths.own_socket(&name)).cloned();
-                launch::launch(name, record, command, listing, setup.clone())
+                let destination = match origin {
+                    Some(origin) => Destination::Owners(origin, session),
+                    None => {
+                        Destination::Own(servers.listing(&setup.paths.own_socket(&name)).cloned())
+                    }
+                };
+                launch::launch(name, record, command, destination, setup.clone())
                     .map(|it| it.map(Answer::Launched))
                     .boxed_local()
             }

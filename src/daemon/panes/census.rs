@@ -9,7 +9,7 @@ use super::ServerKey;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Bridge, Driver, Loaded, SessionFile, Status};
 use crate::claude::transcript::Transcript;
-use crate::claude::{LastTurnReader, timing};
+use crate::claude::{LastTurnReader, server, timing};
 use crate::core::{Census, CensusList, Sighting, Socket};
 use crate::host::{self, Environment, Process, ProcessId};
 use crate::text::printable;
@@ -120,8 +120,18 @@ impl CensusJob {
         found.extend(alive.filter_map(|claude| Some((claude.id, self.sight(claude.clone())?))));
         for config_dir in &self.list.config_dirs {
             let others = session_file::pids(config_dir).filter(|pid| !pids_in_panes.contains(pid));
-            for id in others.filter_map(|pid| Some(host::process(pid)?.id)) {
+            let mut others: Vec<ProcessId> = others
+                .filter_map(|pid| Some(host::process(pid)?.id))
+                .collect();
+            // A server has no file there, so it is found through a worker. The first census looks
+            // further.
+            others.extend(others.clone().into_iter().filter_map(server::above));
+            if self.last_at == SystemTime::UNIX_EPOCH {
+                others.extend(server::with_pointers(config_dir));
+            }
+            for id in others {
                 if !found.contains_key(&id)
+                    && !pids_in_panes.contains(&id.pid)
                     && let Some(sighting) = self.sight(Claude {
                         id,
                         config_dir: config_dir.clone(),
@@ -140,7 +150,7 @@ impl CensusJob {
             .last_sightings
             .iter()
             .find(|last| last.claude == claude);
-        match (session_file::load(&claude.config_dir, claude.id), last) {
+        match (claude.load(), last) {
             (Loaded::File(file), Some(last))
                 if last.file == file && is_settled(&claude, self.last_at) =>
             {

@@ -61,6 +61,10 @@ impl Emulation {
         Reading::of(&self.screen).mode
     }
 
+    pub(super) fn screen(&self) -> &Screen {
+        &self.screen
+    }
+
     pub(super) fn exit_screen(&self) -> Option<ExitScreen> {
         ExitScreen::of(&self.screen)
     }

@@ -7,13 +7,13 @@ use super::emulation::Emulation;
 use super::session_files::{Occasion, SessionFiles};
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Driver, Status};
-use crate::claude::{Indicator, Reading, Work, timing};
+use crate::claude::{Indicator, Reading, ServerEnding, Work, environment_on, timing};
 use crate::core::{
     Attention, Facts, LastFrame, Moment, Observation, PaneFacts, Permit, Revision, Visibility,
 };
 use crate::daemon::clock;
 use crate::daemon::containment::contain;
-use crate::host::{Process, ProcessId};
+use crate::host::{self, Process, ProcessId};
 use crate::tmux::{Checkpoint, Pane, Seed, ServerId};
 
 /// A rewrite of the session file that is never finished brings no further event.
@@ -37,6 +37,9 @@ pub(super) struct WatchedPane {
     /// `None` until the first look, after a panic, and for a pane that is too large.
     emulation: Option<Emulation>,
     has_fault: bool,
+    pub is_server: bool,
+    /// A server had ended already when its stream did.
+    ended_before_pane: bool,
     /// The pane last wrote something then, or was not being heard until then.
     output_at: Moment,
     started_at: Option<Moment>,
@@ -106,6 +109,8 @@ impl WatchedPane {
             process,
             emulation: None,
             has_fault: false,
+            is_server: false,
+            ended_before_pane: false,
             footer_watched_since: None,
             look: Look::None,
             checkpoint: None,
@@ -223,6 +228,10 @@ impl WatchedPane {
     }
 
     pub(super) fn lose_stream(&mut self) {
+        // A server outlives a pane that is closed under it by 75 ms or more.
+        if self.is_server && self.is_streamed {
+            self.ended_before_pane = host::arguments(self.claude.id.pid).is_empty();
+        }
         (self.is_streamed, self.footer_watched_since) = (false, None);
     }
 
@@ -269,6 +278,10 @@ impl WatchedPane {
         match &files {
             Some(files) => {
                 self.set_process(files.process);
+                self.is_server |= files
+                    .file
+                    .as_ref()
+                    .is_some_and(|file| file.server.is_some());
                 self.read.was_in_turn = files.status().is_some_and(Status::is_in_turn);
                 self.read.caught_up_at = files.may_lag.then_some(now + timing::TRANSCRIPT_LAG);
                 self.read.again_at = files.is_torn.then_some(now + TORN_POLL);
@@ -405,7 +418,18 @@ impl WatchedPane {
             epoch: clock::moment_of(UNIX_EPOCH),
             ..files.facts()
         };
+        let mut file = files.file.clone();
+        if let (Some(server), Some(emulation)) = (
+            file.as_mut().and_then(|file| file.server.as_mut()),
+            &self.emulation,
+        ) {
+            server.environment = server
+                .environment
+                .take()
+                .or_else(|| environment_on(emulation.screen()));
+        }
         Some(Box::new(Observation {
+            is_server: self.is_server,
             server,
             claude: self.claude.clone(),
             viewer: self.viewer,
@@ -413,6 +437,7 @@ impl WatchedPane {
             tmux_session: pane.session.clone(),
             place: pane.place.clone(),
             is_kept_pane: pane.is_kept,
+            kept_for: pane.kept_for,
             is_streamed: self.is_streamed,
             visibility: match self.emulation {
                 _ if self.has_fault => Visibility::Fault,
@@ -420,7 +445,7 @@ impl WatchedPane {
                 None => Visibility::Unseen,
             },
             facts,
-            file: files.file.clone(),
+            file,
             folder: files.folder.clone(),
         }))
     }
@@ -436,6 +461,11 @@ impl WatchedPane {
             (self.is_streamed || self.pane.is_dead) && self.claude.id.look_up().is_none();
         let of = |emulation: &Emulation| LastFrame {
             exit_screen: emulation.exit_screen(),
+            server_ending: self
+                .is_server
+                .then(|| ServerEnding::of(emulation.screen()))
+                .flatten(),
+            ended_before_pane: self.ended_before_pane,
             mode: is_final.then(|| emulation.mode()).flatten(),
         };
         contain(|| self.emulation.as_ref().map(of))
@@ -462,6 +492,7 @@ impl WatchedPane {
         let of_link = |it: Reading| {
             (
                 it.indicator(),
+                it.server,
                 it.notice.is_some(),
                 it.last_link_event.map(|found| found.value),
             )
@@ -503,7 +534,7 @@ enum Change {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host;
+
     use crate::screen::Size;
 
     const SERVER: ServerId = ServerId { pid: 1, started: 1 };

@@ -12,7 +12,7 @@ use crate::tmux::{Listing, PaneId};
 
 pub(crate) struct Review {
     pub server: Option<ProcessId>,
-    pub kept_pane: Option<KeptPane>,
+    pub kept_panes: Vec<KeptPane>,
     pub occupants: BTreeMap<PaneId, Occupant>,
 }
 
@@ -36,7 +36,7 @@ struct Lead {
     is_trusted: bool,
 }
 
-/// With `finds_sessions` off, only the server and our own pane are looked up.
+/// With `finds_sessions` off, only the server and our own panes are looked up.
 pub(super) fn job(
     listing: &Listing,
     watched: &BTreeMap<PaneId, WatchedPane>,
@@ -58,19 +58,22 @@ pub(super) fn job(
             }
         });
     let (leads, server): (Vec<Lead>, _) = (leads.collect(), listing.server.pid);
-    let kept = listing
-        .panes
-        .values()
-        .find(|pane| pane.is_kept)
-        .map(|pane| (pane.id, pane.pid, pane.is_dead));
+    let kept = listing.panes.values().filter(|pane| pane.is_kept);
+    let kept: Vec<_> = kept
+        .map(|pane| (pane.id, pane.kept_for, pane.pid, pane.is_dead))
+        .collect();
     move || {
         let id_of = |pid| host::process(pid).map(|process| process.id);
         Review {
             server: id_of(server),
-            kept_pane: kept.map(|(id, pid, is_dead)| KeptPane {
-                id,
-                process: id_of(pid).filter(|_| !is_dead),
-            }),
+            kept_panes: kept
+                .into_iter()
+                .map(|(id, session, pid, is_dead)| KeptPane {
+                    id,
+                    session,
+                    process: id_of(pid).filter(|_| !is_dead),
+                })
+                .collect(),
             occupants: leads
                 .into_iter()
                 .filter_map(|lead| Some((lead.id, occupant(lead)?)))

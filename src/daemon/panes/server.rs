@@ -396,6 +396,11 @@ impl Server {
             // Pane ids start again with each server.
             self.vacate_all(events);
         }
+        let closed = self
+            .panes
+            .iter_mut()
+            .filter(|(id, pane)| pane.is_server && !listing.panes.contains_key(id));
+        closed.for_each(|(_, pane)| pane.lose_stream());
         (self.listing, self.listed_at, self.error) = (Some((listing, feed)), now, None);
         if self.scan == Scan::AwaitsListing {
             self.scan = Scan::AwaitsReview;
@@ -447,7 +452,7 @@ impl Server {
                 version: listing.version.clone(),
                 feed: *feed,
                 panes: listing.panes.keys().copied().collect(),
-                kept_pane: review.kept_pane,
+                kept_panes: review.kept_panes,
                 is_empty: listing.panes.values().all(|pane| pane.is_dead),
                 ends_with_one_close: listing.ends_with_one_close(),
             };
@@ -526,6 +531,7 @@ impl Server {
                 tracing::info!("the server at {} has gone", self.socket.display());
             }
             self.error = None;
+            self.panes.values_mut().for_each(WatchedPane::lose_stream);
             self.vacate_all(events);
             ServerNews::Gone
         } else {

@@ -229,6 +229,11 @@ impl Servers {
     pub(crate) fn handle_session_file(&mut self, pid: u32, setup: &Setup) -> bool {
         let mut is_known = false;
         for server in self.servers.values_mut() {
+            // It may be a worker's, and so change what its server is doing.
+            let serving = server.panes.iter().filter(|(_, pane)| pane.is_server);
+            for id in serving.map(|(&id, _)| id).collect::<Vec<_>>() {
+                server.read_files(id, setup);
+            }
             let own = server.panes.iter().filter(|(_, pane)| pane.file_pid == pid);
             for (id, is_streamed) in own
                 .map(|(&id, pane)| (id, pane.is_streamed()))

@@ -50,7 +50,7 @@ pub(crate) struct Occasion {
 
 impl SessionFiles {
     pub(crate) fn read(&mut self, claude: &Claude, occasion: Occasion) {
-        let loaded = session_file::load(&claude.config_dir, claude.id);
+        let loaded = claude.load();
         self.is_torn = matches!(loaded, Loaded::Torn);
         match loaded {
             Loaded::File(file) => self.file = Some(file),

@@ -36,6 +36,7 @@ const FEED: OneOf<Option<Feed>> = OneOf(&[
     ("tap", Some(Feed::Tap)),
 ]);
 const KEEP: OneOf<bool> = OneOf(&[("chosen", false), ("all", true)]);
+const REVIVE_IN: OneOf<bool> = OneOf(&[("place", true), ("own", false)]);
 const AUTO_SWITCH: OneOf<Option<bool>> = OneOf(&[
     ("auto", None),
     ("true", Some(true)),
@@ -79,6 +80,7 @@ keys! {
     "frozen_after": rules.frozen_after, TIME, "How long a turn may wait on the model with no progress";
     "send_expires_after": rules.send_expires_after, TIME, "How long `send` waits for a session to be free";
     "keep": keeps_all, KEEP, "Which sessions are kept: chosen, or all that have a link";
+    "revive_in": revives_in_place, REVIVE_IN, "Where a session from your tmux comes back: in its place there, or on a server of panekeep's own";
     "claude": claude, File, "The Claude Code program, looked for on each session's own PATH";
     "mode": mode, MODE, "The permission mode for `new`; unset leaves it to Claude Code";
     "resume_dialog": resume_dialog, RESUME, "The answer when Claude Code offers to resume from a summary: full, summary or ask";

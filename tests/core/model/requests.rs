@@ -238,7 +238,10 @@ impl World {
                 target,
                 environment: None,
             },
-            Command::Stop => core::Command::Stop { target },
+            Command::Stop => core::Command::Stop {
+                target,
+                at_once: false,
+            },
             Command::Restart { at_once } => core::Command::Restart { target, at_once },
             Command::Remove => core::Command::Remove {
                 target,

@@ -178,6 +178,8 @@ impl Watched {
             tmux_session: session.name.clone(),
             place: String::new(),
             is_kept_pane: self.server != USERS_SERVER,
+            kept_for: None,
+            is_server: false,
             is_streamed: true,
             visibility: if self.is_read {
                 Visibility::Read
@@ -200,6 +202,7 @@ impl Watched {
         LastFrame {
             exit_screen: death.filter(|_| self.is_read).and_then(Death::exit_screen),
             mode: None,
+            ..LastFrame::default()
         }
     }
 }
@@ -369,10 +372,11 @@ impl World {
             version: String::new(),
             feed: Feed::Control,
             panes: panes.iter().map(|pane| pane.id).collect(),
-            kept_pane: own.map(|pane| KeptPane {
+            kept_panes: Vec::from_iter(own.map(|pane| KeptPane {
                 id: pane.id,
+                session: None,
                 process: pane.process,
-            }),
+            })),
             is_empty: server != USERS_SERVER && own.is_none_or(|pane| pane.process.is_none()),
             ends_with_one_close: false,
         };

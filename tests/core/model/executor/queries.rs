@@ -245,6 +245,7 @@ impl World {
             Query::FindCommand { .. } => {
                 Answer::Command(session.runs_tool(&self.machine).then_some(1))
             }
+            Query::FollowTerminal(_) => unreachable!("the model has no server"),
             Query::FindOwner(_) => Answer::Owner(session.duplicate),
             Query::WeighDuplicate(_) => Answer::Duplicate(
                 session
@@ -342,6 +343,7 @@ impl World {
             environment: Environment::default(),
             missing: Vec::new(),
             command: LaunchCommand::default(),
+            orphans: Vec::new(),
         }))
     }
 
