@@ -38,6 +38,10 @@ impl Preferences {
         serde_json::from_slice(&std::fs::read(folder.join(".claude.json")).ok()?).ok()
     }
 
+    pub(super) fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.projects.keys()
+    }
+
     pub(super) fn trusts(&self, folder: &Path) -> bool {
         self.projects
             .get(folder)

@@ -5,16 +5,32 @@ use std::path::{Path, PathBuf};
 use super::preferences::Preferences;
 use crate::store::read_text;
 
-/// `preferences` is the folder that has `.claude.json`. If that cannot be read the answer is no, so
-/// that nobody is warned for nothing.
-pub fn will_ask(folder: &Path, preferences: Option<&Path>) -> bool {
-    preferences
-        .and_then(Preferences::load)
-        .is_some_and(|preferences| {
+/// What the owner has answered, as far as that can be read.
+pub(crate) struct Trust(Option<Preferences>);
+
+impl Trust {
+    /// `preferences` is the folder that has `.claude.json`.
+    pub(crate) fn load(preferences: Option<&Path>) -> Self {
+        Self(preferences.and_then(Preferences::load))
+    }
+
+    /// If the answers cannot be read this is no, so that nobody is warned for nothing.
+    pub(crate) fn will_ask(&self, folder: &Path) -> bool {
+        self.0.as_ref().is_some_and(|preferences| {
             !folders_that_count(folder)
                 .iter()
                 .any(|dir| preferences.trusts(dir))
         })
+    }
+
+    /// Every folder that Claude Code has run in, trusted or not.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().flat_map(Preferences::folders).cloned()
+    }
+}
+
+pub fn will_ask(folder: &Path, preferences: Option<&Path>) -> bool {
+    Trust::load(preferences).will_ask(folder)
 }
 
 /// The folder and those above it, as far as the top of its git repository. A worktree also has its

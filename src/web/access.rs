@@ -9,6 +9,7 @@ use axum::http::{StatusCode, Uri};
 use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 
+use super::files::PUBLIC;
 use crate::store::{PageSettings, Paths, read_text, replace_file};
 
 const KEY_DIGITS: usize = 32;
@@ -97,6 +98,7 @@ impl Access {
             .and_then(|path| path.split_at_checked(KEY_DIGITS))
         {
             Some((first, rest)) if is_key(first) => Ok(rest),
+            _ if path.starts_with(PUBLIC) => Ok(path),
             _ if header(AUTHORIZATION)
                 .and_then(|value| value.strip_prefix("Bearer "))
                 .is_some_and(is_key) =>
@@ -105,7 +107,7 @@ impl Access {
             }
             _ => Err((
                 StatusCode::UNAUTHORIZED,
-                "This needs the key. Run `panekeep ui` for the address.",
+                "This address lacks the key, or has an old one. Run `panekeep ui` for the address.",
             )),
         }
     }

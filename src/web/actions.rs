@@ -1,14 +1,16 @@
-//! Turns a button into the request that the same command would send. None can carry text or
+//! Turns a button into the requests that the same commands would send. None can carry text or
 //! arguments for Claude Code.
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Site;
-use crate::core::{Changes, Command, free_name};
-use crate::daemon::{Ask, NewSession, Response};
+use super::orders::{Purpose, Wait};
+use crate::code::Code;
+use crate::core::{Activity, Changes, Command, free_name};
+use crate::daemon::{Ask, NewSession, Requester, Response};
 use crate::host;
-use crate::report::OutcomeView;
+use crate::report::{OutcomeView, SessionView};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,9 +23,9 @@ pub(super) struct Fields {
     confirmed: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Action {
+pub(super) enum Action {
     Rearm,
     Pause,
     Unpause,
@@ -31,68 +33,151 @@ enum Action {
     Start,
     Stop,
     Restart,
+    Remove,
     New,
 }
 
-/// Waits for the outcome. A browser that leaves first withdraws a re-arm or a restart, as Ctrl+C
-/// does.
-pub(super) async fn perform(site: &Site, fields: Fields) -> Result<OutcomeView> {
-    let Fields {
-        action,
-        name,
-        folder,
-        confirmed,
-    } = fields;
-    let ask = match action {
-        Action::Rearm => {
-            // The card may be out of date, and a re-arm would disconnect a link that has come back.
-            let is_on = site
-                .snapshot()
-                .await?
-                .sessions
-                .iter()
-                .any(|session| session.name == name && session.link.is_on());
-            ensure!(
-                confirmed || !is_on,
-                "its link is on again, so nothing was done"
-            );
-            Ask::Order(Command::Rearm { target: name })
+impl Action {
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Rearm => "Re-arm",
+            Self::Pause => "Pause",
+            Self::Unpause => "Unpause",
+            Self::Keep => "Keep",
+            Self::Start | Self::New => "Start",
+            Self::Stop => "Stop",
+            Self::Restart => "Restart",
+            Self::Remove => "Remove",
         }
-        Action::Pause => Ask::Order(Command::Pause {
-            target: name,
-            duration: None,
-        }),
-        Action::Unpause => Ask::Order(Command::Unpause { target: name }),
-        Action::Keep => Ask::Order(Command::Keep {
-            target: Some(name),
-            changes: Changes::default(),
-        }),
-        Action::Start => Ask::Order(Command::Start {
-            target: name,
-            environment: None,
-        }),
-        Action::Stop => Ask::Order(Command::Stop { target: name }),
-        Action::Restart => Ask::Order(Command::Restart {
-            target: name,
-            at_once: false,
-        }),
-        Action::New => {
-            let folder = host::expand_home(folder.trim());
-            ensure!(
-                folder.is_absolute(),
-                "give the folder's whole path, starting with / or ~"
-            );
-            // The name becomes the title, which is an argument, so only its slug is used.
-            let slug = free_name(&name, |_| false);
-            let session = NewSession::plain(
-                slug,
-                &folder,
-                host::login::environment(&site.program).await?,
-            )?;
-            Ask::New(session.into())
+    }
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// The requests that carry an action out.
+pub(super) struct Plan {
+    pub purpose: Purpose,
+    /// This has to succeed before the other is sent.
+    first: Option<Ask>,
+    ask: Ask,
+}
+
+impl Plan {
+    pub(super) async fn of(site: &Site, fields: Fields) -> Result<Self> {
+        let Fields { action, name, .. } = &fields;
+        let sessions = site.snapshot().await?.sessions;
+        let session = sessions
+            .iter()
+            .find(|session| session.name == *name && *action != Action::New);
+        let target = name.clone();
+        let ask = match action {
+            Action::Rearm => {
+                // The card may be out of date, and a re-arm would disconnect a link that has come
+                // back.
+                ensure!(
+                    fields.confirmed || !session.is_some_and(|session| session.link.is_on()),
+                    "its link is on again, so nothing was done"
+                );
+                Ask::Order(Command::Rearm { target })
+            }
+            Action::Pause => Ask::Order(Command::Pause {
+                target,
+                duration: None,
+            }),
+            Action::Unpause => Ask::Order(Command::Unpause { target }),
+            Action::Keep => Ask::Order(Command::Keep {
+                target: Some(target),
+                changes: Changes::default(),
+            }),
+            Action::Start => Ask::Order(Command::Start {
+                target,
+                environment: None,
+            }),
+            Action::Stop => Ask::Order(Command::Stop { target }),
+            Action::Restart => Ask::Order(Command::Restart {
+                target,
+                at_once: false,
+            }),
+            Action::Remove => Ask::Order(Command::Remove {
+                target,
+                only_if_empty: false,
+            }),
+            Action::New => Ask::New(new_session(site, name, &fields.folder).await?.into()),
+        };
+        // `rm` alone would leave the process running, and so its card, with no button to stop it.
+        let first = (*action == Action::Remove && session.is_some_and(can_be_stopped)).then(|| {
+            Ask::Order(Command::Stop {
+                target: name.clone(),
+            })
+        });
+        let purpose = Purpose {
+            id: session.map(|session| session.id.clone()),
+            name: name.clone(),
+            action: action.to_string(),
+            label: action.label().into(),
+            wait: match action {
+                Action::Rearm | Action::Restart => Wait::Attended,
+                _ => Wait::Brief,
+            },
+        };
+        Ok(Self {
+            purpose,
+            first,
+            ask,
+        })
+    }
+
+    /// Waits for the outcome. Dropping the future withdraws what still waits, as Ctrl+C does.
+    pub(super) async fn run(
+        self,
+        watcher: Requester,
+        on_accepted: impl Fn() + Sync,
+    ) -> Result<OutcomeView> {
+        if let Some(first) = self.first {
+            let outcome = outcome_of(first, &watcher, &on_accepted).await?;
+            if !outcome.succeeded {
+                return Ok(outcome);
+            }
         }
-    };
-    let mut responses = site.watcher.ask(ask);
+        outcome_of(self.ask, &watcher, &on_accepted).await
+    }
+}
+
+pub(super) fn can_be_stopped(session: &SessionView) -> bool {
+    session.kept && !matches!(session.reason, Code::Stopped | Code::Damaged)
+}
+
+pub(super) fn is_down(session: &SessionView) -> bool {
+    session.activity == Some(Activity::Down)
+}
+
+async fn new_session(site: &Site, name: &str, typed_folder: &str) -> Result<NewSession> {
+    ensure!(
+        name.contains(char::is_alphanumeric),
+        "Give it a name with a letter or a digit in it."
+    );
+    let folder = host::expand_home(typed_folder.trim());
+    ensure!(
+        folder.is_absolute(),
+        "Give the folder's whole path, starting with / or ~."
+    );
+    ensure!(
+        !matches!(folder.try_exists(), Ok(false)),
+        "There is no folder {}.",
+        typed_folder.trim()
+    );
+    // The name becomes the title, which is an argument, so only its slug is used.
+    let slug = free_name(name, |_| false);
+    let environment = host::login::environment(&site.program).await?;
+    NewSession::plain(slug, &folder, environment)
+}
+
+async fn outcome_of(ask: Ask, watcher: &Requester, on_accepted: impl Fn()) -> Result<OutcomeView> {
+    let mut responses = watcher.ask(ask);
     loop {
         match responses
             .recv()
@@ -101,6 +186,7 @@ pub(super) async fn perform(site: &Site, fields: Fields) -> Result<OutcomeView> 
         {
             Response::Outcome(outcome) => return Ok(*outcome),
             Response::Error(error) => bail!(error),
+            Response::Accepted => on_accepted(),
             _ => {}
         }
     }

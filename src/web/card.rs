@@ -4,17 +4,55 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
+use super::actions::is_down;
+use super::buttons;
+use super::markup::sentence;
+use super::orders::Order;
 use crate::code::Code;
-use crate::core::{Action, Activity};
+use crate::core::Action;
 use crate::report::{LinkState, SessionView};
 use crate::text::{abbreviate_home, rounded, shell_word};
 
-pub(super) fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup {
-    let is_down = session.activity == Some(Activity::Down);
-    let is_stopped = session.reason == Code::Stopped;
+pub(super) fn render(id: &str, session: &SessionView, orders: &[&Order], strip: &Markup) -> Markup {
+    let url = session
+        .url
+        .as_ref()
+        .filter(|_| session.link.is_on() && !is_down(session));
+    html! {
+        article.card.needs-you[session.needs_you] id=(id) data-name=(session.name) aria-label=(session.name) tabindex="-1" {
+            div.status {
+                (heading(session))
+                (situation(session, orders))
+                (buttons::waiting(orders))
+            }
+            (strip)
+            footer {
+                details.more {
+                    summary { "More" }
+                    div.commands {
+                        (buttons::commands(session, orders))
+                        @if session.pane.is_some() {
+                            button type="button" data-key="copy" data-copy={"panekeep attach " (shell_word(&session.name))} { "Copy attach" }
+                        }
+                    }
+                    @if let Some(url) = &session.url {
+                        details.qr {
+                            summary { "QR code" }
+                            img loading="lazy" width="180" height="180" alt="Its Remote Control link as a QR code" src={"qr.svg?url=" (url)};
+                            p { (url) }
+                        }
+                    }
+                }
+                @if let Some(url) = url { a.open href=(url) target="_blank" rel="noreferrer" { "Open in Claude" } }
+            }
+        }
+    }
+}
+
+fn heading(session: &SessionView) -> Markup {
     let (tone, state) = match session.link {
-        _ if is_stopped => ("off", "Stopped"),
-        _ if is_down => ("down", "Down"),
+        _ if session.reason == Code::Stopped => ("off", "Stopped"),
+        _ if is_down(session) => ("down", "Down"),
         LinkState::Active => ("connected", "Connected"),
         LinkState::Connecting => ("dropped", "Connecting"),
         LinkState::Reconnecting => ("dropped", "Reconnecting"),
@@ -24,94 +62,43 @@ pub(super) fn render(id: &str, session: &SessionView, strip: &Markup) -> Markup 
     };
     let activity = session
         .activity
-        .filter(|_| !is_down)
+        .filter(|_| !is_down(session))
         .map(|activity| activity.to_string());
     let tags = [
         activity.as_deref(),
         session.kept.then_some("kept"),
         session.paused.then_some("paused"),
     ];
-    let has_pane = session.pane.is_some() && !is_down;
-    let buttons = [
-        ("rearm", "Re-arm", has_pane),
-        (
-            "pause",
-            "Pause",
-            !session.paused && !is_stopped && (has_pane || session.kept),
-        ),
-        ("unpause", "Unpause", session.paused),
-        ("keep", "Keep", !session.kept && !is_down),
-        (
-            "start",
-            "Start",
-            session.kept && (is_down || session.reason == Code::WrongConversation),
-        ),
-        ("restart", "Restart", session.kept && !is_down),
-        ("stop", "Stop", session.kept && !is_stopped),
-    ];
     html! {
-        article.card.needs-you[session.needs_you] id=(id) data-name=(session.name) aria-label=(session.name) tabindex="-1" {
-            header {
-                h3 { (session.name) }
-                span class={"state " (tone)} { (state) }
-            }
-            p.facts {
-                @if let Some(folder) = &session.cwd { span.folder { (abbreviate_home(folder)) } }
-                @for tag in tags.into_iter().flatten() { span.tag { (tag) } }
-                @if session.pane.is_some() {
-                    button.copy type="button" data-action="copy" data-command={"panekeep attach " (shell_word(&session.name))} { "Copy attach" }
-                }
-            }
-            p.detail {
-                @if session.needs_you { strong { "Needs you. " } }
-                (sentence(&session.detail))
-            }
-            @if let Some(hold) = session.hold.as_ref().filter(|hold| hold.reason != session.reason && hold.reason != Code::Busy) {
-                p.hold { (sentence(&hold.detail)) }
-            }
-            p.next { span { "Next " } (next(session)) }
-            (strip)
-            @if let Some(url) = session.url.as_ref().filter(|_| !is_down) {
-                details {
-                    summary { "Remote Control link" }
-                    a href=(url) target="_blank" rel="noreferrer" { (url) }
-                    img loading="lazy" width="164" height="164" alt="That link as a QR code" src={"qr.svg?url=" (url)};
-                }
-            }
-            footer {
-                @for (action, label, _) in buttons.into_iter().filter(|&(.., is_shown)| is_shown) {
-                    button type="button" data-action=(action) data-confirm=[consequence(action, session)] { (label) }
-                }
-            }
+        header {
+            h3 { (session.name) }
+            span class={"state " (tone)} { (state) }
+        }
+        p.facts data-key="facts" {
+            @if let Some(folder) = &session.cwd { span.folder { (abbreviate_home(folder)) } }
+            @for tag in tags.into_iter().flatten() { span.tag { (tag) } }
         }
     }
 }
 
-/// The warning that the owner must confirm before an action, if the action needs one.
-fn consequence(action: &str, session: &SessionView) -> Option<&'static str> {
-    match action {
-        "stop" => Some("Its process ends now, with any turn or draft. The conversation is kept."),
-        "restart" => Some(
-            "It ends once it is free, and resumes the same conversation. Closing this page first withdraws it.",
-        ),
-        "rearm" if session.link.is_on() => Some(
-            "Its link is on, so it is disconnected first. That archives it on your phone, and the new link has another address.",
-        ),
-        _ => None,
-    }
-}
-
-/// Commands in our sentences stand between backticks.
-pub(super) fn sentence(text: &str) -> Markup {
+fn situation(session: &SessionView, orders: &[&Order]) -> Markup {
+    // A turn is no news unless an order waits for it, and a pending restart names its own hold.
+    let hold = session.hold.as_ref().filter(|hold| {
+        ![&hold.reason, &Code::RestartPending].contains(&&session.reason)
+            && (hold.reason != Code::Busy || !orders.is_empty())
+    });
     html! {
-        @for (index, piece) in text.split('`').enumerate() {
-            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        p.detail data-key="detail" {
+            @if session.needs_you { strong { "Needs you. " } }
+            (sentence(&session.detail))
         }
+        @if let Some(hold) = hold { p.hold data-key="hold" { (sentence(&hold.detail)) } }
+        @if orders.is_empty() { p.next data-key="next" { span { "Next " } (next(session)) } }
     }
 }
 
 fn next(session: &SessionView) -> String {
-    let is_down = session.activity == Some(Activity::Down);
+    let is_down = is_down(session);
     let is_held = session
         .hold
         .as_ref()

@@ -12,6 +12,8 @@ use crate::store::{Entry, Paths, Standing, Tail};
 
 pub(super) const DAY: i64 = 24 * 3600;
 const RECENT: usize = 60;
+/// An exit that is this many seconds before a stop is a part of that stop.
+const STOPPING: i64 = 30;
 /// The events in which panekeep does something.
 pub(super) const ACTIONS: [Code; 6] = [
     Code::Rearming,
@@ -32,15 +34,31 @@ pub(super) struct History {
     ids: BTreeMap<String, String>,
     pub asleep: Vec<Range<i64>>,
     pub unwatched: Vec<Range<i64>>,
+    /// Commands also write entries, so the last entry does not show when a watcher stopped.
+    stopped_at: Option<i64>,
     pub recent: VecDeque<(Timestamp, Entry)>,
     /// The counts start when the page is opened, so that rotating the journal takes nothing from
     /// them.
     pub tally: Tally,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum State {
+    Connected,
+    Dropped,
+    Down,
+    /// It has no process because the owner wants none.
+    Stopped,
+    Off,
+    /// It had ended, or a watcher that started had yet to find it.
+    Absent,
+    Asleep,
+    Unwatched,
+}
+
 #[derive(Default)]
 pub(super) struct Timeline {
-    pub changes: Vec<(i64, Standing)>,
+    pub changes: Vec<(i64, State)>,
     pub actions: Vec<(i64, Code)>,
     broken_since: Option<Timestamp>,
 }
@@ -55,6 +73,7 @@ impl History {
             ids,
             asleep,
             unwatched,
+            stopped_at: None,
             recent,
             tally,
         }
@@ -85,7 +104,7 @@ impl History {
                 .saturating_sub(1);
             timeline.changes.drain(..over);
             timeline.actions.retain(|&(at, _)| at > start);
-            !matches!(timeline.changes[..], [(at, Standing::Off)] if at <= start)
+            !matches!(timeline.changes[..], [(at, State::Absent)] if at <= start)
         });
         self.ids.retain(|_, id| self.sessions.contains_key(id));
     }
@@ -96,11 +115,19 @@ impl History {
             Code::Woke => self
                 .asleep
                 .push(at.saturating_sub_unsigned(entry.seconds.unwrap_or(0))..at),
-            Code::WatcherStopped => {}
-            // A watcher that was killed is known to have run only until its last entry.
-            Code::WatcherStarted => self
-                .unwatched
-                .extend(self.recent.front().map(|(since, _)| since.as_second()..at)),
+            Code::WatcherStopped => self.stopped_at = Some(at),
+            Code::WatcherStarted => {
+                // A watcher that was killed is known to have run only until its last entry.
+                let last_entry = self.recent.front().map(|(time, _)| time.as_second());
+                let since = self.stopped_at.take().or(last_entry);
+                self.unwatched.extend(since.map(|since| since..at));
+                // A session that ended meanwhile gets no entry, and one that runs gets a new one.
+                for timeline in self.sessions.values_mut() {
+                    if let Some(State::Connected | State::Dropped | State::Off) = timeline.state() {
+                        timeline.change(at, State::Absent);
+                    }
+                }
+            }
             event => {
                 let key = self.key_of(&entry);
                 let timeline = self.sessions.entry(key).or_default();
@@ -110,12 +137,7 @@ impl History {
                         .find(|action| action == event)
                         .map(|action| (at, action)),
                 );
-                timeline.changes.extend(
-                    entry
-                        .state
-                        .filter(|&new| timeline.changes.last().is_none_or(|&(_, old)| old != new))
-                        .map(|new| (at, new)),
-                );
+                timeline.follow_state(at, &entry);
                 let outage = timeline.follow_outage(time, &entry);
                 if is_new {
                     self.tally.count(event, outage);
@@ -146,6 +168,43 @@ impl History {
 }
 
 impl Timeline {
+    fn state(&self) -> Option<State> {
+        self.changes.last().map(|&(_, state)| state)
+    }
+
+    /// Each change gets a second of its own, so that they stay in order if the clock is set back,
+    /// and the briefest drop still has a length.
+    fn change(&mut self, at: i64, state: State) {
+        match self.changes.last() {
+            Some(&(_, old)) if old == state => {}
+            Some(&(since, _)) => self.changes.push((at.max(since + 1), state)),
+            None => self.changes.push((at, state)),
+        }
+    }
+
+    fn follow_state(&mut self, at: i64, entry: &Entry) {
+        let Some(standing) = entry.state else { return };
+        let state = match (standing, &entry.event) {
+            (_, Code::Ended) | (Standing::Down, Code::Removed) => State::Absent,
+            (Standing::Down, Code::Stopped) => {
+                // The journal has the exit a moment before it has the reason.
+                self.changes
+                    .pop_if(|(since, state)| *state == State::Down && at - *since < STOPPING);
+                State::Stopped
+            }
+            // A session that was not meant to run is not down while it is paused or being started.
+            (
+                Standing::Down,
+                Code::Reviving | Code::Starting | Code::Paused | Code::Unpaused | Code::Kept,
+            ) if matches!(self.state(), None | Some(State::Stopped)) => return,
+            (Standing::Down, _) => State::Down,
+            (Standing::Connected, _) => State::Connected,
+            (Standing::Dropped, _) => State::Dropped,
+            (Standing::Off, _) => State::Off,
+        };
+        self.change(at, state);
+    }
+
     /// The length in seconds of an outage that this entry ends. Time that the owner chose does not
     /// count.
     fn follow_outage(&mut self, time: Timestamp, entry: &Entry) -> Option<f64> {

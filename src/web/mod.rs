@@ -3,11 +3,18 @@
 
 mod access;
 mod actions;
+mod buttons;
 mod card;
+mod files;
+mod folders;
 mod history;
+mod markup;
 mod metrics;
+mod orders;
 mod page;
+mod refusal;
 mod routes;
+mod spans;
 mod strip;
 mod updates;
 
@@ -29,6 +36,8 @@ use crate::report::{PageAddress, Snapshot};
 use crate::store::{PageSettings, Paths};
 use access::Access;
 use history::History;
+use orders::Orders;
+use page::Part;
 
 const MAX_CONNECTIONS: usize = 64;
 /// This limit applies to a request's headers, and again to its body.
@@ -47,6 +56,7 @@ struct Site {
     /// The lock is tokio's, so that waiting for another request's read of the journal does not
     /// block the event loop.
     history: Arc<Mutex<History>>,
+    orders: Orders,
     /// Our own binary.
     program: PathBuf,
 }
@@ -66,6 +76,7 @@ pub(crate) fn open(
         access,
         watcher,
         history: Arc::new(Mutex::new(History::new(paths))),
+        orders: Orders::new(orders::LIMITS),
         program,
     });
     let task = spawn_local(accept(
@@ -89,6 +100,7 @@ impl Page for Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.task.abort();
+        self.site.orders.cancel(|_| true);
     }
 }
 
@@ -123,6 +135,11 @@ impl Site {
             bail!("the watcher is stopping")
         };
         Ok(snapshot)
+    }
+
+    async fn parts(&self, snapshot: &Snapshot) -> Result<Vec<Part>> {
+        let history = self.history().await?;
+        Ok(page::parts(snapshot, &history, &self.orders.waiting()))
     }
 
     /// Brings the history up to date on another thread, because a long journal or a slow disk would

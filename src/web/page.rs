@@ -1,12 +1,14 @@
 //! The page's markup, in parts that can each be replaced alone.
 
 use jiff::Timestamp;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 
-use super::card::{self, sentence};
+use super::actions::is_down;
 use super::history::History;
-use super::strip::{self, clock};
-use crate::core::Activity;
+use super::markup::{document, sentence};
+use super::orders::Order;
+use super::{card, strip};
+use crate::code::Code;
 use crate::report::{LinkState, SessionView, Snapshot};
 
 pub(super) struct Part {
@@ -16,22 +18,20 @@ pub(super) struct Part {
 }
 
 /// The summary, the activity, and then the cards in their order.
-pub(super) fn parts(snapshot: &Snapshot, history: &History) -> Vec<Part> {
+pub(super) fn parts(snapshot: &Snapshot, history: &History, orders: &[Order]) -> Vec<Part> {
     let part = |id: &str, html: Markup| Part {
         id: id.into(),
         html: html.into_string(),
     };
     let mut sessions: Vec<&SessionView> = snapshot.sessions.iter().collect();
-    // Cards otherwise stay in order of name, so that none moves just before a tap because its link
-    // dropped.
     sessions.sort_by_key(|session| !session.needs_you);
     let now = Timestamp::now().as_second();
     let cards = sessions.into_iter().map(|session| {
         let id = format!("session-{}", session.name);
-        part(
-            &id,
-            card::render(&id, session, &strip::render(history, session, now)),
-        )
+        let is_own = |order: &&Order| order.purpose.id.as_ref() == Some(&session.id);
+        let orders: Vec<&Order> = orders.iter().filter(is_own).collect();
+        let strip = strip::render(history, session, now);
+        part(&id, card::render(&id, session, &orders, &strip))
     });
     [
         part("summary", summary(snapshot)),
@@ -61,14 +61,15 @@ fn summary(snapshot: &Snapshot) -> Markup {
             "dropped",
         ),
         (
-            count(|session| session.activity == Some(Activity::Down)),
+            count(|session| is_down(session) && session.reason != Code::Stopped),
             "down",
         ),
+        (count(|session| session.reason == Code::Stopped), "stopped"),
     ];
     html! {
         div #summary data-needy=(needy) {
-            p {
-                @if needy > 0 { strong { (needy) (if needy == 1 { " needs you" } else { " need you" }) } }
+            p.counts {
+                @if needy > 0 { button #show-needy type="button" { (needy) (if needy == 1 { " needs you" } else { " need you" }) } }
                 @for (count, state) in counts.into_iter().filter(|&(count, _)| count > 0) { span { (count) " " (state) } }
             }
             @for server in &snapshot.servers {
@@ -79,12 +80,11 @@ fn summary(snapshot: &Snapshot) -> Markup {
 }
 
 fn activity(history: &History) -> Markup {
-    let today = clock(Timestamp::now(), "%F");
     html! {
         ol #activity {
-            @for (time, entry) in &history.recent {
-                li {
-                    time datetime=(entry.time) { (clock(*time, if clock(*time, "%F") == today { "%T" } else { "%b %-d, %H:%M" })) }
+            @for (_, entry) in &history.recent {
+                li data-key={(entry.time) (entry.session) (entry.event)} {
+                    time datetime=(entry.time) {}
                     b { (entry.session) }
                     span { (sentence(&entry.detail)) }
                 }
@@ -101,44 +101,39 @@ pub(super) fn whole(parts: &[Part]) -> String {
         .nodename()
         .to_string_lossy()
         .into_owned();
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "panekeep on " (host) }
-                link rel="icon" href="icon.svg";
-                link rel="stylesheet" href="page.css";
-                script type="module" src="page.js" {}
-            }
-            body {
-                p #gone role="alert" hidden { "The watcher has gone away, so this may be out of date. Reconnecting… If this lasts, run " code { "panekeep ui" } " again." }
-                header.top {
-                    h1 { "panekeep " small { "on " (host) } }
-                    (PreEscaped(&summary.html))
-                    button #open-new .primary type="button" { "New session" }
-                }
-                main {
-                    h2.unseen { "Sessions" }
-                    div #cards { @for card in cards { (PreEscaped(&card.html)) } }
-                    div.empty {
-                        h3 { "No sessions yet" }
-                        p { "Start Claude Code in tmux, and it appears here by itself. To have one that also survives crashes and reboots, choose New session, or run " code { "panekeep new api ~/api" } "." }
-                    }
-                    p.legend {
-                        span { "Last 24 hours:" }
-                        @for kind in ["connected", "dropped", "down", "asleep", "unwatched", "action"] { span class={"key " (kind)} { (kind) } }
-                    }
-                    h2 { "Activity" }
-                    (PreEscaped(&activity.html))
-                }
-                (dialogs())
-                div #toasts role="status" {}
-            }
-        }
+    let head = html! {
+        meta name="apple-mobile-web-app-title" content="panekeep";
+        meta name="apple-mobile-web-app-capable" content="yes";
+        meta name="mobile-web-app-capable" content="yes";
+        link rel="apple-touch-icon" href="/app/icon.png";
+        script type="module" src="page.js" {}
+        script type="module" src="/app/install.js" {}
     };
-    page.into_string()
+    let body = html! {
+        div #banners role="alert" {
+            p #gone hidden { "The watcher cannot be reached, so this may be out of date. Reconnecting… If this lasts, run " code { "panekeep ui" } " again." }
+            p #refused hidden { "The watcher is running, but no longer accepts this address or its key. Run " code { "panekeep ui" } " for the new one." }
+        }
+        header.top {
+            h1 { "panekeep " small { "on " (host) } }
+            (PreEscaped(&summary.html))
+            button #open-new type="button" { "New session" }
+        }
+        main {
+            h2.unseen { "Sessions" }
+            div #cards { @for card in cards { (PreEscaped(&card.html)) } }
+            div.empty {
+                h3 { "No sessions yet" }
+                p { "Start Claude Code in tmux, and it appears here by itself. To have one that also survives crashes and reboots, choose New session, or run " code { "panekeep new api ~/api" } "." }
+            }
+            (strip::legend())
+            h2 { "Activity" }
+            (PreEscaped(&activity.html))
+        }
+        (dialogs())
+        div #toasts role="status" {}
+    };
+    document(&format!("panekeep on {host}"), head, body)
 }
 
 fn dialogs() -> Markup {
@@ -154,14 +149,16 @@ fn dialogs() -> Markup {
             }
         }
         dialog #new aria-labelledby="new-title" {
-            form method="dialog" {
+            form #new-form method="dialog" {
                 h2 #new-title { "New session" }
                 p { "It starts with Remote Control on, and is kept alive." }
                 label { "Name" input #new-name required maxlength="60" autocomplete="off" autocapitalize="none"; }
-                label { "Folder" input #new-folder required placeholder="~/projects/api" autocapitalize="none" spellcheck="false"; }
+                label { "Folder" input #new-folder required placeholder="~/projects/api" autocomplete="off" autocapitalize="none" spellcheck="false"; }
+                p #new-error role="alert" {}
+                div #folders {}
                 footer {
                     button #new-cancel type="button" { "Cancel" }
-                    button #new-start .primary value="yes" { "Start" }
+                    button #new-start .primary { "Start" }
                 }
             }
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use axum::extract::rejection::FormRejection;
 use axum::extract::{DefaultBodyLimit, FromRequest, Query, Request, State};
-use axum::http::header::{CONTENT_TYPE, LOCATION};
-use axum::http::{HeaderValue, Method, StatusCode};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::{map_request_with_state, map_response};
 use axum::response::{Html, IntoResponse, Response, Sse};
 use axum::routing::{get, post};
@@ -14,19 +14,24 @@ use axum::{Form, Json, Router};
 use futures_util::stream;
 use qrcode::QrCode;
 use qrcode::render::svg;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::actions::{Fields, Plan};
+use super::files::{self, SVG};
+use super::orders::{Progress, Wait};
+use super::refusal::Refusal;
 use super::updates::Updates;
-use super::{MAX_BYTES, PATIENCE, Site, actions, metrics, page};
+use super::{MAX_BYTES, PATIENCE, Site, folders, metrics, page};
 use crate::report::OutcomeView;
 
-const SVG: &str = "image/svg+xml";
+const CHANGES: [&str; 4] = ["/act", "/begin", "/check", "/cancel"];
 const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-         base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+         manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     ),
     ("cache-control", "no-store"),
     ("cross-origin-resource-policy", "same-origin"),
@@ -36,24 +41,21 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn router(site: Arc<Site>) -> Router {
-    let file = |kind, text: &'static str| get(move || async move { typed(kind, text) });
     let routes = Router::new()
         .route("/", get(whole_page))
         .route("/events", get(events))
-        .route("/act", post(act).layer(DefaultBodyLimit::max(MAX_BYTES)))
+        .route("/needy", get(needy))
+        .route("/folders", get(suggested_folders))
+        .route("/act", post(act))
+        .route("/begin", post(begin))
+        .route("/check", post(check))
+        .route("/cancel", post(cancel))
         .route("/metrics", get(metrics))
         .route("/qr.svg", get(qr_code))
-        .route(
-            "/page.css",
-            file("text/css; charset=utf-8", include_str!("page.css")),
-        )
-        .route(
-            "/page.js",
-            file("text/javascript; charset=utf-8", include_str!("page.js")),
-        )
-        .route("/icon.svg", file(SVG, include_str!("icon.svg")))
-        .fallback(async || Refusal::not_found())
-        .with_state(site.clone());
+        .with_state(site.clone())
+        .merge(files::router())
+        .fallback(async |headers: HeaderMap| Refusal::not_found(&headers))
+        .layer(DefaultBodyLimit::max(MAX_BYTES));
     // A router's layers run after it has matched the path, so taking the key out of the path needs
     // an outer router.
     Router::new()
@@ -68,10 +70,10 @@ async fn admit(State(site): State<Arc<Site>>, request: Request) -> Result<Reques
     let path = site
         .access
         .admit(&head)
-        .map_err(|(status, why)| Refusal::Text(status, why.into()))?;
+        .map_err(|(status, why)| Refusal::new(status, why, &head.headers))?;
     // The router alone would also run a GET's handler for a HEAD.
     if head.method
-        != if path == "/act" {
+        != if CHANGES.contains(&path) {
             Method::POST
         } else {
             Method::GET
@@ -86,7 +88,7 @@ async fn admit(State(site): State<Arc<Site>>, request: Request) -> Result<Reques
         // The page's links are relative, so they keep the key only if its address ends with a
         // slash.
         "" => return Err(Refusal::Redirect(format!("{}/", site.access.key))),
-        _ if !path.starts_with('/') => return Err(Refusal::not_found()),
+        _ if !path.starts_with('/') => return Err(Refusal::not_found(&head.headers)),
         _ => format!("{path}?{}", head.uri.query().unwrap_or_default()).parse()?,
     };
     Ok(Request::from_parts(head, body))
@@ -94,8 +96,7 @@ async fn admit(State(site): State<Arc<Site>>, request: Request) -> Result<Reques
 
 async fn whole_page(State(site): State<Arc<Site>>) -> Result<Html<String>, Refusal> {
     let snapshot = site.snapshot().await?;
-    let history = site.history().await?;
-    Ok(Html(page::whole(&page::parts(&snapshot, &history))))
+    Ok(Html(page::whole(&site.parts(&snapshot).await?)))
 }
 
 async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
@@ -104,27 +105,90 @@ async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
     }))
 }
 
+/// A hidden tab asks this for its title, as it keeps no connection.
+async fn needy(State(site): State<Arc<Site>>) -> Result<Json<usize>, Refusal> {
+    let sessions = site.snapshot().await?.sessions;
+    Ok(Json(sessions.iter().filter(|it| it.needs_you).count()))
+}
+
+async fn suggested_folders(State(site): State<Arc<Site>>) -> Result<Html<String>, Refusal> {
+    Ok(Html(folders::suggestions(&site).await?.into_string()))
+}
+
+/// Answers with the outcome, however long that takes. A client that leaves withdraws the order.
 async fn act(
     State(site): State<Arc<Site>>,
-    mut request: Request,
+    Posted(fields): Posted<Fields>,
 ) -> Result<Json<OutcomeView>, Refusal> {
-    // A script need not say that its body is a form, though `Form` insists on being told.
-    request.headers_mut().insert(
-        CONTENT_TYPE,
-        HeaderValue::from_static("application/x-www-form-urlencoded"),
-    );
-    // The time limit covers only the body, because an action can wait a long time for its session
-    // to be free.
-    match timeout(PATIENCE, Form::from_request(request, &())).await? {
-        Ok(Form(fields)) => Ok(Json(actions::perform(&site, fields).await?)),
-        Err(FormRejection::BytesRejection(_)) => Err(Refusal::Text(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("The body is larger than the limit of {MAX_BYTES} bytes."),
-        )),
-        Err(rejection) => Err(Refusal::Text(
-            StatusCode::BAD_REQUEST,
-            rejection.body_text(),
-        )),
+    let plan = Plan::of(&site, fields).await?;
+    Ok(Json(plan.run(site.watcher.clone(), || ()).await?))
+}
+
+#[derive(Serialize)]
+struct Begun {
+    ticket: String,
+    /// The page is to cancel it on closing.
+    is_attended: bool,
+}
+
+/// Answers at once, with a ticket for `check` and `cancel`.
+async fn begin(
+    State(site): State<Arc<Site>>,
+    Posted(fields): Posted<Fields>,
+) -> Result<Json<Begun>, Refusal> {
+    let plan = Plan::of(&site, fields).await?;
+    let is_attended = plan.purpose.wait == Wait::Attended;
+    let ticket = site.orders.begin(plan.purpose.clone(), |on_accepted| {
+        plan.run(site.watcher.clone(), on_accepted)
+    });
+    Ok(Json(Begun {
+        ticket,
+        is_attended,
+    }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Ticket {
+    ticket: String,
+}
+
+async fn check(
+    State(site): State<Arc<Site>>,
+    Posted(Ticket { ticket }): Posted<Ticket>,
+) -> Result<Json<Progress>, Refusal> {
+    let why = "The watcher no longer has this action. Activity shows whether it was carried out.";
+    let progress = site.orders.check(&ticket).map(Json);
+    progress.ok_or_else(|| Refusal::Text(StatusCode::GONE, why.into()))
+}
+
+async fn cancel(State(site): State<Arc<Site>>, Posted(Ticket { ticket }): Posted<Ticket>) {
+    site.orders.cancel(|order| order.ticket == ticket);
+}
+
+/// The fields of a form that has arrived within the limits.
+struct Posted<T>(T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Posted<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(mut request: Request, _: &S) -> Result<Self, Refusal> {
+        // A script need not say that its body is a form, though `Form` insists on being told.
+        request.headers_mut().insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static("application/x-www-form-urlencoded"),
+        );
+        match timeout(PATIENCE, Form::from_request(request, &())).await? {
+            Ok(Form(fields)) => Ok(Self(fields)),
+            Err(FormRejection::BytesRejection(_)) => Err(Refusal::Text(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The body is larger than the limit of {MAX_BYTES} bytes."),
+            )),
+            Err(rejection) => Err(Refusal::Text(
+                StatusCode::BAD_REQUEST,
+                rejection.body_text(),
+            )),
+        }
     }
 }
 
@@ -155,33 +219,4 @@ async fn qr_code(Query(Link { url }): Query<Link>) -> Result<Response, Refusal> 
 
 fn typed(kind: &'static str, body: impl IntoResponse) -> Response {
     ([(CONTENT_TYPE, kind)], body).into_response()
-}
-
-/// An answer in place of the one that was asked for.
-enum Refusal {
-    Text(StatusCode, String),
-    Redirect(String),
-}
-
-impl Refusal {
-    fn not_found() -> Self {
-        Self::Text(StatusCode::NOT_FOUND, "There is no such page.".into())
-    }
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Refusal {
-    fn from(error: E) -> Self {
-        Self::Text(StatusCode::BAD_REQUEST, format!("{:#}", error.into()))
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        match self {
-            Self::Text(status, why) => (status, why).into_response(),
-            Self::Redirect(location) => {
-                (StatusCode::FOUND, [(LOCATION, location)], "").into_response()
-            }
-        }
-    }
 }

@@ -1,67 +1,106 @@
-//! One session's last 24 hours, as a bar.
+//! One session's last 24 hours, as a bar. `strip.js` adds all that depends on the reader's zone.
 
-use std::ops::Range;
-
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use super::history::{DAY, History};
+use super::history::{DAY, History, State, Timeline};
+use super::spans::{self, Span};
+use crate::code::Code;
 use crate::report::SessionView;
 
 /// The bar is one unit wide for each minute.
 const WIDTH: i64 = DAY / 60;
-/// No span is drawn narrower than this, so that a drop of ten seconds can be seen.
-const THINNEST: i64 = 6;
+/// A drop is drawn at least this wide, which is three pixels on a phone.
+const THINNEST: i64 = 12;
 
-pub(super) fn clock(time: Timestamp, format: &str) -> String {
-    TimeZone::system()
-        .to_datetime(time)
-        .strftime(format)
-        .to_string()
+pub(super) fn render(history: &History, session: &SessionView, now: i64) -> Markup {
+    let unknown = Timeline::default();
+    let timeline = history.timeline(session).unwrap_or(&unknown);
+    // The bar ends on the minute unless there is later news, so that its markup seldom changes.
+    let latest = timeline.changes.last().map_or(0, |&(at, _)| at.min(now + 60));
+    let now = (now / 60 * 60).max(latest + 1);
+    let spans = spans::of(history, timeline, now);
+    let x = |at: i64| (WIDTH - (now - at) / 60).clamp(0, WIDTH - THINNEST);
+    let is_outage = |span: &Span| matches!(span.state, State::Dropped | State::Down);
+    // The present state has the bar's end to itself, and a brief outage is widened into the past, so
+    // that it never covers its recovery.
+    let edges = |span: &Span| match (x(span.time.start), x(span.time.end)) {
+        (left, _) if span.time.end == now => (left, WIDTH),
+        (left, right) if is_outage(span) => (left.min(right - THINNEST), right),
+        edges => edges,
+    };
+    html! {
+        div.history data-now=(now) {
+            p.share { (share(&spans)) }
+            button.strip type="button" aria-label="Details of the last 24 hours" aria-expanded="false" {
+                svg.bar viewBox={"0 0 " (WIDTH) " 24"} preserveAspectRatio="none" {
+                    rect.track y="8" width=(WIDTH) height="16" {}
+                    @for span in spans.iter().filter(|span| !is_outage(span)).chain(spans.iter().filter(|span| is_outage(span))) {
+                        @let ((left, right), (class, label)) = (edges(span), names(span.state));
+                        rect class=(class) x=(left) y="8" width=(right - left) height="16"
+                            data-label=(label) data-from=(span.time.start) data-to=[(span.time.end < now).then_some(span.time.end)] {}
+                    }
+                    @for (at, action) in &timeline.actions {
+                        rect.action x=(x(*at)) width=(THINNEST / 2) height="6" data-label=(action_label(action)) data-from=(at) data-to=(at) {}
+                    }
+                }
+                svg.axis {}
+            }
+            ol.moments aria-live="polite" {}
+        }
+    }
 }
 
-/// `now` is rounded up to the minute, so that the markup changes no more often than that.
-pub(super) fn render(history: &History, session: &SessionView, now: i64) -> Markup {
-    let (now, timeline) = ((now / 60 + 1) * 60, history.timeline(session));
-    let changes = timeline.map_or(&[][..], |timeline| &timeline.changes);
-    let ends = changes.iter().skip(1).map(|&(at, _)| at).chain([now]);
-    let mut spans: Vec<(String, Range<i64>)> = changes
-        .iter()
-        .zip(ends)
-        .map(|(&(at, state), end)| (state.to_string(), at..end))
-        .collect();
-    // Drops and deaths are drawn last, so that a neighbouring span cannot cover a short one.
-    spans.sort_by_key(|(kind, _)| kind == "dropped" || kind == "down");
-    let first = changes.first().map_or(now, |&(at, _)| at);
-    for (kind, blind) in [
-        ("unwatched", &history.unwatched),
-        ("asleep", &history.asleep),
-    ] {
-        spans.extend(
-            blind
-                .iter()
-                .filter(|span| span.end > first && span.end - span.start >= 60)
-                .map(|span| (kind.into(), span.clone())),
-        );
-    }
-    let x = |at: i64| (WIDTH - (now - at) / 60).clamp(0, WIDTH - THINNEST);
-    let time = |at: i64| {
-        Timestamp::from_second(at)
-            .map(|at| clock(at, "%H:%M"))
-            .unwrap_or_default()
-    };
-    let drops = spans.iter().filter(|(kind, _)| kind == "dropped").count();
+pub(super) fn legend() -> Markup {
+    let states = [
+        State::Connected,
+        State::Dropped,
+        State::Down,
+        State::Stopped,
+        State::Asleep,
+        State::Unwatched,
+    ];
     html! {
-        svg.strip viewBox={"0 0 " (WIDTH) " 20"} preserveAspectRatio="none" role="img" aria-label={"Drops in the last 24 hours: " (drops)} {
-            rect.off y="8" width=(WIDTH) height="12" {}
-            @for (kind, span) in &spans {
-                @let width = ((span.end - span.start.max(now - DAY)) / 60 + 1).max(THINNEST);
-                rect class=(kind) x=(x(span.start)) y="8" width=(width) height="12" { title { (kind) " from " (time(span.start)) } }
-            }
-            @for (at, action) in timeline.iter().flat_map(|timeline| timeline.actions.clone()) {
-                rect.action x=(x(at)) width=(THINNEST) height="6" { title { (action) " at " (time(at)) } }
-            }
+        p.legend {
+            @for (class, label) in states.map(names) { span class={"key " (class)} { (label) } }
+            span.key.action { "Action" }
         }
+    }
+}
+
+fn share(spans: &[Span]) -> String {
+    let (reachable, expected) = spans::reachable(spans);
+    let period = match expected {
+        ..60 => return "Last 24 hours".into(),
+        60..3600 => format!("{} min", expected / 60),
+        _ => format!("{} h", (expected + 1800) / 3600),
+    };
+    // It is rounded down, so that 100% means that there was no outage.
+    let percent = (reachable * 1000 / expected) as f64 / 10.0;
+    format!("Reachable {percent}% of {period}")
+}
+
+/// A state's class and its label.
+fn names(state: State) -> (&'static str, &'static str) {
+    match state {
+        State::Connected => ("connected", "Connected"),
+        State::Dropped => ("dropped", "Dropped"),
+        State::Down => ("down", "Down"),
+        State::Stopped => ("stopped", "Stopped"),
+        State::Off => ("off", "Link off"),
+        State::Absent => ("absent", "Not seen"),
+        State::Asleep => ("asleep", "Asleep"),
+        State::Unwatched => ("unwatched", "Unwatched"),
+    }
+}
+
+fn action_label(action: &Code) -> &'static str {
+    match action {
+        Code::Rearming => "Re-arm",
+        Code::Cycling => "Link cycled",
+        Code::Starting => "Start",
+        Code::Ending => "Process ended",
+        Code::Delivered => "Message sent",
+        Code::Alerted => "Alert sent",
+        _ => "Action",
     }
 }

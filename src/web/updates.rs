@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::sse::Event;
-use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Site;
-use super::page::{self, Part};
+use super::orders::Order;
+use super::page::Part;
 use crate::daemon::{Ask, Response};
 
 const SHORTEST_GAP: Duration = Duration::from_millis(25);
@@ -21,6 +22,7 @@ const COUNTDOWN_STEP: Duration = Duration::from_secs(1);
 pub(super) struct Updates {
     site: Arc<Site>,
     changes: mpsc::Receiver<Response>,
+    orders: watch::Receiver<Vec<Order>>,
     /// The markup that the browser has for each part, by the part's id.
     sent: BTreeMap<String, String>,
     sent_at: Instant,
@@ -31,6 +33,7 @@ impl Updates {
     pub(super) fn new(site: Arc<Site>) -> Self {
         let changes = site.watcher.ask(Ask::Changes);
         Self {
+            orders: site.orders.changes(),
             site,
             changes,
             sent: BTreeMap::new(),
@@ -42,9 +45,11 @@ impl Updates {
     /// Every part's id in order, with its markup if that has changed. Returns `None` when the
     /// watcher stops.
     pub(super) async fn next(&mut self) -> Option<Event> {
-        timeout(self.patience, self.changes.recv())
-            .await
-            .unwrap_or(Some(Response::Changed))?;
+        tokio::select! {
+            change = self.changes.recv() => drop(change?),
+            _ = self.orders.changed() => {}
+            () = sleep(self.patience) => {}
+        }
         sleep_until(self.sent_at + SHORTEST_GAP).await;
         _ = self.changes.try_recv();
         let snapshot = self.site.snapshot().await.ok()?;
@@ -60,7 +65,7 @@ impl Updates {
                 HEARTBEAT
             },
         );
-        let parts = page::parts(&snapshot, &*self.site.history().await.ok()?);
+        let parts = self.site.parts(&snapshot).await.ok()?;
         let news = |part: &Part| {
             (
                 part.id.clone(),

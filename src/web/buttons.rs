@@ -1,0 +1,74 @@
+//! The buttons on a card, and the orders that wait there.
+
+use maud::{Markup, html};
+
+use super::actions::{Action, can_be_stopped, is_down};
+use super::orders::{LIMITS, Order, Wait};
+use crate::code::Code;
+use crate::report::SessionView;
+use crate::text::rounded;
+
+/// Every command that applies to the session as it is.
+pub(super) fn commands(session: &SessionView, orders: &[&Order]) -> Markup {
+    let (is_down, is_stopped) = (is_down(session), session.reason == Code::Stopped);
+    let has_pane = session.pane.is_some() && !is_down;
+    let can_pause = !session.paused && !is_stopped && (has_pane || session.kept);
+    let can_start = session.kept && (is_down || session.reason == Code::WrongConversation);
+    let actions = [
+        (Action::Rearm, has_pane),
+        (Action::Pause, can_pause),
+        (Action::Unpause, session.paused),
+        (Action::Keep, !session.kept && !is_down),
+        (Action::Start, can_start),
+        (Action::Restart, session.kept && !is_down),
+        (Action::Stop, can_be_stopped(session)),
+        (Action::Remove, session.kept),
+    ];
+    html! {
+        @for (action, _) in actions.into_iter().filter(|&(_, is_shown)| is_shown) {
+            button type="button" data-key=(action) data-action=(action) data-confirm=[consequence(action, session)]
+                aria-disabled=[is_under_way(&action.to_string(), orders)] { (action.label()) }
+        }
+    }
+}
+
+pub(super) fn waiting(orders: &[&Order]) -> Markup {
+    html! {
+        @for Order { ticket, purpose, .. } in orders.iter().filter(|order| order.purpose.wait != Wait::Brief) {
+            div.waiting data-key=(ticket) {
+                p {
+                    strong { (purpose.label) " is waiting. " }
+                    @if purpose.wait == Wait::Attended {
+                        "It ends if you leave this page, or after " (rounded(LIMITS.total)) "."
+                    } @else {
+                        "You can close this page."
+                    }
+                }
+                button type="button" data-cancel=(ticket) { "Cancel" }
+            }
+        }
+    }
+}
+
+/// A button that was `disabled` instead would lose the focus.
+fn is_under_way(action: &str, orders: &[&Order]) -> Option<&'static str> {
+    let is_it = |order: &&Order| order.purpose.action == action;
+    orders.iter().any(is_it).then_some("true")
+}
+
+/// The warning that the owner must confirm before an action, if the action needs one.
+fn consequence(action: Action, session: &SessionView) -> Option<&'static str> {
+    Some(match action {
+        Action::Stop => "Its process ends now, with any turn or draft. The conversation is kept.",
+        Action::Restart => {
+            "It ends once it is free, and resumes the same conversation. Leaving this page first withdraws it."
+        }
+        Action::Remove => {
+            "If it is running, it ends now, with any turn or draft. panekeep forgets it, and Claude Code still has the conversation."
+        }
+        Action::Rearm if session.link.is_on() => {
+            "Its link is on, so it is disconnected first. That archives it on your phone, and the new link has another address."
+        }
+        _ => return None,
+    })
+}
