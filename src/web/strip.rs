@@ -16,7 +16,10 @@ pub(super) fn render(history: &History, session: &SessionView, now: i64) -> Mark
     let unknown = Timeline::default();
     let timeline = history.timeline(session).unwrap_or(&unknown);
     // The bar ends on the minute unless there is later news, so that its markup seldom changes.
-    let latest = timeline.changes.last().map_or(0, |&(at, _)| at.min(now + 60));
+    let latest = timeline
+        .changes
+        .last()
+        .map_or(0, |&(at, _)| at.min(now + 60));
     let now = (now / 60 * 60).max(latest + 1);
     let spans = spans::of(history, timeline, now);
     let x = |at: i64| (WIDTH - (now - at) / 60).clamp(0, WIDTH - THINNEST);

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Ran, Running, Sandbox, eventually};
 
+pub const ENTER: &str = "\u{e007}";
+
 pub struct Browser<'a> {
     sandbox: &'a Sandbox,
     address: String,
@@ -71,6 +73,74 @@ impl<'a> Browser<'a> {
         Ran::of(self.sandbox.command("curl").args(arguments)).json()["value"].take()
     }
 
+    /// Sends a command of the DevTools protocol.
+    #[track_caller]
+    pub fn devtools(&self, command: &str, parameters: Value) -> Value {
+        let body = json!({"cmd": command, "params": parameters});
+        let result = self.post("/goog/cdp/execute", body);
+        assert!(result["error"].is_null(), "{command}: {result}");
+        result
+    }
+
+    pub fn visit(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    /// A phone's screen, with touches in place of a mouse.
+    pub fn become_phone(&self) {
+        self.devtools(
+            "Emulation.setDeviceMetricsOverride",
+            json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true}),
+        );
+        self.devtools(
+            "Emulation.setTouchEmulationEnabled",
+            json!({"enabled": true}),
+        );
+    }
+
+    /// A minimized window's page is hidden, as a tab in the background is.
+    pub fn set_hidden(&self, is_hidden: bool) {
+        let window = self.devtools("Browser.getWindowForTarget", json!({}))["windowId"].take();
+        let state = if is_hidden { "minimized" } else { "normal" };
+        self.devtools(
+            "Browser.setWindowBounds",
+            json!({"windowId": window, "bounds": {"windowState": state}}),
+        );
+        self.await_true(&format!("document.hidden === {is_hidden}"));
+    }
+
+    /// The point in the window that is halfway down an element, and this share of the way across.
+    #[track_caller]
+    pub fn point(&self, selector: &str, across: f64) -> [f64; 2] {
+        let place = self.evaluate(&format!("{}.getBoundingClientRect()", query(selector)));
+        let [x, y, width, height] = ["x", "y", "width", "height"]
+            .map(|name| place[name].as_f64().unwrap_or_else(|| panic!("{place}")));
+        [x + width * across, y + height / 2.0]
+    }
+
+    /// The touch goes to whatever is at that point.
+    pub fn tap(&self, [x, y]: [f64; 2]) {
+        for (kind, points) in [
+            ("touchStart", json!([{"x": x, "y": y}])),
+            ("touchEnd", json!([])),
+        ] {
+            self.devtools(
+                "Input.dispatchTouchEvent",
+                json!({"type": kind, "touchPoints": points}),
+            );
+        }
+    }
+
+    #[track_caller]
+    pub fn await_true(&self, expression: &str) {
+        assert!(
+            eventually(|| self.evaluate(expression) == true),
+            "{expression} stayed {}: {}",
+            self.evaluate(expression),
+            self.text("body")
+        );
+    }
+
     pub fn evaluate(&self, expression: &str) -> Value {
         self.post(
             "/execute/sync",
@@ -106,6 +176,12 @@ impl<'a> Browser<'a> {
         self.act_on(selector, "value", json!({"text": text}));
     }
 
+    #[track_caller]
+    pub fn retype(&self, selector: &str, text: &str) {
+        self.act_on(selector, "clear", json!({}));
+        self.type_in(selector, text);
+    }
+
     /// Empty if it is missing or hidden.
     pub fn text(&self, selector: &str) -> String {
         let visible = format!(
@@ -126,6 +202,11 @@ impl<'a> Browser<'a> {
             self.text("body")
         );
     }
+}
+
+/// The script that finds an element.
+pub fn query(selector: &str) -> String {
+    format!("document.querySelector({})", json!(selector))
 }
 
 impl Drop for Browser<'_> {
