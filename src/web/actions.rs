@@ -5,12 +5,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Site;
-use super::orders::{Purpose, Wait};
+use super::orders::{Button, Purpose, Wait};
 use crate::code::Code;
-use crate::core::{Activity, Changes, Command, free_name};
+use crate::core::{Activity, Changes, Command, Loss, Remedy, free_name};
 use crate::daemon::{Ask, NewSession, Requester, Response};
 use crate::host;
-use crate::report::{OutcomeView, SessionView};
+use crate::report::{ActionView, OutcomeView, SessionView};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,28 @@ pub(super) struct Fields {
     folder: String,
     #[serde(default)]
     confirmed: bool,
+}
+
+/// A press of one of the actions that a session's status offers.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Offer {
+    id: String,
+    remedy: Remedy,
+    /// These are the losses that the card showed, and the watcher refuses to lose more.
+    loses: Vec<Loss>,
+}
+
+impl Offer {
+    /// The form in which a button holds it and sends it back.
+    pub(super) fn text(session: &SessionView, action: &ActionView) -> String {
+        let offer = Self {
+            id: session.id.clone(),
+            remedy: action.action,
+            loses: action.loses.clone(),
+        };
+        serde_json::json!(offer).to_string()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -67,6 +89,34 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    pub(super) async fn of_offer(site: &Site, offer: &str) -> Result<Self> {
+        let Offer { id, remedy, loses } = serde_json::from_str(offer)?;
+        let sessions = site.snapshot().await?.sessions;
+        let session = sessions.iter().find(|session| session.id == id);
+        let session = session.context("That session has ended.")?;
+        let offered = session.actions.iter().find(|it| it.action == remedy);
+        let purpose = Purpose {
+            id: Some(id.clone()),
+            name: session.name.clone(),
+            button: Button::Offer(remedy),
+            label: offered.map_or("The action", |it| &it.label).into(),
+            wait: match remedy {
+                Remedy::Start | Remedy::Pause => Wait::Brief,
+                Remedy::Continue => Wait::Unattended,
+                Remedy::Rearm | Remedy::Restart | Remedy::Reconnect => Wait::Attended,
+            },
+        };
+        Ok(Self {
+            purpose,
+            first: None,
+            ask: Ask::Order(Command::Act {
+                target: id,
+                remedy,
+                loses,
+            }),
+        })
+    }
+
     pub(super) async fn of(site: &Site, fields: Fields) -> Result<Self> {
         let Fields { action, name, .. } = &fields;
         let sessions = site.snapshot().await?.sessions;
@@ -80,7 +130,7 @@ impl Plan {
                 // back.
                 ensure!(
                     fields.confirmed || !session.is_some_and(|session| session.link.is_on()),
-                    "its link is on again, so nothing was done"
+                    "The link of {name} is on again, so nothing was done."
                 );
                 Ask::Order(Command::Rearm { target })
             }
@@ -117,7 +167,7 @@ impl Plan {
         let purpose = Purpose {
             id: session.map(|session| session.id.clone()),
             name: name.clone(),
-            action: action.to_string(),
+            button: Button::Command(*action),
             label: action.label().into(),
             wait: match action {
                 Action::Rearm | Action::Restart => Wait::Attended,

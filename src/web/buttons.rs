@@ -2,11 +2,29 @@
 
 use maud::{Markup, html};
 
-use super::actions::{Action, can_be_stopped, is_down};
-use super::orders::{LIMITS, Order, Wait};
+use super::actions::{Action, Offer, can_be_stopped, is_down};
+use super::orders::{Button, LIMITS, Order, Wait};
 use crate::code::Code;
 use crate::report::SessionView;
 use crate::text::rounded;
+
+/// The actions that would help, of which the best is the card's main button.
+pub(super) fn offers(session: &SessionView, orders: &[&Order]) -> Markup {
+    html! {
+        @if let Some(best) = session.actions.first() {
+            p.effect data-key="effect" { (best.effect) }
+            div.offers data-key="offers" {
+                @for action in &session.actions {
+                    @let (offer, is_best) = (Offer::text(session, action), action == best);
+                    // The card gives only the best one's effect, so the others give theirs when pressed.
+                    @let asks = !is_best || !action.loses.is_empty();
+                    button.primary[is_best] type="button" data-key=(offer) data-offer=(offer) data-confirm=[asks.then_some(&action.effect)]
+                        aria-disabled=[is_under_way(Button::Offer(action.action), orders)] { (action.label) }
+                }
+            }
+        }
+    }
+}
 
 /// Every command that applies to the session as it is.
 pub(super) fn commands(session: &SessionView, orders: &[&Order]) -> Markup {
@@ -27,7 +45,7 @@ pub(super) fn commands(session: &SessionView, orders: &[&Order]) -> Markup {
     html! {
         @for (action, _) in actions.into_iter().filter(|&(_, is_shown)| is_shown) {
             button type="button" data-key=(action) data-action=(action) data-confirm=[consequence(action, session)]
-                aria-disabled=[is_under_way(&action.to_string(), orders)] { (action.label()) }
+                aria-disabled=[is_under_way(Button::Command(action), orders)] { (action.label()) }
         }
     }
 }
@@ -51,8 +69,8 @@ pub(super) fn waiting(orders: &[&Order]) -> Markup {
 }
 
 /// A button that was `disabled` instead would lose the focus.
-fn is_under_way(action: &str, orders: &[&Order]) -> Option<&'static str> {
-    let is_it = |order: &&Order| order.purpose.action == action;
+fn is_under_way(button: Button, orders: &[&Order]) -> Option<&'static str> {
+    let is_it = |order: &&Order| order.purpose.button == button;
     orders.iter().any(is_it).then_some("true")
 }
 

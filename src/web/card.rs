@@ -23,6 +23,7 @@ pub(super) fn render(id: &str, session: &SessionView, orders: &[&Order], strip: 
             div.status {
                 (heading(session))
                 (situation(session, orders))
+                (buttons::offers(session, orders))
                 (buttons::waiting(orders))
             }
             (strip)
@@ -82,18 +83,19 @@ fn heading(session: &SessionView) -> Markup {
 }
 
 fn situation(session: &SessionView, orders: &[&Order]) -> Markup {
-    // A turn is no news unless an order waits for it, and a pending restart names its own hold.
+    // Unless an order waits for it, a turn is no news, and nor is a hold that an action gets past. A
+    // pending restart names its own hold.
     let hold = session.hold.as_ref().filter(|hold| {
         ![&hold.reason, &Code::RestartPending].contains(&&session.reason)
-            && (hold.reason != Code::Busy || !orders.is_empty())
+            && (!orders.is_empty() || (hold.reason != Code::Busy && session.actions.is_empty()))
     });
     html! {
         p.detail data-key="detail" {
             @if session.needs_you { strong { "Needs you. " } }
-            (sentence(&session.detail))
+            (sentence(&session.problem))
         }
         @if let Some(hold) = hold { p.hold data-key="hold" { (sentence(&hold.detail)) } }
-        @if orders.is_empty() { p.next data-key="next" { span { "Next " } (next(session)) } }
+        @if orders.is_empty() && (session.actions.is_empty() || session.next_in.is_some()) { p.next data-key="next" { span { "Next " } (next(session)) } }
     }
 }
 

@@ -196,7 +196,7 @@ impl Timeline {
             (
                 Standing::Down,
                 Code::Reviving | Code::Starting | Code::Paused | Code::Unpaused | Code::Kept,
-            ) if matches!(self.state(), None | Some(State::Stopped)) => return,
+            ) if matches!(self.state(), None | Some(State::Stopped | State::Absent)) => return,
             (Standing::Down, _) => State::Down,
             (Standing::Connected, _) => State::Connected,
             (Standing::Dropped, _) => State::Dropped,

@@ -10,8 +10,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::actions::Action;
 use super::markup::sentence;
 use crate::code::Code;
+use crate::core::Remedy;
 use crate::report::OutcomeView;
 use crate::text::rounded;
 
@@ -39,14 +41,19 @@ pub(super) enum Wait {
     Unattended,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Button {
+    Command(Action),
+    Offer(Remedy),
+}
+
 /// What an order is for. Equal purposes share one order.
 #[derive(Clone, PartialEq)]
 pub(super) struct Purpose {
     /// A session that is yet to be made has no id.
     pub id: Option<String>,
     pub name: String,
-    /// The fields that tell this action from the session's others.
-    pub action: String,
+    pub button: Button,
     pub label: String,
     pub wait: Wait,
 }
@@ -203,6 +210,10 @@ fn describe(outcome: &OutcomeView) -> String {
     } = outcome;
     match &outcome.outcome {
         Code::Refused => format!("{}: Refused. {detail}", session.name),
+        // The card has a button in place of the advice.
+        code if *code == session.reason && !session.actions.is_empty() => {
+            format!("{}: {}", session.name, session.problem)
+        }
         _ => format!("{}: {detail}", session.name),
     }
 }
@@ -220,7 +231,7 @@ mod tests {
         let purpose = Purpose {
             id: None,
             name: "api".into(),
-            action: "restart".into(),
+            button: Button::Command(Action::Restart),
             label: "Restart".into(),
             wait,
         };

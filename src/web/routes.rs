@@ -26,7 +26,7 @@ use super::updates::Updates;
 use super::{MAX_BYTES, PATIENCE, Site, folders, metrics, page};
 use crate::report::OutcomeView;
 
-const CHANGES: [&str; 4] = ["/act", "/begin", "/check", "/cancel"];
+const CHANGES: [&str; 5] = ["/act", "/begin", "/accept", "/check", "/cancel"];
 const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
@@ -48,6 +48,7 @@ pub(super) fn router(site: Arc<Site>) -> Router {
         .route("/folders", get(suggested_folders))
         .route("/act", post(act))
         .route("/begin", post(begin))
+        .route("/accept", post(accept))
         .route("/check", post(check))
         .route("/cancel", post(cancel))
         .route("/metrics", get(metrics))
@@ -131,20 +132,39 @@ struct Begun {
     is_attended: bool,
 }
 
+impl Begun {
+    fn of(site: &Site, plan: Plan) -> Json<Self> {
+        let is_attended = plan.purpose.wait == Wait::Attended;
+        let ticket = site.orders.begin(plan.purpose.clone(), |on_accepted| {
+            plan.run(site.watcher.clone(), on_accepted)
+        });
+        Json(Self {
+            ticket,
+            is_attended,
+        })
+    }
+}
+
 /// Answers at once, with a ticket for `check` and `cancel`.
 async fn begin(
     State(site): State<Arc<Site>>,
     Posted(fields): Posted<Fields>,
 ) -> Result<Json<Begun>, Refusal> {
-    let plan = Plan::of(&site, fields).await?;
-    let is_attended = plan.purpose.wait == Wait::Attended;
-    let ticket = site.orders.begin(plan.purpose.clone(), |on_accepted| {
-        plan.run(site.watcher.clone(), on_accepted)
-    });
-    Ok(Json(Begun {
-        ticket,
-        is_attended,
-    }))
+    Ok(Begun::of(&site, Plan::of(&site, fields).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Accepted {
+    offer: String,
+}
+
+/// This is `begin` for an action that a session's status offers.
+async fn accept(
+    State(site): State<Arc<Site>>,
+    Posted(Accepted { offer }): Posted<Accepted>,
+) -> Result<Json<Begun>, Refusal> {
+    Ok(Begun::of(&site, Plan::of_offer(&site, &offer).await?))
 }
 
 #[derive(Deserialize)]

@@ -36,12 +36,13 @@ async function failure(response) {
 }
 
 /**
+ * @param {"begin" | "accept"} path
  * @param {Record<string, string>} fields
  * @param {() => void} [onAccepted]
  * @returns {Promise<Outcome | null>} `null` if this page follows the same order already.
  */
-export async function act(fields, onAccepted) {
-  const begun = await post("begin", fields);
+export async function act(path, fields, onAccepted) {
+  const begun = await post(path, fields);
   if (!begun?.ok) return failure(begun);
   /** @type {{ticket: string, is_attended: boolean}} */
   const { ticket, is_attended: isAttended } = await begun.json();
@@ -93,7 +94,7 @@ function confirmed(label, name, consequence) {
  */
 async function press(button) {
   // The fields are read before the question is asked, so that what is sent is what was confirmed.
-  const { action, copy, cancel, confirm: consequence } = button.dataset;
+  const { action, offer, copy, cancel, confirm: consequence } = button.dataset;
   const name = button.closest("article")?.dataset.name ?? "";
   if (copy) {
     // A page that may not use the clipboard still shows what to copy.
@@ -104,8 +105,8 @@ async function press(button) {
     const response = await post("cancel", { ticket: cancel });
     return response?.ok ? null : failure(response);
   }
-  if (!action || (consequence && !(await confirmed(button.textContent ?? "", name, consequence)))) return null;
-  return act({ action, name, confirmed: String(Boolean(consequence)) });
+  if (!(action || offer) || (consequence && !(await confirmed(button.textContent ?? "", name, consequence)))) return null;
+  return action ? act("begin", { action, name, confirmed: String(Boolean(consequence)) }) : act("accept", { offer: offer ?? "" });
 }
 
 element("cards", HTMLElement).addEventListener("click", async ({ target, detail: clicks }) => {

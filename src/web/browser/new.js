@@ -49,7 +49,7 @@ form.addEventListener("submit", async (event) => {
     form.reset();
     dialog.close();
   };
-  const outcome = await act({ action: "new", name: name.value, folder: folder.value }, accept);
+  const outcome = await act("begin", { action: "new", name: name.value, folder: folder.value }, accept);
   if (!isAccepted) start.disabled = false;
   if (outcome && !outcome.ok && !isAccepted && dialog.open) return error.replaceChildren(outcome.message);
   accept();

@@ -4,9 +4,11 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{command, fixed_port, give_link, open, open_on_phone, press};
-use crate::stand_in::{REARM, Stage};
+use crate::stand_in::{REARM, Stage, frame, splice};
 use crate::support::{eventually, kill, target};
 use crate::webdriver::{ENTER, query};
+
+const CONVERSATION: &str = "11111111-2222-4333-8444-555555555555";
 
 #[test]
 #[ignore = "needs Chromium"]
@@ -168,4 +170,55 @@ fn on_a_phone_every_control_is_44_pixels_and_nothing_is_too_wide() {
         browser.evaluate("document.documentElement.scrollWidth"),
         390
     );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_action_that_loses_something_asks_first() {
+    let stage = Stage::keeping("alert_after = '1s'");
+    let connected = stage.read("home/shown.cast");
+    stage.write(
+        "home/shown.cast",
+        splice(&[frame("permission", "link=failed dialog=true")]),
+    );
+    let _watcher = stage.watch("auto");
+    stage.write_transcript(CONVERSATION);
+    stage.new_session(
+        "api",
+        (80, 24),
+        &format!("sleep 0.3; exec ~/claude --resume {CONVERSATION}"),
+    );
+    assert!(eventually(|| stage.session("api")["dialog"] == true));
+    let pid = stage.pid("api");
+    let file = json!({"sessionId": CONVERSATION, "bridgeSessionId": null, "status": "waiting", "waitingFor": "permission prompt"});
+    stage.write(
+        &format!("home/.claude/sessions/{pid}.json"),
+        file.to_string(),
+    );
+    let browser = open_on_phone(&stage);
+    browser.await_text("#session-api .effect", "That loses the open question");
+    stage.write("home/shown.cast", connected);
+
+    browser.click("#session-api .primary");
+    browser.await_text("#consequence", "That loses the open question");
+    browser.click("#confirm [autofocus]");
+    assert_eq!(
+        (stage.pid("api"), &stage.session("api")["kept"]),
+        (pid, &json!(false))
+    );
+    browser.click("#session-api .primary");
+    browser.click("#proceed");
+    browser.await_text("#session-api .state", "Connected");
+    assert_eq!(stage.launch_count(), 2);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_question_at_start_up_is_named() {
+    let stage = Stage::keeping("");
+    stage.write("home/shown.cast", splice(&[frame("trust", "dialog=true")]));
+    let _watcher = stage.watch("auto");
+    let browser = open_on_phone(&stage);
+    let _new = stage.spawn(&["new", "api"]);
+    browser.await_text("#session-api .detail", "whether you trust its folder");
 }

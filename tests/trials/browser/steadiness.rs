@@ -1,5 +1,6 @@
 //! Updates move nothing that the reader is using.
 
+use panekeep::screen::cast::Event;
 use serde_json::json;
 
 use super::{command, give_link, open_on_phone};
@@ -8,10 +9,12 @@ use crate::webdriver::{ENTER, query};
 
 /// A session that was taken over, and that a re-arm brings back.
 fn taken_over(stage: &Stage, name: &str) {
+    let mut pasted = frame("rearm", "composer=draft");
+    pasted.retain(|event| !matches!(event, Event::Input(_)));
     let recording = splice(&[
         frame("taken-over", "cause=taken_over"),
         awaits("/remote-control"),
-        frame("rearm", "composer=draft"),
+        pasted,
         awaits("\r"),
         frame("rearm", "link=active"),
     ]);
@@ -34,7 +37,7 @@ fn the_best_action_is_the_main_button_and_nothing_takes_its_place_under_the_fing
     assert!(browser.text("#session-api .effect").contains(&label));
     assert!(!browser.text("#session-api .status").contains("panekeep "));
 
-    // The finger stays near for as long as the machine takes.
+    // The page takes a finger to be near for 5 s, which a loaded machine could outlast.
     browser.evaluate(
         "window.setTimeout = ((set) => (run, delay) => delay === 5000 ? 0 : set(run, delay))(setTimeout)",
     );
@@ -79,7 +82,7 @@ fn the_focus_a_selection_and_an_open_qr_code_stay_through_updates() {
 
     // Both cards grow, and a card that needs the owner appears.
     for name in ["api", "web"] {
-        stage.succeeds(&["pause", name, "--for", "2h"]);
+        stage.succeeds(&["pause", name, "2h"]);
         browser.await_text(&format!("#session-{name} .facts"), "paused");
     }
     stage.play("aaa", "taken-over");
