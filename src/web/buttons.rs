@@ -22,6 +22,8 @@ pub(super) fn offers(session: &SessionView, orders: &[&Order]) -> Markup {
                         aria-disabled=[is_under_way(Button::Offer(action.action), orders)] { (action.label) }
                 }
             }
+        } @else if let Some(action) = obvious_command(session) {
+            div.offers data-key="obvious" { (command(action, session, orders)) }
         }
     }
 }
@@ -44,9 +46,27 @@ pub(super) fn commands(session: &SessionView, orders: &[&Order]) -> Markup {
     ];
     html! {
         @for (action, _) in actions.into_iter().filter(|&(_, is_shown)| is_shown) {
-            button type="button" data-key=(action) data-action=(action) data-confirm=[consequence(action, session)]
-                aria-disabled=[is_under_way(Button::Command(action), orders)] { (action.label()) }
+            (command(action, session, orders))
         }
+    }
+}
+
+/// The command that a status with no actions calls for, which saves looking for it among the rest.
+fn obvious_command(session: &SessionView) -> Option<Action> {
+    match session.reason {
+        Code::Stopped | Code::WrongConversation => Some(Action::Start),
+        Code::Paused => Some(Action::Unpause),
+        Code::Cooldown => Some(Action::Rearm),
+        Code::Duplicate => Some(Action::Stop),
+        Code::Damaged => Some(Action::Remove),
+        _ => None,
+    }
+}
+
+fn command(action: Action, session: &SessionView, orders: &[&Order]) -> Markup {
+    html! {
+        button type="button" data-key=(action) data-action=(action) data-confirm=[consequence(action, session)]
+            aria-disabled=[is_under_way(Button::Command(action), orders)] { (action.label()) }
     }
 }
 

@@ -83,50 +83,51 @@ fn heading(session: &SessionView) -> Markup {
 }
 
 fn situation(session: &SessionView, orders: &[&Order]) -> Markup {
-    // Unless an order waits for it, a turn is no news, and nor is a hold that an action gets past. A
-    // pending restart names its own hold.
-    let hold = session.hold.as_ref().filter(|hold| {
-        ![&hold.reason, &Code::RestartPending].contains(&&session.reason)
-            && (!orders.is_empty() || (hold.reason != Code::Busy && session.actions.is_empty()))
+    let hold = session.hold.as_ref().filter(|hold| match session.reason {
+        // These name their own hold.
+        Code::RestartPending | Code::StartupDialog => false,
+        _ if hold.reason == session.reason => false,
+        // Unless an order waits for it, a turn is no news, and nor is a hold that an action gets past.
+        _ => !orders.is_empty() || (hold.reason != Code::Busy && session.actions.is_empty()),
     });
+    let next = next(session).filter(|_| orders.is_empty());
     html! {
         p.detail data-key="detail" {
             @if session.needs_you { strong { "Needs you. " } }
             (sentence(&session.problem))
         }
         @if let Some(hold) = hold { p.hold data-key="hold" { (sentence(&hold.detail)) } }
-        @if orders.is_empty() && (session.actions.is_empty() || session.next_in.is_some()) { p.next data-key="next" { span { "Next " } (next(session)) } }
+        @if let Some(next) = next { p.next data-key="next" { span { "Next " } (next) } }
     }
 }
 
-fn next(session: &SessionView) -> String {
-    let is_down = is_down(session);
-    let is_held = session
-        .hold
-        .as_ref()
-        .is_some_and(|hold| hold.reason == session.reason);
+/// What the watcher will do by itself, if anything.
+fn next(session: &SessionView) -> Option<String> {
+    let is_held = session.link == LinkState::Failed
+        && session
+            .hold
+            .as_ref()
+            .is_some_and(|hold| hold.reason == session.reason);
     let step = match session.reason {
         _ if session.paused => "Unpause",
         Code::Reconnecting => "Cycle the link",
         Code::ApiError | Code::UsageLimit | Code::CutOff => "Continue",
-        _ if is_down => "Start",
+        _ if is_down(session) => "Start",
         _ => "Re-arm",
     };
-    match (session.next_in, session.action) {
+    Some(match (session.next_in, session.action) {
         (Some(seconds), _) => format!("{step} in {}.", rounded(Duration::from_secs(seconds))),
-        _ if session.needs_you && !(is_held && session.link == LinkState::Failed) => {
-            "Nothing, until you act.".into()
-        }
-        _ if session.paused => "Nothing, until you unpause it.".into(),
+        _ if session.paused || !session.actions.is_empty() => return None,
+        _ if session.needs_you && !is_held => return None,
         _ if session.reason == Code::ClosingMenu => "Under way now.".into(),
         (_, Action::Rearm | Action::Cycle | Action::Start | Action::Stop) => {
             "Under way now.".into()
         }
         _ if session.reason == Code::RestartPending => "Restart, as soon as it is free.".into(),
-        (_, action) if action == Action::Wait || (is_held && session.link == LinkState::Failed) => {
+        (_, action) if action == Action::Wait || is_held => {
             format!("{step}, as soon as that clears.")
         }
-        _ if is_down => "Nothing, until it is started.".into(),
+        _ if is_down(session) => return None,
         _ => match (
             session.link == LinkState::Active && session.pane.is_some(),
             session.kept,
@@ -134,8 +135,8 @@ fn next(session: &SessionView) -> String {
             (true, true) => "Re-arm if it drops, resume if it dies.",
             (true, false) => "Re-arm if it drops.",
             (false, true) => "Resume if it dies.",
-            (false, false) => "Nothing.",
+            (false, false) => return None,
         }
         .into(),
-    }
+    })
 }

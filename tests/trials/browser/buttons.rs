@@ -98,7 +98,7 @@ fn a_drop_and_its_recovery_appear_and_each_action_works() {
     press(&browser, "my-docs", "stop");
     browser.click("#proceed");
     browser.await_text("#session-my-docs .detail", "Stopped.");
-    press(&browser, "my-docs", "start");
+    browser.click("#session-my-docs .offers [data-action=start]");
     browser.await_text("#session-my-docs .state", "Connected");
     assert_eq!(launches(), 3);
     assert_eq!(
