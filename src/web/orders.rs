@@ -47,7 +47,7 @@ pub(super) enum Button {
     Offer(Remedy),
 }
 
-/// What an order is for. Equal purposes share one order.
+/// What an order is for. Equal purposes for one session share one order.
 #[derive(Clone, PartialEq)]
 pub(super) struct Purpose {
     /// A session that is yet to be made has no id.
@@ -99,7 +99,8 @@ impl Orders {
     where
         Work: Future<Output = Result<OutcomeView>> + Send + 'static,
     {
-        if let Some(same) = self.waiting().into_iter().find(|it| it.purpose == purpose) {
+        let is_same = |order: &Order| purpose.id.is_some() && order.purpose == purpose;
+        if let Some(same) = self.waiting().into_iter().find(is_same) {
             return same.ticket;
         }
         let order = Order {
@@ -229,7 +230,7 @@ mod tests {
     /// Begins an order that has no outcome. The receiver ends when the order is withdrawn.
     fn begin(orders: &Orders, wait: Wait) -> (String, oneshot::Receiver<()>) {
         let purpose = Purpose {
-            id: None,
+            id: Some("1".into()),
             name: "api".into(),
             button: Button::Command(Action::Restart),
             label: "Restart".into(),

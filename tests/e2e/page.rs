@@ -1,4 +1,4 @@
-//! The page's server: whom it answers, and what it refuses. `trials/browser.rs` has the page
+//! The page's server: whom it answers, and what it refuses. `trials/browser/` has the page
 //! itself.
 
 use std::io::{Read, Write};
@@ -94,6 +94,24 @@ fn every_request_needs_the_key_our_host_and_our_origin() {
         (401, "GET /metrics", &[], ""),
         (401, "GET /page.js", &[], ""),
         (401, "GET /events", &[], ""),
+        (401, "GET /needy", &[], ""),
+        (401, "GET /folders", &[], ""),
+        (401, "POST /begin", &[], pause),
+        (401, "POST /cancel", &[], "ticket=1"),
+        (200, "GET /app/manifest.json", &[], ""),
+        (404, "GET /app/../needy", &[], ""),
+        (405, "POST /app/", &[], pause),
+        (403, "GET /app/", &["Host: rebound.example"], ""),
+        (
+            403,
+            "POST /KEY/begin",
+            &["Origin: https://other.example"],
+            pause,
+        ),
+        (405, "GET /KEY/begin?action=pause&name=api", &[], ""),
+        (413, "POST /KEY/begin", &[], &large),
+        (400, "POST /KEY/accept", &[], "offer=pause"),
+        (410, "POST /KEY/check", &[], "ticket=1"),
         (401, &nearly, &[], ""),
         (401, "GET /metrics", &["Authorization: Bearer KEY0"], ""),
         (401, "POST /act", &[], pause),
@@ -153,6 +171,26 @@ fn every_request_needs_the_key_our_host_and_our_origin() {
     assert!(!(stage.log() + &stage.journal()).contains(&page.key));
     #[cfg(target_os = "linux")]
     assert!(TcpStream::connect(("127.0.0.2", page.port)).is_err());
+}
+
+#[test]
+fn what_is_served_without_the_key_does_not_hold_it() {
+    let stage = Stage::new();
+    let _watcher = stage.watch("auto");
+    let page = Page::of(&stage);
+    for path in [
+        "/",
+        "/app/",
+        "/app/manifest.json",
+        "/app/launch.js",
+        "/app/install.js",
+    ] {
+        let response = page.send(&format!("GET {path}"), &["Accept: text/html"], "");
+        assert!(
+            response.contains("panekeep") && !response.contains(&page.key),
+            "{response}"
+        );
+    }
 }
 
 #[test]

@@ -13,19 +13,28 @@ const TAKEN: &str = "Another connection took";
 /// A session that is taken over. It comes back with a re-arm, and is taken over again on a cue.
 fn taken_over(stage: &Stage, name: &str) {
     // A frame is drawn in one piece, or the watcher would see all that led up to it.
-let whole = |recording, findings| {
-    let events = frame(recording, findings);
-    let text = |event: &Event| if let Event::Output(text) = event { text.clone() } else { String::new() };
-    vec![events[0].clone(), Event::Output(events.iter().map(text).collect())]
-};
-let round = [
+    let whole = |recording, findings| {
+        let events = frame(recording, findings);
+        let text = |event: &Event| {
+            if let Event::Output(text) = event {
+                text.clone()
+            } else {
+                String::new()
+            }
+        };
+        vec![
+            events[0].clone(),
+            Event::Output(events.iter().map(text).collect()),
+        ]
+    };
+    let round = [
         whole("taken-over", "cause=taken_over"),
         awaits("/remote-control"),
         whole("rearm", "composer=draft"),
         awaits("\r"),
         whole("rearm", "link=active"),
         awaits(CUE),
-];
+    ];
     let (command, size) = stage.player_of(name, &splice(&[round.clone(), round].concat()));
     stage.new_session(name, size, &command);
 }

@@ -14,8 +14,9 @@ pub(super) fn is_hard_to_guess(name: &str) -> bool {
             .filter(|pair| kind(pair[0]) != kind(pair[1]))
             .count();
         // Words are mostly small letters, and two in five random characters are.
-let small = run.iter().filter(|byte| byte.is_ascii_lowercase()).count();
-(4..=11).contains(&small) && changes >= 12 && has_no_pattern(run) };
+        let small = run.iter().filter(|byte| byte.is_ascii_lowercase()).count();
+        (4..=11).contains(&small) && changes >= 12 && has_no_pattern(run)
+    };
     joined.split(|ch: char| !ch.is_ascii_hexdigit()).any(is_hex)
         || joined.as_bytes().windows(22).any(is_mixed)
 }
