@@ -37,7 +37,7 @@ pub(super) enum Wait {
     Brief,
     /// It would surprise an owner who had stopped looking.
     Attended,
-    /// It loses nothing, and may have to wait for hours.
+    /// It loses nothing, and may have to wait a long time.
     Unattended,
 }
 

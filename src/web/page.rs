@@ -24,7 +24,7 @@ pub(super) fn parts(snapshot: &Snapshot, history: &History, orders: &[Order]) ->
         html: html.into_string(),
     };
     let mut sessions: Vec<&SessionView> = snapshot.sessions.iter().collect();
-    sessions.sort_by_key(|session| !session.needs_you);
+    sessions.sort_by_key(|session| (!session.needs_you, session.actions.is_empty()));
     let now = Timestamp::now().as_second();
     let cards = sessions.into_iter().map(|session| {
         let id = format!("session-{}", session.name);
@@ -143,7 +143,7 @@ fn dialogs() -> Markup {
                 h2 #question {}
                 p #consequence {}
                 footer {
-                    button value="" autofocus { "Cancel" }
+                    button value="" autofocus { "Go back" }
                     button #proceed .primary value="yes" {}
                 }
             }

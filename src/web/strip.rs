@@ -1,5 +1,7 @@
 //! One session's last 24 hours, as a bar. `strip.js` adds all that depends on the reader's zone.
 
+use std::ops::Range;
+
 use maud::{Markup, html};
 
 use super::history::{DAY, History, State, Timeline};
@@ -21,29 +23,35 @@ pub(super) fn render(history: &History, session: &SessionView, now: i64) -> Mark
         .last()
         .map_or(0, |&(at, _)| at.min(now + 60));
     let now = (now / 60 * 60).max(latest + 1);
-    let spans = spans::of(history, timeline, now);
-    let x = |at: i64| (WIDTH - (now - at) / 60).clamp(0, WIDTH - THINNEST);
+    let mut spans = spans::of(history, timeline, now);
+    let x = |at: i64| (WIDTH - (now - at) / 60).max(0);
+    let before_end = |at: i64| x(at).min(WIDTH - THINNEST);
+    let is_present = |span: &Span| span.time.end == now;
     let is_outage = |span: &Span| matches!(span.state, State::Dropped | State::Down);
     // The present state has the bar's end to itself, and a brief outage is widened into the past, so
     // that it never covers its recovery.
-    let edges = |span: &Span| match (x(span.time.start), x(span.time.end)) {
-        (left, _) if span.time.end == now => (left, WIDTH),
-        (left, right) if is_outage(span) => (left.min(right - THINNEST), right),
-        edges => edges,
+    let edges = |span: &Span| match span.time {
+        Range { start, .. } if is_present(span) => (before_end(start), WIDTH),
+        Range { start, end } if is_outage(span) => {
+            (x(start).min(before_end(end) - THINNEST), before_end(end))
+        }
+        Range { start, end } => (x(start), x(end)),
     };
+    // What is widened is drawn last, over its neighbours.
+    spans.sort_by_key(|span| (is_present(span), is_outage(span)));
     html! {
         div.history data-now=(now) {
             p.share { (share(&spans)) }
             button.strip type="button" aria-label="Details of the last 24 hours" aria-expanded="false" {
                 svg.bar viewBox={"0 0 " (WIDTH) " 24"} preserveAspectRatio="none" {
                     rect.track y="8" width=(WIDTH) height="16" {}
-                    @for span in spans.iter().filter(|span| !is_outage(span)).chain(spans.iter().filter(|span| is_outage(span))) {
+                    @for span in &spans {
                         @let ((left, right), (class, label)) = (edges(span), names(span.state));
                         rect class=(class) x=(left) y="8" width=(right - left) height="16"
-                            data-label=(label) data-from=(span.time.start) data-to=[(span.time.end < now).then_some(span.time.end)] {}
+                            data-label=(label) data-from=(span.time.start) data-to=[(!is_present(span)).then_some(span.time.end)] {}
                     }
                     @for (at, action) in &timeline.actions {
-                        rect.action x=(x(*at)) width=(THINNEST / 2) height="6" data-label=(action_label(action)) data-from=(at) data-to=(at) {}
+                        rect.action x=(before_end(*at)) width=(THINNEST / 2) height="6" data-label=(action_label(action)) data-from=(at) data-to=(at) {}
                     }
                 }
                 svg.axis {}

@@ -11,7 +11,7 @@ use crate::support::{Running, eventually, pause};
 const TAKEN: &str = "Another connection took";
 
 /// A session that is taken over. It comes back with a re-arm, and is taken over again on a cue.
-fn taken_over(stage: &Stage, name: &str) {
+pub fn taken_over(stage: &Stage, name: &str) {
     // A frame is drawn in one piece, or the watcher would see all that led up to it.
     let whole = |recording, findings| {
         let events = frame(recording, findings);

@@ -4,18 +4,16 @@ import { act } from "./actions.js";
 import { element, parse } from "./dom.js";
 import { toast } from "./toasts.js";
 
-const MOST_SUGGESTIONS = 4;
 const dialog = element("new", HTMLDialogElement);
 const form = element("new-form", HTMLFormElement);
 const [name, folder] = [element("new-name", HTMLInputElement), element("new-folder", HTMLInputElement)];
 const [error, start] = [element("new-error", HTMLElement), element("new-start", HTMLButtonElement)];
 
-/** Shows the suggestions that contain what was typed, or the first ones if none does. */
+/** Shows the suggestions that contain what was typed, or all if none does. */
 function suggest() {
   const all = [...element("folders", HTMLElement).querySelectorAll("button")];
   const matching = all.filter(({ value }) => value.toLowerCase().includes(folder.value.trim().toLowerCase()));
-  const shown = (matching.length > 0 ? matching : all).slice(0, MOST_SUGGESTIONS);
-  all.forEach((suggestion) => (suggestion.hidden = !shown.includes(suggestion)));
+  all.forEach((suggestion) => (suggestion.hidden = matching.length > 0 && !matching.includes(suggestion)));
 }
 
 element("open-new", HTMLElement).onclick = async () => {

@@ -3,12 +3,10 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{command, fixed_port, give_link, open, open_on_phone, press};
+use super::{CONVERSATION, command, fixed_port, give_link, open, open_on_phone, press};
 use crate::stand_in::{REARM, Stage, frame, splice};
 use crate::support::{eventually, kill, target};
 use crate::webdriver::{ENTER, query};
-
-const CONVERSATION: &str = "11111111-2222-4333-8444-555555555555";
 
 #[test]
 #[ignore = "needs Chromium"]

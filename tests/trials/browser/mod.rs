@@ -10,6 +10,8 @@ mod waiting;
 use crate::stand_in::Stage;
 use crate::webdriver::{Browser, query};
 
+const CONVERSATION: &str = "11111111-2222-4333-8444-555555555555";
+
 fn open(stage: &Stage) -> Browser<'_> {
     let browser = Browser::open(stage);
     browser.visit(&address(stage));

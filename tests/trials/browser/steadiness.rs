@@ -1,36 +1,21 @@
 //! Updates move nothing that the reader is using.
 
-use panekeep::screen::cast::Event;
 use serde_json::json;
 
 use super::{command, give_link, open_on_phone};
-use crate::stand_in::{REARM, Stage, awaits, frame, splice};
+use crate::buttons::taken_over;
+use crate::stand_in::{REARM, Stage};
 use crate::webdriver::{ENTER, query};
-
-/// A session that was taken over, and that a re-arm brings back.
-fn taken_over(stage: &Stage, name: &str) {
-    let mut pasted = frame("rearm", "composer=draft");
-    pasted.retain(|event| !matches!(event, Event::Input(_)));
-    let recording = splice(&[
-        frame("taken-over", "cause=taken_over"),
-        awaits("/remote-control"),
-        pasted,
-        awaits("\r"),
-        frame("rearm", "link=active"),
-    ]);
-    let (command, size) = stage.player_of(name, &recording);
-    stage.new_session(name, size, &command);
-    stage.await_reason(name, "taken_over");
-}
 
 #[test]
 #[ignore = "needs Chromium"]
 fn the_best_action_is_the_main_button_and_nothing_takes_its_place_under_the_finger() {
     let stage = Stage::new();
     let _watcher = stage.watch("auto");
-    ["api", "web"]
-        .iter()
-        .for_each(|name| taken_over(&stage, name));
+    for name in ["api", "web"] {
+        taken_over(&stage, name);
+        stage.await_reason(name, "taken_over");
+    }
     let browser = open_on_phone(&stage);
     let label = browser.text("#session-api .primary");
     assert_eq!(label, stage.session("api")["actions"][0]["label"]);

@@ -1,6 +1,9 @@
-//! A restart that has to wait for a draft.
+//! Actions that have to wait.
 
-use super::{command, open, press};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{CONVERSATION, command, open, press};
 use crate::stand_in::{Stage, frame, splice};
 use crate::support::{Running, eventually};
 use crate::webdriver::{Browser, query};
@@ -67,4 +70,36 @@ fn a_restart_ends_when_the_phone_sleeps() {
     browser.await_text("#toasts .failed", "the page was out of view");
     browser.await_true("!document.querySelector('.waiting')");
     assert_eq!(stage.launch_count(), 1);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_continue_at_a_usage_limit_outlasts_the_page() {
+    let stage = Stage::keeping("");
+    let _watcher = stage.watch("auto");
+    stage.by_hand("api", CONVERSATION);
+    let now = Timestamp::now();
+    let limit = json!({
+        "type": "assistant",
+        "timestamp": now.to_string(),
+        "isApiErrorMessage": true,
+        "quotaLimits": {"resetsAt": now.as_second() + 7200},
+    });
+    stage.write(
+        &format!("home/.claude/projects/p/{CONVERSATION}.jsonl"),
+        format!("{limit}\n"),
+    );
+    let file = json!({"sessionId": CONVERSATION, "bridgeSessionId": "session_1", "status": "idle"});
+    stage.write(
+        &format!("home/.claude/sessions/{}.json", stage.pid("api")),
+        file.to_string(),
+    );
+    let browser = open(&stage);
+    browser.await_text("#session-api .primary", "Continue");
+    browser.click("#session-api .primary");
+    browser.await_text("#session-api .next", "Continue in");
+    drop(browser);
+    let session = stage.session("api");
+    assert!(session["next_in"].as_u64() > Some(3600), "{session}");
+    assert_eq!(stage.read("home/keys"), "");
 }
