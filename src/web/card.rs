@@ -117,7 +117,7 @@ fn next(session: &SessionView) -> Option<String> {
     };
     Some(match (session.next_in, session.action) {
         (Some(seconds), _) => format!("{step} in {}.", rounded(Duration::from_secs(seconds))),
-        _ if session.paused || !session.actions.is_empty() => return None,
+        _ if session.paused => return None,
         _ if session.needs_you && !is_held => return None,
         _ if session.reason == Code::ClosingMenu => "Under way now.".into(),
         (_, Action::Rearm | Action::Cycle | Action::Start | Action::Stop) => {

@@ -3,7 +3,9 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{CONVERSATION, command, fixed_port, give_link, open, open_on_phone, press};
+use super::{
+    CONVERSATION, await_toast, command, fixed_port, give_link, open, open_on_phone, press,
+};
 use crate::stand_in::{REARM, Stage, frame, splice};
 use crate::support::{eventually, kill, target};
 use crate::webdriver::{ENTER, query};
@@ -45,7 +47,7 @@ fn a_drop_and_its_recovery_appear_and_each_action_works() {
 
     drop_link("web");
     press(&browser, "web", "rearm");
-    browser.await_text("#toasts .failed", "Refused.");
+    assert_eq!(await_toast(&browser, "Refused.")["failed"], true);
     browser.type_in(&command(&browser, "web", "pause"), ENTER);
     browser.await_text("#session-web .facts", "paused");
     assert_eq!(
@@ -71,7 +73,7 @@ fn a_drop_and_its_recovery_appear_and_each_action_works() {
         json!({"descriptor": {"name": "clipboard-read"}, "state": "granted"}),
     );
     press(&browser, "api", "copy");
-    browser.await_text("#toasts", "panekeep attach api");
+    await_toast(&browser, "panekeep attach api");
     assert_eq!(
         browser.evaluate("navigator.clipboard.readText()"),
         "panekeep attach api"
@@ -122,22 +124,15 @@ fn a_toast_shows_commands_as_code_and_a_tap_beside_it_gets_through() {
     let _watcher = stage.watch("auto");
     stage.succeeds(&["new", "api"]);
     let browser = open(&stage);
-    // The toast is measured as it appears, since it stays for only a few seconds.
-    browser.evaluate(
-        "new MutationObserver(([{ addedNodes: [toast] }]) => {
-            const { left, top } = toast.getBoundingClientRect();
-            window.first ??= {
-                text: toast.textContent,
-                code: toast.querySelector('code')?.textContent,
-                beside: document.elementFromPoint(left - 10, top + 10).closest('#toasts'),
-            };
-        }).observe(document.getElementById('toasts'), { childList: true })",
-    );
     press(&browser, "api", "pause");
-    browser.await_true("Boolean(window.first)");
     assert_eq!(
-        browser.evaluate("window.first"),
-        json!({"text": "api: Paused until panekeep unpause api.", "code": "panekeep unpause api", "beside": null})
+        await_toast(&browser, "Paused"),
+        json!({
+            "text": "api: Paused until panekeep unpause api.",
+            "code": "panekeep unpause api",
+            "failed": false,
+            "takesTapBeside": false,
+        })
     );
 }
 

@@ -7,22 +7,46 @@ mod steadiness;
 mod strip;
 mod waiting;
 
+use serde_json::{Value, json};
+
 use crate::stand_in::Stage;
 use crate::webdriver::{Browser, query};
 
 const CONVERSATION: &str = "11111111-2222-4333-8444-555555555555";
 
+/// A toast stays for only a few seconds, so each is noted as it appears.
+const NOTE_TOASTS: &str = "window.toastsSeen = [];
+    new MutationObserver((changes) => changes.flatMap((it) => [...it.addedNodes]).forEach((toast) => {
+        const { left, top } = toast.getBoundingClientRect();
+        toastsSeen.push({
+            text: toast.textContent,
+            code: toast.querySelector('code')?.textContent,
+            failed: toast.matches('.failed'),
+            takesTapBeside: Boolean(document.elementFromPoint(left - 10, top + 10)?.closest('#toasts')),
+        });
+    })).observe(document.getElementById('toasts'), { childList: true })";
+
 fn open(stage: &Stage) -> Browser<'_> {
-    let browser = Browser::open(stage);
-    browser.visit(&address(stage));
-    browser
+    show(Browser::open(stage), stage)
 }
 
 fn open_on_phone(stage: &Stage) -> Browser<'_> {
     let browser = Browser::open(stage);
     browser.become_phone();
+    show(browser, stage)
+}
+
+fn show<'a>(browser: Browser<'a>, stage: &Stage) -> Browser<'a> {
     browser.visit(&address(stage));
+    browser.evaluate(&format!("(() => {{ {NOTE_TOASTS} }})()"));
     browser
+}
+
+#[track_caller]
+fn await_toast(browser: &Browser, text: &str) -> Value {
+    let found = format!("toastsSeen.find((it) => it.text.includes({}))", json!(text));
+    browser.await_true(&format!("Boolean({found})"));
+    browser.evaluate(&found)
 }
 
 fn address(stage: &Stage) -> String {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{CONVERSATION, command, open, press};
+use super::{CONVERSATION, await_toast, command, open, press};
 use crate::stand_in::{Stage, frame, splice};
 use crate::support::{Running, eventually};
 use crate::webdriver::{Browser, query};
@@ -46,7 +46,7 @@ fn a_restart_says_what_it_waits_for_can_be_cancelled_and_holds_up_nothing() {
     );
     assert_eq!(browser.text("#confirm, #toasts p"), "");
     browser.click("#session-a .waiting button");
-    browser.await_text("#toasts", "you cancelled it");
+    await_toast(&browser, "you cancelled it");
     stage.await_reason("a", "connected");
 
     press(&browser, "b", "stop");
@@ -67,7 +67,10 @@ fn a_restart_ends_when_the_phone_sleeps() {
     browser.set_hidden(true);
     stage.await_reason("api", "connected");
     browser.set_hidden(false);
-    browser.await_text("#toasts .failed", "the page was out of view");
+    assert_eq!(
+        await_toast(&browser, "the page was out of view")["failed"],
+        true
+    );
     browser.await_true("!document.querySelector('.waiting')");
     assert_eq!(stage.launch_count(), 1);
 }
