@@ -30,11 +30,11 @@ struct Session {
     /// What the phone has sent that no stream has carried yet.
     waiting: VecDeque<String>,
     delivered: u64,
-/// Only a server's session has one.
-environment: Option<String>,
-/// A server's worker keeps its transcript here, and reads it back.
-transcript: Vec<Value>,
-open_streams: usize,
+    /// Only a server's session has one.
+    environment: Option<String>,
+    /// A server's worker keeps its transcript here, and reads it back.
+    transcript: Vec<Value>,
+    open_streams: usize,
 }
 
 /// A message from the phone. It goes to the newest session that matches.
@@ -76,7 +76,10 @@ pub fn create(service: &Service, request: &Value) -> Reply {
     if let LinkFault::Status(status) = LinkFault::load(&service.folder, title) {
         return reply::error(status, REFUSAL);
     }
-    describe(service, &add_session(service, title, request["environment_id"].as_str()))
+    describe(
+        service,
+        &add_session(service, title, request["environment_id"].as_str()),
+    )
 }
 
 fn add_session(service: &Service, title: Option<&str>, environment: Option<&str>) -> String {
@@ -86,14 +89,22 @@ fn add_session(service: &Service, title: Option<&str>, environment: Option<&str>
         session.environment = environment.map(String::from);
         session.created = Some(Instant::now());
     });
-    service.record("created", json!({ "session": id, "title": title, "environment": environment }));
+    service.record(
+        "created",
+        json!({ "session": id, "title": title, "environment": environment }),
+    );
     call_for_worker(service, &id);
     id
 }
 
 /// Does nothing for a session that has a worker, or no server.
 fn call_for_worker(service: &Service, id: &str) {
-    let unserved = |session: &mut Session| session.environment.clone().filter(|_| session.open_streams == 0);
+    let unserved = |session: &mut Session| {
+        session
+            .environment
+            .clone()
+            .filter(|_| session.open_streams == 0)
+    };
     if let Some(environment) = service.sessions.with(id, unserved) {
         service.environments.queue(&environment, id);
     }
@@ -101,7 +112,9 @@ fn call_for_worker(service: &Service, id: &str) {
 
 /// A server reads the fields at the top, and a session those under `session`.
 fn describe(service: &Service, id: &str) -> Reply {
-    let environment = service.sessions.with(id, |session| session.environment.clone());
+    let environment = service
+        .sessions
+        .with(id, |session| session.environment.clone());
     let mut fields = json!({ "id": id, "status": "active", "environment_id": environment });
     fields["session"] = fields.clone();
     fields["id"] = id.replace("cse_", "session_").into();
@@ -111,9 +124,9 @@ fn describe(service: &Service, id: &str) -> Reply {
 pub fn phone(service: &Service, PhoneMessage { text, to, title }: PhoneMessage) -> Reply {
     // Claude Code shows an id under its older name.
     let to = to.map(|id| match service.environments.newest() {
-    Some(environment) if id == "new" => add_session(service, None, Some(&environment)),
-    _ => id.replace("session_", "cse_"),
-});
+        Some(environment) if id == "new" => add_session(service, None, Some(&environment)),
+        _ => id.replace("session_", "cse_"),
+    });
     let found = service.sessions.newest(|id, session| {
         to.as_ref().is_none_or(|to| to == id) && (title.is_none() || title == session.title)
     });
@@ -124,11 +137,16 @@ pub fn phone(service: &Service, PhoneMessage { text, to, title }: PhoneMessage) 
     service
         .sessions
         .with(&id, |session| session.waiting.push_back(text));
-call_for_worker(service, &id);
+    call_for_worker(service, &id);
     reply::ok(json!({ "session": id }))
 }
 
-pub fn answer(service: &Arc<Service>, id: &str, action: &[&str], (query, body): (&str, &Value)) -> Result<Reply> {
+pub fn answer(
+    service: &Arc<Service>,
+    id: &str,
+    action: &[&str],
+    (query, body): (&str, &Value),
+) -> Result<Reply> {
     Ok(match (fault(service, id), action) {
         (LinkFault::Offline, _) => bail!("offline"),
         (LinkFault::Status(status), _) => reply::error(status, REFUSAL),
@@ -147,15 +165,15 @@ pub fn answer(service: &Arc<Service>, id: &str, action: &[&str], (query, body): 
             reply
         }
         (_, ["worker", "internal-events"]) => service.sessions.with(id, |session| {
-    for event in body["events"].as_array().into_iter().flatten() {
-        let mut event = event.clone();
-        event["event_id"] = uuid::Uuid::new_v4().to_string().into();
-        session.transcript.push(event);
-    }
-    let is_read = body.is_null() && !query.contains("subagents=true");
-    reply::ok(json!({ "data": if is_read { &session.transcript[..] } else { &[] } }))
-}),
-(_, ["bridge"] | ["worker", "register"]) => {
+            for event in body["events"].as_array().into_iter().flatten() {
+                let mut event = event.clone();
+                event["event_id"] = uuid::Uuid::new_v4().to_string().into();
+                session.transcript.push(event);
+            }
+            let is_read = body.is_null() && !query.contains("subagents=true");
+            reply::ok(json!({ "data": if is_read { &session.transcript[..] } else { &[] } }))
+        }),
+        (_, ["bridge"] | ["worker", "register"]) => {
             let epoch = service.sessions.with(id, |session| {
                 session.epoch += 1;
                 session.epoch
@@ -185,8 +203,10 @@ fn conflict(reason: &str) -> Reply {
 }
 
 async fn hold_link(service: Arc<Service>, id: String, events: Events) {
-    service.sessions.with(&id, |session| session.open_streams += 1);
-service.record("connected", json!({ "session": id }));
+    service
+        .sessions
+        .with(&id, |session| session.open_streams += 1);
+    service.record("connected", json!({ "session": id }));
     while events.is_open_after(HEARTBEAT).await {
         match fault(&service, &id) {
             LinkFault::Up => {
@@ -198,8 +218,10 @@ service.record("connected", json!({ "session": id }));
             _ => break,
         }
     }
-    service.sessions.with(&id, |session| session.open_streams -= 1);
-service.record("disconnected", json!({ "session": id }));
+    service
+        .sessions
+        .with(&id, |session| session.open_streams -= 1);
+    service.record("disconnected", json!({ "session": id }));
 }
 
 /// Writes each waiting message to the stream, once.
