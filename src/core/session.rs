@@ -194,6 +194,14 @@ impl Session {
         if let Answer::Command(pid) = answer {
             self.continuation.handle_command(ticket, pid);
         }
+        if let Answer::SetAside(copy) = answer {
+            let (summary, what) = (self.summary(context), Occurrence::EditedByHand(copy));
+            context.emit(Effect::Journal(summary.clone().into(), what.clone()));
+            if context.is_unattended() {
+                context.emit(Effect::Alert(News::Trouble, summary.into(), Some(what)));
+            }
+            return;
+        }
         if let Answer::Examined(findings) = &answer {
             self.orders.handle_findings(ticket, findings);
         }
@@ -376,7 +384,8 @@ impl Session {
                 let is_serving = server
                     .is_some_and(|server| server.workers.iter().any(|worker| worker.is_busy()));
                 self.orders
-                    .accept(revival, &mut self.pause, is_serving, occurred, context)
+                    .accept(revival, &mut self.pause, is_serving, occurred, context);
+                self.name.clone_from(&revival.file.name);
             }
         }
     }

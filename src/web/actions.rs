@@ -147,7 +147,10 @@ impl Plan {
                 target,
                 environment: None,
             }),
-            Action::Stop => Ask::Order(Command::Stop { target, at_once: true }),
+            Action::Stop => Ask::Order(Command::Stop {
+                target,
+                at_once: true,
+            }),
             Action::Restart => Ask::Order(Command::Restart {
                 target,
                 at_once: false,
@@ -162,6 +165,7 @@ impl Plan {
         let first = (*action == Action::Remove && session.is_some_and(can_be_stopped)).then(|| {
             Ask::Order(Command::Stop {
                 target: name.clone(),
+                at_once: true,
             })
         });
         let purpose = Purpose {

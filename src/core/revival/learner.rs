@@ -125,10 +125,33 @@ pub(super) fn learn_sandbox(inspection: &Inspection, record: &mut Record) {
         (Some(false), Confinement::Unchecked) => Confinement::Free,
         (_, known) => known,
     };
-    if let Some(arguments) = &inspection.anchored_arguments {
-        spec.arguments.clone_from(arguments);
+    // The owner may have edited them meanwhile.
+    if let Some((before, anchored)) = &inspection.anchored_arguments
+        && *before == spec.arguments
+    {
+        spec.arguments.clone_from(anchored);
     }
     if let Some(run) = &mut record.run {
         run.inner_pid = inspection.inner_pid.or(run.inner_pid);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::{Phase, Spec};
+
+    #[test]
+    fn an_inspection_that_an_edit_has_overtaken_leaves_the_arguments_alone() {
+        let inspection = Inspection {
+            anchored_arguments: Some((vec!["old".into()], vec!["/old".into()])),
+            ..Inspection::default()
+        };
+        for (now, expected) in [("old", "/old"), ("edited", "edited")] {
+            let mut record = Record::new(Spec::default(), None, Phase::Running, false);
+            record.spec.arguments = vec![now.into()];
+            learn_sandbox(&inspection, &mut record);
+            assert_eq!(record.spec.arguments, [expected]);
+        }
     }
 }

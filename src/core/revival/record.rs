@@ -18,6 +18,9 @@ pub struct Record {
     /// Files from before sessions had ids lack it.
     #[serde(default)]
     pub id: Option<SessionId>,
+    /// Its own tmux server and its quit file have this name. With `None` they have the session's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     #[serde(rename = "recipe")]
     pub spec: Spec,
     pub conversation: Option<String>,
@@ -34,7 +37,7 @@ pub struct Record {
     #[serde(default)]
     pub origin: Option<Origin>,
     #[serde(default)]
-    pub server: ServerMemory,
+    pub serving: ServerMemory,
     pub life: StoredLife,
     /// The screen showed the spec's mode then.
     #[serde(default)]
@@ -74,6 +77,7 @@ impl Record {
     ) -> Self {
         Self {
             id: None,
+            server: None,
             spec,
             had_message: conversation.is_some(),
             conversation,
@@ -82,7 +86,7 @@ impl Record {
             pause_boot: None,
             run: None,
             origin: None,
-            server: ServerMemory::default(),
+            serving: ServerMemory::default(),
             life: StoredLife::new(Lifecycle::new(phase, restarts_always), None),
             mode_seen_at: None,
             link_taken: None,
@@ -92,6 +96,11 @@ impl Record {
             error: None,
             imported_from: None,
         }
+    }
+
+    /// The name of its own tmux server and its quit file, if the session is called `name`.
+    pub fn server_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.server.as_deref().unwrap_or(name)
     }
 
     /// A pause with an end does not outlast the clock that it was set by.

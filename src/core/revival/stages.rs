@@ -113,7 +113,7 @@ impl Revival {
         };
         self.file.record = Record {
             id: old.id,
-            server: old.server.clone(),
+            serving: old.serving.clone(),
             spec,
             boot: context.config.boot.clone(),
             ..new
@@ -308,7 +308,7 @@ impl Revival {
         }
         if terms.may_act && self.policy.life.phase == Phase::Stopped(ExitCause::Asked) {
             // Workers that outlived a server would go on answering after a `stop`.
-            let workers = std::mem::take(&mut self.file.record.server.workers);
+            let workers = std::mem::take(&mut self.file.record.serving.workers);
             context.effects.extend(
                 workers
                     .into_iter()
@@ -351,7 +351,7 @@ impl Revival {
         };
         if record.boot != context.config.boot {
             life.forget_times();
-            record.server.forget_processes();
+            record.serving.forget_processes();
             record
                 .origin
                 .iter_mut()
@@ -443,6 +443,7 @@ impl Revival {
                 self.orphans = Orphans::default();
                 record.link_taken = None;
                 record.spec.command_drops_arguments = false;
+                record.spec.take_next_mode();
                 // `start --with-env` may have brought a later one.
                 self.environment
                     .offer(Some(std::mem::take(&mut plan.environment)));
@@ -518,6 +519,7 @@ impl Revival {
                 None,
             ));
             self.file.record.boot.clone_from(&context.config.boot);
+            self.file.record.spec.take_next_mode();
             self.policy.adopt();
         }
     }
@@ -563,7 +565,7 @@ impl Revival {
                     .spec
                     .first_arguments
                     .take_if(|_| server.environment.is_some());
-                let has_moved = self.file.record.server.learn(claude.id, server);
+                let has_moved = self.file.record.serving.learn(claude.id, server);
                 occurred.extend(has_moved.then_some(Occurrence::NewEnvironment));
             }
             running.rehearsal.advance(context);

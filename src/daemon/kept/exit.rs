@@ -28,8 +28,8 @@ pub(super) fn left_file(record: &Record, claude: Option<&Claude>) -> Option<Sess
 
 /// The workers that have outlived a server's last process.
 pub(super) fn orphans(record: &Record) -> Vec<Worker> {
-    let of = |process| server::orphans(&record.spec.files, process, &record.server.workers);
-    record.server.process.map(of).unwrap_or_default()
+    let of = |process| server::orphans(&record.spec.files, process, &record.serving.workers);
+    record.serving.process.map(of).unwrap_or_default()
 }
 
 /// With `follows_clears`, the conversation may have been cleared while no watcher ran.
@@ -83,7 +83,10 @@ pub(super) fn survey(
     let last_frame = place
         .map(|place| servers.last_frame(&place.socket, place.pane))
         .unwrap_or_default();
-    let (is_listed, quit_file) = (listing.is_some(), setup.paths.quit_file(name));
+    let (is_listed, quit_file) = (
+        listing.is_some(),
+        setup.paths.quit_file(record.server_name(name)),
+    );
     let scene = setup.lanes.queries.run(move || {
         let is_alive = |process: ProcessId| process.look_up().is_some();
         let status = pane

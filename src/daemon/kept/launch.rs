@@ -98,9 +98,10 @@ pub(super) async fn launch(
     destination: Destination,
     setup: Rc<Setup>,
 ) -> Option<Result<Started, LaunchError>> {
-    let (paths, session) = (setup.paths.clone(), name.clone());
+    let (paths, server_name) = (setup.paths.clone(), record.server_name(&name).to_owned());
+    let socket = paths.own_socket(&server_name);
     let exit_record = ExitRecord {
-        file: paths.quit_file(&name),
+        file: paths.quit_file(&server_name),
         helper: setup.program.clone(),
         needs_key_within: record.spec.is_server.then_some(timing::SERVER_EXIT),
     };
@@ -119,7 +120,7 @@ pub(super) async fn launch(
     // This comes last of all, so that little time is left for another process to open the
     // conversation.
     let clear_way = setup.lanes.queries.run(move || {
-        forget_quit(&paths, &name).map_err(|error| failure(format!("{error:#}")))?;
+        forget_quit(&paths, &server_name).map_err(|error| failure(format!("{error:#}")))?;
         find_owner(&record).map_or(Ok(()), |_| Err(Obstacle::OpenElsewhere.into()))
     });
     if let Err(error) = clear_way.await? {
@@ -128,7 +129,10 @@ pub(super) async fn launch(
     let (at, tmux, paths) = (SystemTime::now(), setup.settings.tmux.clone(), &setup.paths);
     let started = match destination {
         Destination::Own(listing) => {
-            let (socket, extra_config) = (paths.own_socket(&session), paths.tmux_config());
+            let (session, extra_config) = (
+                own::session_name(listing.as_ref(), &name),
+                paths.tmux_config(),
+            );
             own::Launch {
                 tmux,
                 socket,
@@ -146,7 +150,7 @@ pub(super) async fn launch(
                 tmux,
                 origin,
                 id,
-                name: session,
+                name,
                 exit_record,
                 meeting_point,
             }
@@ -241,7 +245,7 @@ fn check(
     let line = arguments::Launch {
         conversation,
         title,
-        mode: spec.mode,
+        mode: spec.next_mode.or(spec.mode),
         arguments,
         prompt,
     }

@@ -6,9 +6,11 @@ mod examination;
 mod exit;
 mod launch;
 mod login;
+mod preview;
 mod queries;
 mod terminal;
 
 pub(super) use creation::creation;
 pub(crate) use examination::examine;
+pub(super) use preview::preview;
 pub(super) use queries::Queries;
