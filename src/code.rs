@@ -72,6 +72,7 @@ pub enum Code {
     NeedsLogin,
     NeedsPerson,
     NeverOn,
+    NewEnvironment,
     NoAccount,
     NoFolder,
     NoLink,
@@ -133,6 +134,7 @@ pub enum Code {
     WindDown,
     Withdrawn,
     Woke,
+    Workers,
     WrongConversation,
     /// One that only a later release knows, from its watcher or its files.
     #[serde(untagged)]

@@ -8,6 +8,7 @@ mod launch;
 mod login;
 mod preview;
 mod queries;
+mod terminal;
 
 pub(super) use creation::creation;
 pub(crate) use examination::examine;
