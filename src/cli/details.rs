@@ -80,6 +80,7 @@ fn session_rows(session: &SessionView, options: &Options) -> Vec<Row> {
         ("Name", Some(session.name.clone())),
         ("Id", Some(session.id.clone())),
         (heading, Some(status::detail(session, options))),
+        ("Workers", session.workers.map(|count| count.to_string())),
         ("Link", Some(session.link.to_string())),
         ("Address", session.url.clone()),
         ("Activity", session.activity.map(|it| it.to_string())),

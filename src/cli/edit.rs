@@ -58,9 +58,12 @@ fn check(
         session,
         clear,
     }: ChangeOptions,
-) -> Result<Changes> {
+) -> Result<Box<Changes>> {
     let words = &session.claude_args;
-    let parsed = Arguments::parse(words);
+    let parsed = match Arguments::is_server(words) {
+        true => Arguments::of_server(words),
+        false => Arguments::parse(words),
+    };
     let changes = Changes {
         name: name.as_deref().map(slug).transpose()?,
         arguments: (!words.is_empty())
@@ -78,7 +81,7 @@ fn check(
     if let Some(part) = both.and_then(|part| part.to_possible_value()) {
         bail!("{} is both given and cleared", part.get_name());
     }
-    Ok(changes)
+    Ok(changes.into())
 }
 
 fn slug(name: &str) -> Result<String> {
@@ -92,8 +95,8 @@ fn slug(name: &str) -> Result<String> {
 /// Refuses the words that a revival would drop, since the owner would believe that they count.
 fn lasting_arguments(words: &[String], parsed: &Arguments) -> Result<Vec<String>> {
     ensure!(
-        Arguments::is_interactive(words),
-        "`-p` runs and subcommands end by themselves, and cannot be kept"
+        Arguments::is_server(words) || Arguments::is_interactive(words),
+        "`-p` runs and subcommands other than `remote-control` end by themselves, and cannot be kept"
     );
     ensure!(
         !parsed.has_prompt,

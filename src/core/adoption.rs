@@ -278,7 +278,7 @@ fn adopt_for(
 ) -> Result<(), Refusal> {
     let changes = &change.changes().cloned().unwrap_or_default();
     let (id, name) = identify(&candidate, changes, sessions, context)?;
-    commands::check_name(&change, Some(id), sessions)?;
+    commands::check_changes(&change, id, &candidate.record.spec, sessions)?;
     if caller.dry_run {
         let mut session = Session::new(id, name.clone());
         session.placement = Placement::Outside(candidate.sighting.into());

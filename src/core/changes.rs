@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Record, Rival};
+use super::{Record, Rival, Spec};
 use crate::claude::Mode;
+use crate::claude::arguments::Arguments;
 
 /// `None` leaves a part as it is.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +52,16 @@ pub struct Edit {
     pub parts: Vec<Part>,
 }
 
+/// Why changes do not suit a kind of session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    WouldBecomeServer,
+    WouldStopServing,
+    PromptForServer,
+    /// A server's own arguments would win over the title or the mode.
+    SetByArguments,
+}
+
 impl Part {
     /// Whether a process that is running goes on without it.
     pub fn awaits_launch(self) -> bool {
@@ -78,6 +89,21 @@ impl Changes {
         ]
         .into_iter()
         .filter_map(|(part, is_given)| is_given.then_some(part))
+    }
+
+    pub(super) fn misfit(&self, spec: &Spec) -> Option<Misfit> {
+        let cleared = self.cleared.contains(&Part::Arguments).then_some(&[][..]);
+        let new = self.arguments.as_deref().or(cleared);
+        let own = Arguments::parse(new.unwrap_or(&spec.arguments));
+        let is_overridden = (self.title.is_some() && own.name.is_some())
+            || (self.mode.is_some() && own.mode.is_some());
+        match (spec.is_server, new.map(Arguments::is_server)) {
+            (false, Some(true)) => Some(Misfit::WouldBecomeServer),
+            (false, _) => None,
+            (true, Some(false)) => Some(Misfit::WouldStopServing),
+            _ if self.wake.is_some() || self.resume_wake.is_some() => Some(Misfit::PromptForServer),
+            _ => is_overridden.then_some(Misfit::SetByArguments),
+        }
     }
 
     /// Changes all but the name, which is not in the record. Returns the parts that now differ.

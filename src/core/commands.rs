@@ -13,7 +13,7 @@ use super::sessions::Sessions;
 use super::terminal::Terminal;
 use super::{
     ClientId, Command, Content, Creation, Hold, Losses, MessageId, Occurrence, OrderKind, Pause,
-    Reason, Record, Refusal, Remedy, Reply, Request, Restart, SessionId, Status, summarize,
+    Reason, Record, Refusal, Remedy, Reply, Request, Restart, SessionId, Spec, Status, summarize,
 };
 
 /// Who asks, and how.
@@ -61,10 +61,10 @@ pub(super) fn handle(
         Command::Continue { target } => carry_on(&target, caller, sessions, context),
         Command::Create(creation) => create(*creation, caller, sessions, context),
         Command::Keep { target, changes } => {
-            adoptions.keep(target, Change::Keep(changes), caller, sessions, context)
+            adoptions.keep(target, Change::Keep(*changes), caller, sessions, context)
         }
         Command::Edit { target, changes } => {
-            offer(&target, Change::Edit(changes), caller, sessions, context)
+            offer(&target, Change::Edit(*changes), caller, sessions, context)
         }
         Command::Start {
             target,
@@ -161,7 +161,7 @@ pub(super) fn offer(
             error: session.damage.clone().unwrap_or_default(),
         });
     };
-    check_name(&change, Some(session.id), sessions)?;
+    check_changes(&change, session.id, &revival.file.record.spec, sessions)?;
     let is_own_turn =
         matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
     // A worker that stops its own server would wait for its own turn.
@@ -183,15 +183,24 @@ pub(super) fn offer(
     })
 }
 
-/// Refuses a change that would give this session the name of another.
-pub(super) fn check_name(
+/// Refuses changes that do not suit this session, or would give it the name of another.
+pub(super) fn check_changes(
     change: &Change,
-    session: Option<SessionId>,
+    session: SessionId,
+    spec: &Spec,
     sessions: &Sessions,
 ) -> Result<(), Refusal> {
-    match change.changes().and_then(|changes| changes.name.clone()) {
-        Some(name) if sessions.is_name_taken(&name, session) => Err(Refusal::NameTaken { name }),
-        _ => Ok(()),
+    let Some(changes) = change.changes() else {
+        return Ok(());
+    };
+    match changes.name.clone() {
+        Some(name) if sessions.is_name_taken(&name, Some(session)) => {
+            Err(Refusal::NameTaken { name })
+        }
+        _ => changes
+            .misfit(spec)
+            .map(Refusal::Misfit)
+            .map_or(Ok(()), Err),
     }
 }
 

@@ -47,7 +47,7 @@ mod typing;
 
 pub use adoption::{Adoption, Candidate, Target};
 pub(crate) use buttons::{ButtonOrder, Buttons, Press};
-pub use changes::{Changes, Edit, Part};
+pub use changes::{Changes, Edit, Misfit, Part};
 pub(crate) use channel_queue::{Attempt, ChannelQueue};
 pub use config::{Config, Initiative, Rules};
 pub use continuation::{ContinueMemory, Delay};

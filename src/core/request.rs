@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Changes, Content, Findings, Halt, Hold, LaunchError, Loss, Occurrence, Record, Remedy, Socket,
-    Summary,
+    Changes, Content, Findings, Halt, Hold, LaunchError, Loss, Misfit, Occurrence, Record, Remedy,
+    Socket, Summary,
 };
 use crate::host::Environment;
 
@@ -46,11 +46,11 @@ pub enum Command {
     /// The target can also be a pid. Without one, it is the session that the caller runs in.
     Keep {
         target: Option<String>,
-        changes: Changes,
+        changes: Box<Changes>,
     },
     Edit {
         target: String,
-        changes: Changes,
+        changes: Box<Changes>,
     },
     /// The environment takes the place of the session's own.
     Start {
@@ -171,6 +171,7 @@ pub enum Refusal {
     KeptElsewhere {
         name: String,
     },
+    Misfit(Misfit),
     NameTaken {
         name: String,
     },

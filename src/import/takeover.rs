@@ -81,7 +81,7 @@ impl Takeover {
         if let Some(pid) = self.running(foreign).and_then(|session| session.pid) {
             let keep = Command::Keep {
                 target: Some(pid.to_string()),
-                changes,
+                changes: changes.into(),
             };
             return Ok(Step::Order(
                 keep.into(),

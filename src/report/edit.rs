@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Fix, Risk, Wording};
 use crate::code::Code;
-use crate::core::{Edit, Part, Summary};
+use crate::core::{Edit, Misfit, Part, Summary};
 use crate::text::shell_word;
 
 impl Wording {
@@ -36,7 +36,7 @@ impl Wording {
                 "Its first prompt is changed, but only a first launch uses that. --resume-wake sets the prompt for a resume.".into()
             }),
             // Claude Code gives a title only to a remote session that it creates.
-            (has_started && edit.parts.contains(&Part::Title)).then(|| {
+            (has_started && !session.is_server() && edit.parts.contains(&Part::Title)).then(|| {
                 let send = format!("`panekeep send {} '/rename TITLE'`", shell_word(&session.name));
                 format!("The phone keeps the old title for as long as the address stays, unless you run {send}.")
             }),
@@ -76,6 +76,25 @@ impl Risk {
                 file.display()
             ),
             fix: "Restart the watcher, or make the change with `panekeep edit`.".into(),
+        }
+    }
+}
+
+impl Misfit {
+    pub(crate) fn message(self) -> &'static str {
+        match self {
+            Self::WouldBecomeServer => {
+                "a session cannot become a server; `panekeep new` starts one"
+            }
+            Self::WouldStopServing => {
+                "that is a server, so its arguments must start with `remote-control`"
+            }
+            Self::PromptForServer => {
+                "a server takes no prompt, so it cannot have --wake or --resume-wake"
+            }
+            Self::SetByArguments => {
+                "its own arguments set that; give them again after `--`, with the change"
+            }
         }
     }
 }

@@ -60,6 +60,7 @@ Self::NotInSession => {
             Self::KeptElsewhere { name } => {
                 format!("this conversation is kept already, as {name}, in another process")
             }
+            Self::Misfit(misfit) => misfit.message().into(),
             Self::NameTaken { name } => format!("another kept session is called {name}"),
             Self::SocketTooLong(socket) => {
                 format!(

@@ -141,7 +141,7 @@ impl Plan {
             Action::Unpause => Ask::Order(Command::Unpause { target }),
             Action::Keep => Ask::Order(Command::Keep {
                 target: Some(target),
-                changes: Changes::default(),
+                changes: Changes::default().into(),
             }),
             Action::Start => Ask::Order(Command::Start {
                 target,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::keeping::CONVERSATION;
 use crate::stand_in::{PRELUDE, Stage};
-use crate::support::{PANEKEEP, Running, eventually, kill};
+use crate::support::{PANEKEEP, Running, Sandbox, eventually, kill};
 
 const KEPT: &str = "home/pk/state/kept";
 
@@ -63,7 +63,7 @@ fn assert_has(text: &str, parts: &[&str]) {
 }
 
 #[track_caller]
-fn refused(stage: &Stage, arguments: &[&str], complaint: &str) {
+fn refused(stage: &Sandbox, arguments: &[&str], complaint: &str) {
     let ran = stage.panekeep(arguments);
     assert_eq!(ran.code, Some(1), "{arguments:?}: {}", ran.stdout);
     assert_has(&ran.stderr, &[complaint]);
@@ -196,6 +196,60 @@ fn a_bad_edit_and_a_dry_run_change_nothing() {
     );
     assert_eq!(details(&stage, "api")["revival"], before);
     assert_eq!(records(&stage), ["api", "web"]);
+}
+
+#[test]
+fn a_server_stays_a_server_and_a_session_a_session() {
+    let sandbox = crate::keeping::sandbox("");
+    crate::keeping::start(
+        &sandbox,
+        "srv",
+        &["srv", "--", "remote-control", "--name", "Own"],
+    );
+    crate::keeping::start(&sandbox, "api", &["api"]);
+    for (arguments, complaint) in [
+        (
+            &["api", "--", "remote-control"][..],
+            "cannot become a server",
+        ),
+        (
+            &["srv", "--", "--verbose"],
+            "must start with `remote-control`",
+        ),
+        (
+            &["srv", "--clear", "arguments"],
+            "must start with `remote-control`",
+        ),
+        (&["srv", "--resume-wake", "go"], "takes no prompt"),
+        (&["srv", "--title", "New"], "its own arguments set that"),
+    ] {
+        refused(&sandbox, &[&["edit"], arguments].concat(), complaint);
+    }
+    let said = sandbox.succeeds(&[
+        "edit",
+        "srv",
+        "--title",
+        "New",
+        "--mode",
+        "plan",
+        "--",
+        "remote-control",
+        "--capacity",
+        "2",
+    ]);
+    assert!(!said.contains("/rename"), "{said}");
+    let shown = sandbox.panekeep(&["status", "srv", "--json"]).json();
+    assert_eq!(
+        shown["revival"]["runs"].as_array().unwrap()[1..],
+        [
+            "remote-control",
+            "--capacity",
+            "2",
+            "--name=New",
+            "--permission-mode",
+            "plan"
+        ]
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::examination::launch_arguments;
 use crate::claude::arguments::Arguments;
 use crate::claude::environment::CONFIG_DIR;
 use crate::claude::{Mode, Variables, path_arguments, process};
-use crate::core::{Creation, ExitCause, Phase, Record, Spec};
+use crate::core::{Creation, ExitCause, Misfit, Phase, Record, Spec};
 use crate::daemon::NewSession;
 
 /// `program` and `mode` are the settings `claude` and `mode`.
@@ -42,7 +42,7 @@ fn record(new: &NewSession, program: &Path, mode: Option<Mode>) -> Result<Record
     );
     ensure!(
         !(is_server && (wake.is_some() || new.resume_wake.is_some())),
-        "a server takes no prompt, so it cannot have --wake or --resume-wake"
+        Misfit::PromptForServer.message()
     );
     ensure!(
         !(parsed.has_prompt && wake.is_some()),

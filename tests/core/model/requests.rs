@@ -219,7 +219,7 @@ impl World {
             Command::Continue => core::Command::Continue { target },
             Command::Keep => core::Command::Keep {
                 target: Some(target),
-                changes: Changes::default(),
+                changes: Changes::default().into(),
             },
             // That would make a second session, and the model has one for each folder.
             Command::New if claude.is_alive && !is_kept => return None,
