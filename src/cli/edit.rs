@@ -60,7 +60,11 @@ fn check(
     }: ChangeOptions,
 ) -> Result<Changes> {
     let words = &session.claude_args;
-    let parsed = Arguments::parse(words);
+    let parsed = if Arguments::is_server(words) {
+        Arguments::of_server(words)
+    } else {
+        Arguments::parse(words)
+    };
     let changes = Changes {
         name: name.as_deref().map(slug).transpose()?,
         arguments: (!words.is_empty())
@@ -92,8 +96,8 @@ fn slug(name: &str) -> Result<String> {
 /// Refuses the words that a revival would drop, since the owner would believe that they count.
 fn lasting_arguments(words: &[String], parsed: &Arguments) -> Result<Vec<String>> {
     ensure!(
-        Arguments::is_interactive(words),
-        "`-p` runs and subcommands end by themselves, and cannot be kept"
+        Arguments::is_interactive(words) || Arguments::is_server(words),
+        "`-p` runs and subcommands other than `remote-control` end by themselves, and cannot be kept"
     );
     ensure!(
         !parsed.has_prompt,

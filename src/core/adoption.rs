@@ -9,8 +9,8 @@ use super::revival::Revival;
 use super::session::{Placement, Session};
 use super::sessions::Sessions;
 use super::{
-    Changes, ClientId, Effect, ExitCause, Occurrence, OrderKind, Phase, Record, Refusal, Reply,
-    SessionId, Sighting, Socket,
+    Changes, ClientId, Effect, ExitCause, Hindrance, Occurrence, OrderKind, Phase, Record, Refusal,
+    Reply, SessionId, Sighting, Socket,
 };
 use crate::claude::process::Claude;
 use crate::claude::session_file::Driver;
@@ -50,6 +50,8 @@ pub struct Candidate {
     pub sighting: Sighting,
     pub record: Record,
     pub environment: Option<Environment>,
+    /// This would stop its launch.
+    pub hindrance: Option<Hindrance>,
 }
 
 #[derive(Default)]
@@ -278,7 +280,21 @@ fn adopt_for(
 ) -> Result<(), Refusal> {
     let changes = &change.changes().cloned().unwrap_or_default();
     let (id, name) = identify(&candidate, changes, sessions, context)?;
-    commands::check_name(&change, Some(id), sessions)?;
+    commands::check_change(&change, Some(id), &candidate.record, sessions)?;
+    // An action that cannot be carried out must leave the session as it was, and not kept.
+    if let (Change::Restart(_), Some(hindrance), Some(session)) =
+        (&change, &candidate.hindrance, sessions.get(id))
+    {
+        let summary = super::Summary {
+            record: Some(candidate.record.into()),
+            ..session.summary(context)
+        };
+        sessions.with(id, context, |session, _| session.cannot_return = true);
+        return Err(Refusal::CannotReturn(
+            summary.into(),
+            hindrance.clone().into(),
+        ));
+    }
     if caller.dry_run {
         let mut session = Session::new(id, name.clone());
         session.placement = Placement::Outside(candidate.sighting.into());
@@ -355,6 +371,7 @@ fn adopt(
         sighting,
         record,
         environment,
+        ..
     } = candidate;
     let process = sighting.claude.id;
     let revival = sessions

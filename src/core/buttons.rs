@@ -1,7 +1,7 @@
 //! The buttons on alerts that can still be pressed. Each works once, and ends with its incident or
 //! after a day.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -174,13 +174,27 @@ impl Buttons {
         self.end_where(|button| button.age(now) >= button.life());
     }
 
-    pub(crate) fn end_closed(&mut self, incidents: &Incidents) {
+    /// Returns the names of the sessions whose alert is on the phone, and has had no tap.
+    pub(crate) fn end_closed(&mut self, incidents: &Incidents) -> BTreeSet<String> {
+        let names = |state| -> BTreeSet<String> {
+            let orders = self
+                .0
+                .values()
+                .filter(|it| it.state == state)
+                .filter_map(|it| it.order.as_ref());
+            orders
+                .filter(|order| !incidents.is_open(order.session))
+                .map(|order| order.name.clone())
+                .collect()
+        };
+        let untapped = &names(State::Live) - &names(State::Pressed);
         self.end_where(|button| {
             button
                 .order
                 .as_ref()
                 .is_some_and(|order| !incidents.is_open(order.session))
         });
+        untapped
     }
 
     pub(crate) fn end_all(&mut self) {
@@ -242,7 +256,7 @@ mod tests {
     fn a_button_ends_with_its_incident_or_its_alert_but_its_outcome_is_still_told() {
         let now = SystemTime::UNIX_EPOCH;
         let ends: [fn(&mut Buttons, SessionId); 2] = [
-            |buttons, _| buttons.end_closed(&Incidents::default()),
+            |buttons, _| _ = buttons.end_closed(&Incidents::default()),
             |buttons, session| buttons.replace(session, Vec::new(), SystemTime::UNIX_EPOCH),
         ];
         for end in ends {

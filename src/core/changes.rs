@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Record, Rival};
 use crate::claude::Mode;
+use crate::claude::arguments::Arguments;
 
 /// `None` leaves a part as it is.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -78,6 +79,14 @@ impl Changes {
         ]
         .into_iter()
         .filter_map(|(part, is_given)| is_given.then_some(part))
+    }
+
+    /// Whether a session of this kind can take them.
+    pub(super) fn suit(&self, is_server: bool) -> bool {
+        match is_server {
+            true => self.wake.is_none() && self.resume_wake.is_none(),
+            false => !self.arguments.as_deref().is_some_and(Arguments::is_server),
+        }
     }
 
     /// Changes all but the name, which is not in the record. Returns the parts that now differ.

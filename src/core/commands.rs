@@ -12,8 +12,9 @@ use super::session::Session;
 use super::sessions::Sessions;
 use super::terminal::Terminal;
 use super::{
-    ClientId, Command, Content, Creation, Hold, Losses, MessageId, Occurrence, OrderKind, Pause,
-    Reason, Record, Refusal, Remedy, Reply, Request, Restart, SessionId, Status, summarize,
+    ClientId, Command, Content, Creation, Hold, Incidents, Losses, MessageId, Occurrence, Offer,
+    OrderKind, Pause, Reason, Record, Refusal, Remedy, Reply, Request, Restart, SessionId, Status,
+    Summary, summarize,
 };
 
 /// Who asks, and how.
@@ -31,6 +32,7 @@ pub(super) fn handle(
     request: Request,
     sessions: &mut Sessions,
     adoptions: &mut Adoptions,
+    incidents: &Incidents,
     context: &mut Context,
 ) {
     let Request {
@@ -49,7 +51,7 @@ pub(super) fn handle(
     };
     sessions.refresh_names();
     let result = match command {
-        Command::Rearm { target } => rearm(&target, caller, sessions, context),
+        Command::Rearm { target } => rearm(&target, false, caller, sessions, context),
         Command::Pause { target, duration } => {
             let pause = Pause {
                 until: duration.map(|duration| context.now + duration),
@@ -96,8 +98,13 @@ pub(super) fn handle(
             remedy,
             loses,
         } => {
-            let action = (remedy, Losses::from_iter(loses));
-            act(&target, action, caller, sessions, adoptions, context)
+            let accepted = Offer {
+                remedy,
+                loses: Losses::from_iter(loses),
+            };
+            find_by_id(&target, caller, sessions, context)
+                .map(|session| incidents.judge(session.summary(context)))
+                .and_then(|session| act(session, accepted, caller, sessions, adoptions, context))
         }
     };
     if let Err(refusal) = result {
@@ -105,34 +112,38 @@ pub(super) fn handle(
     }
 }
 
-/// Gives the order that the same command would. `accepted` is what the owner was told it loses.
-fn act(
+/// A name can pass to another session, so a button that was sent to a phone has the id.
+fn find_by_id<'a>(
     target: &str,
-    (remedy, accepted): (Remedy, Losses),
+    caller: &Caller,
+    sessions: &'a Sessions,
+    context: &Context,
+) -> Result<&'a Session, Refusal> {
+    match SessionId::try_from(target.to_owned()) {
+        Ok(id) if id.to_string() == target => sessions.get(id).ok_or(Refusal::Ended),
+        _ => find(target, caller, sessions, context),
+    }
+}
+
+/// Gives the order that the same command would, if what the owner has accepted is still on offer.
+fn act(
+    session: Summary,
+    Offer { remedy, loses }: Offer,
     caller: &Caller,
     sessions: &mut Sessions,
     adoptions: &mut Adoptions,
     context: &mut Context,
 ) -> Result<(), Refusal> {
-    // A name can pass to another session, so a button that was sent to a phone has the id.
-    let session = match SessionId::try_from(target.to_owned())
-        .ok()
-        .filter(|id| id.to_string() == target)
-    {
-        Some(id) => sessions.get(id).ok_or(Refusal::Ended)?,
-        None => find(target, caller, sessions, context)?,
-    };
-    let summary = session.summary(context);
-    if !summary
+    if !session
         .offers
         .iter()
-        .any(|offer| offer.remedy == remedy && accepted.covers(offer.loses))
+        .any(|offer| offer.remedy == remedy && loses.covers(offer.loses))
     {
-        return Err(Refusal::Outdated(summary.into()));
+        return Err(Refusal::Outdated(session.into()));
     }
-    let (name, restart) = (&summary.name, Change::Restart(Restart::Losing(accepted)));
+    let (name, restart) = (&session.name, Change::Restart(Restart::Losing(loses)));
     match remedy {
-        Remedy::Rearm => rearm(name, caller, sessions, context),
+        Remedy::Rearm => rearm(name, true, caller, sessions, context),
         Remedy::Continue => carry_on(name, caller, sessions, context),
         Remedy::Start => offer(name, Change::Start(None), caller, sessions, context),
         Remedy::Pause => {
@@ -161,7 +172,7 @@ pub(super) fn offer(
             error: session.damage.clone().unwrap_or_default(),
         });
     };
-    check_name(&change, Some(session.id), sessions)?;
+    check_change(&change, Some(session.id), &revival.file.record, sessions)?;
     let is_own_turn =
         matches!(change, Change::Restart(_)) && revival.has_process_among(&caller.ancestors);
     // A worker that stops its own server would wait for its own turn.
@@ -183,12 +194,21 @@ pub(super) fn offer(
     })
 }
 
-/// Refuses a change that would give this session the name of another.
-pub(super) fn check_name(
+/// Refuses a change that is for the other kind of session, or would give this one the name of
+/// another.
+pub(super) fn check_change(
     change: &Change,
     session: Option<SessionId>,
+    record: &Record,
     sessions: &Sessions,
 ) -> Result<(), Refusal> {
+    let is_server = record.spec.is_server;
+    if change
+        .changes()
+        .is_some_and(|changes| !changes.suit(is_server))
+    {
+        return Err(Refusal::OtherKind { is_server });
+    }
     match change.changes().and_then(|changes| changes.name.clone()) {
         Some(name) if sessions.is_name_taken(&name, session) => Err(Refusal::NameTaken { name }),
         _ => Ok(()),
@@ -264,8 +284,10 @@ fn terminal_of<'a>(session: &'a Session, context: &Context) -> Result<&'a Termin
         .ok_or_else(|| Refusal::NoPane(session.summary(context).into()))
 }
 
+/// With `outwaits_work`, a turn or an agent delays it and does not have it refused.
 fn rearm(
     target: &str,
+    outwaits_work: bool,
     caller: &Caller,
     sessions: &mut Sessions,
     context: &mut Context,
@@ -290,6 +312,9 @@ fn rearm(
             .push(Order::given(Some(caller.client), OrderKind::Rearm));
         if let Some(terminal) = session.placement.terminal_mut() {
             terminal.policy.force(context.now);
+            if outwaits_work {
+                terminal.policy.outwait_work();
+            }
             context.reply(caller.client, Reply::Accepted);
             if !is_repeated {
                 terminal.announce_again();

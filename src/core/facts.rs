@@ -43,6 +43,8 @@ pub struct Facts {
     /// A file of the owner's or the project's has taken the name of the command.
     pub is_command_replaced: bool,
     pub sign_in: SignIn,
+    /// It runs in a sandbox. This is looked for only while something is wrong.
+    pub is_confined: bool,
     /// A restart waits for the composer to be empty.
     pub is_restart_pending: bool,
     pub pause: Option<Pause>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Activity, Hold, Link, Moment, Reason, RevivalState, SessionId, Status, Summary,
+    Action, Activity, Hold, Link, Moment, Reason, RevivalState, SessionId, Status, Summary, remedy,
 };
 
 /// By then a look has shown whether anyone is at the terminal, and a half-drawn screen is whole.
@@ -43,12 +43,24 @@ pub struct Incidents {
     ///
     /// The key is the session's id, or its name in a file from before sessions had ids.
     open: BTreeMap<String, bool>,
-    /// The owner has pressed a button for each of these, and takes it to be mended.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    answered: BTreeSet<SessionId>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    notes: BTreeMap<SessionId, Note>,
     /// Each of these has been in trouble since the first moment, and is reported at the second.
     #[serde(skip)]
     waiting: BTreeMap<SessionId, (Moment, Moment)>,
+}
+
+/// What else matters of an open incident.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Note {
+    /// The owner has pressed a button, and takes it to be mended.
+    is_answered: bool,
+    /// Its alert offered nothing to do.
+    lacks_actions: bool,
+    /// Only the end of the turn shows that it has thawed, because a new watcher's wait starts
+    /// again.
+    is_frozen: bool,
 }
 
 impl Incidents {
@@ -66,9 +78,13 @@ impl Incidents {
             .waiting
             .remove(&session.id)
             .map_or(now, |(since, _)| since);
+        let note = self.notes.get(&session.id).copied().unwrap_or_default();
         let due = match health {
+            Health::Well if note.is_frozen && session.activity == Some(Activity::Busy) => {
+                return None;
+            }
             Health::Well => {
-                self.answered.remove(&session.id);
+                self.notes.remove(&session.id);
                 return self.open.remove(&key).map(|_| News::Recovered);
             }
             Health::Unsettled => return None,
@@ -88,14 +104,23 @@ impl Incidents {
             .open
             .get(&key)
             .is_some_and(|&was_told| was_told || is_halt);
-        if is_known && !self.answered.contains(&session.id) {
+        let has_first_action = note.lacks_actions && !session.offers.is_empty();
+        if is_known && !note.is_answered && !has_first_action {
             return None;
         }
         if now < due {
             self.waiting.insert(session.id, (since, due));
             return None;
         }
-        self.answered.remove(&session.id);
+        let is_frozen = session.status == Status::Link(Reason::Frozen);
+        self.notes.insert(
+            session.id,
+            Note {
+                is_answered: false,
+                lacks_actions: session.offers.is_empty(),
+                is_frozen,
+            },
+        );
         self.open.insert(key, health != Health::Blocked && !is_halt);
         Some(News::Trouble)
     }
@@ -106,12 +131,23 @@ impl Incidents {
 
     pub(super) fn allow_another_alert(&mut self, id: SessionId) {
         if self.is_open(id) {
-            self.answered.insert(id);
+            self.notes.entry(id).or_default().is_answered = true;
         }
     }
 
-    /// Has the status say what an alert has said, which is that a block has lasted too long.
+    /// Has the status say what an alert has said, which is that a block or a stall has lasted too
+    /// long.
     pub(super) fn judge(&self, mut session: Summary) -> Summary {
+        if session.is_stalled
+            && health(&session) == Health::Well
+            && self
+                .notes
+                .get(&session.id)
+                .is_some_and(|note| note.is_frozen)
+        {
+            session.overrule(Status::Link(Reason::Frozen));
+            session.offers = remedy::offers(&session, false);
+        }
         if health(&session) == Health::Blocked && self.open.contains_key(&session.id.to_string()) {
             session.is_overdue = true;
             if matches!(
@@ -119,6 +155,7 @@ impl Incidents {
                 Status::Link(_) | Status::Outside(_) | Status::Revival(_)
             ) {
                 session.overrule(Status::Link(Reason::Held(Hold::Dialog)));
+                session.offers = remedy::offers(&session, false);
             }
         }
         session
@@ -137,7 +174,7 @@ impl Incidents {
         self.open
             .retain(|key, _| SessionId::try_from(key.clone()).is_ok_and(|id| going.contains(&id)));
         self.waiting.retain(|id, _| going.contains(id));
-        self.answered.retain(|id| going.contains(id));
+        self.notes.retain(|id, _| going.contains(id));
     }
 
     pub(super) fn next_deadline(&self) -> Option<Moment> {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Facts;
 use crate::claude::session_file::{SessionFile, Status};
 use crate::claude::{Composer, Reading, Work};
 
@@ -25,8 +26,24 @@ pub enum Loss {
 pub struct Losses(u8);
 
 impl Losses {
-    /// A session that we cannot see has the default reading.
-    pub(super) fn of(reading: &Reading, status: Option<Status>) -> Self {
+    pub(super) fn in_pane(facts: &Facts) -> Self {
+        let message = facts.has_waiting_message.then_some(Loss::Message);
+        Self::of(&facts.reading, facts.status)
+            .iter()
+            .chain(message)
+            .collect()
+    }
+
+    /// This is for a server, which has no composer, and for a session that we cannot see.
+    pub(super) fn of_file(file: Option<&SessionFile>) -> Self {
+        let losses = Self::of(&Reading::default(), file.and_then(|file| file.status)).iter();
+        let is_server = file.is_some_and(|file| file.server.is_some());
+        losses
+            .filter(|&loss| !(is_server && loss == Loss::UnseenDraft))
+            .collect()
+    }
+
+    fn of(reading: &Reading, status: Option<Status>) -> Self {
         let has_text = match reading.composer() {
             None | Some(Composer::Empty) => false,
             Some(Composer::Shell { empty } | Composer::Unfocused { empty }) => !empty,
@@ -50,15 +67,6 @@ impl Losses {
         .into_iter()
         .flatten()
         .collect()
-    }
-
-    /// A server has no composer, and a screen says nothing of its workers.
-    pub(super) fn with_file(reading: &Reading, file: Option<&SessionFile>) -> Self {
-        let losses = Self::of(reading, file.and_then(|file| file.status)).iter();
-        let is_server = file.is_some_and(|file| file.server.is_some());
-        losses
-            .filter(|&loss| !(is_server && loss == Loss::UnseenDraft))
-            .collect()
     }
 
     pub fn has(self, loss: Loss) -> bool {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Loss, Losses, Reason, RevivalState, Status, Summary, Trouble};
+use super::{Hold, Losses, Reason, RevivalState, Status, Summary, Trouble};
 use crate::claude::Cause;
 use crate::claude::session_file::{self, Driver};
 
@@ -84,21 +84,20 @@ pub(super) fn offers(session: &Summary, can_continue: bool) -> Vec<Offer> {
         )) => [start, None, None],
         _ => [None; 3],
     };
-    offers.into_iter().flatten().collect()
+    // A pause mends nothing, so it is offered alone only to stop the revivals.
+    let is_useful = matches!(session.status, Status::Unstable { .. })
+        || offers
+            .iter()
+            .flatten()
+            .any(|offer| offer.remedy != Remedy::Pause);
+    offers.into_iter().flatten().filter(|_| is_useful).collect()
 }
 
-/// Returns `None` if there is no conversation to come back to.
 fn restart(session: &Summary) -> Option<Offer> {
-    let file = session.file.as_ref();
-    if !session.is_kept() && file.is_none_or(|file| file.conversation.is_none()) {
-        return None;
-    }
-    let status = file.and_then(|file| file.status);
-    let message = (session.status == Status::Link(Reason::MessageBlocked)).then_some(Loss::Message);
-    let loses = Losses::with_file(&session.reading, file)
-        .iter()
-        .chain(message)
-        .collect();
+    let (loses, status) = (
+        session.restart_losses?,
+        session.file.as_ref().and_then(|file| file.status),
+    );
     let is_asking = status == Some(session_file::Status::Waiting { on_panel: false });
     let remedy = if is_asking {
         Remedy::Reconnect

@@ -150,6 +150,10 @@ pub enum Refusal {
         known: Vec<String>,
     },
     NotInSession,
+    /// The change is for a server and this is none, or the other way round.
+    OtherKind {
+        is_server: bool,
+    },
     /// The order would type into a server.
     Server,
     /// It has no halted work, or none that one more message would carry on.

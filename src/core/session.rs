@@ -37,6 +37,8 @@ pub(super) struct Session {
     pub orders: Orders,
     pub continuation: Continuation,
     pub removal: Option<Removal>,
+    /// It is not kept, and an action has found that it could not be launched again.
+    pub cannot_return: bool,
     /// The journal has heard of the halt that has this time.
     noted_halt: Option<SystemTime>,
     rests_until: Option<Moment>,
@@ -102,6 +104,7 @@ impl Session {
             orders: Orders::default(),
             continuation: Continuation::default(),
             removal: None,
+            cannot_return: false,
             noted_halt: None,
             rests_until: None,
             wake_at: Some(Moment::ZERO),

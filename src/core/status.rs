@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Delay, Edit, ExitCause, Goal, Halt, Hold, LaunchError, Link, Moment, Offer, Opening, OrderKind,
-    Outcome, PaneAddress, Pause, Reason, Record, RevivalState, SendOutcome, SessionId,
+    Delay, Edit, ExitCause, Goal, Halt, Hold, LaunchError, Link, Losses, Moment, Offer, Opening,
+    OrderKind, Outcome, PaneAddress, Pause, Reason, Record, RevivalState, SendOutcome, SessionId,
 };
 use crate::claude::session_file::{self, Driver, SessionFile};
 use crate::claude::{Cause, Hotkey, Reading};
@@ -91,6 +91,10 @@ pub struct Summary {
     pub attended_until: Option<Moment>,
     /// Something that usually passes has lasted so long that the owner has been told.
     pub is_overdue: bool,
+    /// Its turn is getting no answer from the model.
+    pub is_stalled: bool,
+    /// What a restart would lose now. `None` if it could not come back.
+    pub restart_losses: Option<Losses>,
     /// These would help a session that needs its owner. The best comes first.
     pub offers: Vec<Offer>,
 }
@@ -222,6 +226,8 @@ impl Summary {
             hotkey: Hotkey::Unbound,
             attended_until: None,
             is_overdue: false,
+            is_stalled: false,
+            restart_losses: None,
             offers: Vec::new(),
         }
     }

@@ -5,8 +5,8 @@ use super::revival::Revival;
 use super::session::{Placement, Session};
 use super::terminal::Terminal;
 use super::{
-    Action, Activity, Halt, Hold, Link, PaneAddress, Reason, RevivalState, Sighting, SignIn,
-    Status, Summary, remedy,
+    Action, Activity, Halt, Hold, LaunchError, Link, Losses, Obstacle, PaneAddress, Reason,
+    RevivalState, Sighting, SignIn, Status, Summary, remedy,
 };
 use crate::claude::session_file::{self, Bridge};
 use crate::claude::{Cause, LinkEvent, Reading};
@@ -29,8 +29,31 @@ pub(super) fn summary(session: &Session, context: &Context) -> Summary {
     let is_free = |terminal: &Terminal| terminal.message_hold(context).is_none_or(Hold::is_passing);
     let can_continue = matches!(summary.status, Status::Halted(halt, None) if is_continuable(session, halt))
         && session.placement.terminal().is_some_and(is_free);
+    summary.restart_losses = restart_losses(session);
     summary.offers = remedy::offers(&summary, can_continue);
     summary
+}
+
+fn restart_losses(session: &Session) -> Option<Losses> {
+    let (terminal, file) = (session.placement.live_terminal(), session.placement.file());
+    let can_return = match &session.revival {
+        Some(revival) => {
+            let is_lasting = |error: &LaunchError| matches!(error.obstacle, Obstacle::Lasting(_));
+            revival.file.record.trouble(true).is_none()
+                && !revival
+                    .last_rehearsal()
+                    .is_some_and(|it| it.as_ref().is_err_and(is_lasting))
+        }
+        None => {
+            file.is_some_and(|file| file.conversation.is_some())
+                && !session.cannot_return
+                && !terminal.is_some_and(|terminal| terminal.seen.facts.is_confined)
+        }
+    };
+    can_return.then(|| match terminal {
+        Some(terminal) if !terminal.seen.is_server => Losses::in_pane(&terminal.seen.facts),
+        _ => Losses::of_file(file),
+    })
 }
 
 /// Whether one more message could carry this work on.

@@ -135,9 +135,14 @@ impl Supervisor {
                     self.handle_check(Check::Up);
                 }
             }
-            Event::Request(client, request) => {
-                commands::handle(client, *request, sessions, &mut self.adoptions, context)
-            }
+            Event::Request(client, request) => commands::handle(
+                client,
+                *request,
+                sessions,
+                &mut self.adoptions,
+                &self.incidents,
+                context,
+            ),
             Event::ClientLeft(client) => self.withdraw(client),
             Event::ButtonUsed(id) => {
                 self.incidents.allow_another_alert(id);

@@ -42,7 +42,7 @@ pub(super) struct Terminal {
 }
 
 /// All that a summary shows of a pane, less what the session file says.
-type Outline = (Reason, Link, Option<Hold>, Option<Composer>, [bool; 3]);
+type Outline = (Reason, Link, Option<Hold>, Option<Composer>, [bool; 4]);
 
 /// What the session adds to a decision on its pane.
 #[derive(Clone, Copy)]
@@ -336,6 +336,7 @@ impl Terminal {
             folder: self.seen.folder.clone(),
             link: self.link(),
             attempts: self.policy.attempts(),
+            is_stalled: self.policy.is_stalled(),
             activity: is_known.then(|| Activity::of(&facts.reading, file_status)),
             reading: facts.reading,
             hold: self
@@ -496,6 +497,7 @@ impl Terminal {
             reading.work.is_some(),
             reading.dialog.is_some(),
             reading.usage_limit.is_some(),
+            self.seen.facts.has_waiting_message,
         ];
         let outline = Some((
             self.reason(),

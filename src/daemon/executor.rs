@@ -145,7 +145,10 @@ impl Executor {
                 self.storage.store_panes(revision, panes, setup);
             }
             Effect::StorePanes(revision, panes) => self.storage.store_panes(revision, panes, setup),
-            Effect::StoreIncidents(incidents) => self.alerts.set_incidents(incidents),
+            Effect::StoreIncidents(incidents) => {
+                self.alerts
+                    .set_incidents(incidents, &mut self.reporter, setup)
+            }
             Effect::ForgetQuit(name) => {
                 let paths = setup.paths.clone();
                 setup

@@ -23,7 +23,19 @@ pub struct ActionView {
 impl ActionView {
     pub(super) fn of(offer: Offer, session: &Summary) -> Self {
         let (label, does) = describe(offer.remedy, session);
+        let is_restart = matches!(offer.remedy, Remedy::Restart | Remedy::Reconnect);
         let mut effect = format!("“{label}” {does}.");
+        if is_restart
+            && matches!(
+                session.link,
+                Link::Failed {
+                    cause: Cause::TakenOver,
+                    ..
+                }
+            )
+        {
+            effect += " It also takes the link from the other connection.";
+        }
         let loses: Vec<Loss> = offer.loses.iter().collect();
         if let Some((last, others)) = loses.split_last() {
             let others = others
@@ -34,7 +46,7 @@ impl ActionView {
             let and = if others.is_empty() { "" } else { " and " };
             effect += &format!(" That loses {others}{and}{}.", name(*last));
         }
-        if matches!(offer.remedy, Remedy::Restart | Remedy::Reconnect) && !session.is_kept() {
+        if is_restart && !session.is_kept() {
             effect += " panekeep keeps the session from then on.";
         }
         Self {
@@ -74,7 +86,7 @@ fn describe(remedy: Remedy, session: &Summary) -> (&'static str, String) {
         (Remedy::Restart, _) => ("Restart", "ends its process and resumes the conversation"),
         (Remedy::Reconnect, _) => (
             "Cancel and reconnect",
-            "approves nothing, and resumes the conversation",
+            "cancels the question that Claude is asking, approves nothing, and resumes the conversation",
         ),
         (Remedy::Continue, _) if awaits_reset => {
             ("Continue", "tells it to carry on once the limit has reset")
@@ -92,7 +104,7 @@ fn describe(remedy: Remedy, session: &Summary) -> (&'static str, String) {
 
 fn name(loss: Loss) -> &'static str {
     match loss {
-        Loss::Question => "the open question",
+        Loss::Question => "the open dialog",
         Loss::Turn => "the running turn",
         Loss::BackgroundWork => "its background work",
         Loss::Draft => "the draft",

@@ -50,6 +50,14 @@ impl Alert {
         }
     }
 
+    /// This is a message about a button, for ntfy alone.
+    pub fn outcome(session: &str, reason: Code, detail: &str) -> Self {
+        Self {
+            phone: Some(PhoneExtras::default()),
+            ..Self::new(News::Outcome, session, reason, detail)
+        }
+    }
+
     pub fn about(event: News, view: &SessionView) -> Self {
         let what = match event {
             News::Recovered => Wording::new(Code::Recovered, "It no longer needs you."),
@@ -65,7 +73,7 @@ impl Alert {
         let phone = PhoneExtras {
             problem: printable(&view.problem),
             url: view.working_url(),
-            buttons: Vec::new(),
+            ..PhoneExtras::default()
         };
         Self {
             fix: (event == News::Trouble).then(|| what.fix.command(&view.name)),

@@ -45,7 +45,9 @@ impl Refusal {
                 "no kept session is called {target:?}; there is {}",
                 list(known)
             ),
-            Self::Server => "that is a server, and panekeep never types into one; `panekeep restart` makes its link anew".into(),
+            Self::OtherKind { is_server: true } => "a server takes no prompt, so it cannot have --wake or --resume-wake".into(),
+Self::OtherKind { is_server: false } => "a session cannot become a server; `panekeep new NAME -- remote-control` starts one".into(),
+Self::Server => "that is a server, and panekeep never types into one; `panekeep restart` makes its link anew".into(),
 Self::NotInSession => {
                 "this is not run from inside Claude Code; name a session, a pane or a pid".into()
             }
@@ -75,7 +77,7 @@ Self::NotInSession => {
                 )
             }
             Self::Outdated(session) => {
-                format!("{} no longer needs that, so nothing was done", session.name)
+                format!("{} no longer needs that, so nothing was done. {}", session.name, Wording::of_session(session, now).detail)
             }
             Self::Ended => "the session has ended".into(),
             Self::Fault => "panekeep has met a bug; see the watcher's log".into(),

@@ -37,6 +37,14 @@ impl Wording {
         {
             wording.detail += " panekeep cannot read this screen, so it could not re-arm here.";
         }
+        if let (Status::Halted(_, None), Some(hold)) = (&session.status, session.hold)
+            && !hold.is_passing()
+        {
+            wording = wording.advising(format!(
+                "`continue` has to wait: {}",
+                Self::of_idle_hold(hold).detail
+            ));
+        }
         if matches!(session.status, Status::Link(Reason::Held(_)))
             && session.link.is_down()
             && session.activity != Some(Activity::Down)

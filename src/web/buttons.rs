@@ -16,7 +16,8 @@ pub(super) fn offers(session: &SessionView, orders: &[&Order]) -> Markup {
             div.offers data-key="offers" {
                 @for action in &session.actions {
                     @let (offer, is_best) = (Offer::text(session, action), action == best);
-                    // The card gives only the best one's effect, so the others give theirs when pressed.
+                    // The card gives only the best one's effect, so the others give theirs when
+                    // pressed.
                     @let asks = !is_best || !action.loses.is_empty();
                     button.primary[is_best] type="button" data-key=(offer) data-offer=(offer) data-confirm=[asks.then_some(&action.effect)]
                         aria-disabled=[is_under_way(Button::Offer(action.action), orders)] { (action.label) }

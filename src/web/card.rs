@@ -87,7 +87,8 @@ fn situation(session: &SessionView, orders: &[&Order]) -> Markup {
         // These name their own hold.
         Code::RestartPending | Code::StartupDialog => false,
         _ if hold.reason == session.reason => false,
-        // Unless an order waits for it, a turn is no news, and nor is a hold that an action gets past.
+        // Unless an order waits for it, a turn is no news, and nor is a hold that an action gets
+        // past.
         _ => !orders.is_empty() || (hold.reason != Code::Busy && session.actions.is_empty()),
     });
     let next = next(session).filter(|_| orders.is_empty());

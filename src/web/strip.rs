@@ -28,8 +28,8 @@ pub(super) fn render(history: &History, session: &SessionView, now: i64) -> Mark
     let before_end = |at: i64| x(at).min(WIDTH - THINNEST);
     let is_present = |span: &Span| span.time.end == now;
     let is_outage = |span: &Span| matches!(span.state, State::Dropped | State::Down);
-    // The present state has the bar's end to itself, and a brief outage is widened into the past, so
-    // that it never covers its recovery.
+    // The present state has the bar's end to itself, and a brief outage is widened into the past,
+    // so that it never covers its recovery.
     let edges = |span: &Span| match span.time {
         Range { start, .. } if is_present(span) => (before_end(start), WIDTH),
         Range { start, end } if is_outage(span) => {

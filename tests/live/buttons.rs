@@ -47,10 +47,15 @@ fn a_takeover_a_question_and_a_draft_each_take_one_tap(feed: &str) {
     }
     lab.submit("asking", "run touch approved");
     lab.await_text("asking", "Do you want");
+    lab.order(&["phone", "say queued", "--title", "asking"]);
+    lab.await_text("asking", "say queued");
     lab.pane("draft").send(&["-l", "half a line"]);
     let conversation = lab.session("asking")["conversation"].clone();
     lab.drop_links(&["asking", "draft"]);
 
+    // The tap waits for this turn to end.
+    lab.submit("taken", "think 5");
+    assert!(eventually(|| lab.session("taken")["activity"] == "busy"));
     tap_first(&ntfy, "taken", "Take back", "The link is back.");
     answers_the_phone(&lab, "taken");
     assert_eq!(
@@ -64,11 +69,10 @@ fn a_takeover_a_question_and_a_draft_each_take_one_tap(feed: &str) {
         "Cancel and reconnect",
         "Resumed the same conversation",
     );
+    let text = alert["message"].as_str().unwrap();
     assert!(
-        alert["message"]
-            .as_str()
-            .unwrap()
-            .contains("loses the open question")
+        text.contains("loses the open dialog") && text.contains("the waiting message"),
+        "{text}"
     );
     answers_the_phone(&lab, "asking");
     let session = lab.session("asking");
@@ -89,6 +93,45 @@ fn a_takeover_a_question_and_a_draft_each_take_one_tap(feed: &str) {
             .all(|prompt| !prompt.contains("half a line"))
     );
     assert!(!format!("{:?}", ntfy.messages()).contains("touch approved"));
+}
+
+#[test]
+#[ignore = "needs the lab and ntfy"]
+fn a_frozen_turn_is_not_called_well_and_a_restart_that_cannot_work_is_not_offered_twice() {
+    let lab = Lab::new();
+    let (ntfy, watcher) = phone(&lab, "auto");
+    lab.new_session(
+        "boxed",
+        SIZE,
+        "exec bwrap --dev-bind / / --tmpfs /srv claude --remote-control boxed",
+    );
+    lab.await_connections("boxed", 1);
+    lab.pane("boxed").await_start();
+    lab.write("home/proj/extra.json", "{}");
+    lab.start("lost", SIZE, "--settings extra.json");
+    std::fs::remove_file(lab.path("home/proj/extra.json")).unwrap();
+    for name in ["boxed", "lost"] {
+        lab.pane(name).send(&["-l", "half a line"]);
+    }
+    lab.drop_links(&["boxed", "lost"]);
+    assert!(labels(&ntfy.await_message("boxed", "holds a draft")).is_empty());
+    tap_first(&ntfy, "lost", "Restart", "which is missing");
+    assert!(labels(&ntfy.await_message("lost", "Send or clear it")).is_empty());
+    assert_eq!(lab.session("lost")["kept"], false);
+
+    lab.configure(&format!("frozen_after = 15\n{}", ntfy.setting()));
+    watcher.signal(Signal::HUP);
+    lab.start("frozen", SIZE, "");
+    lab.submit("frozen", "hang");
+    pause(20_000);
+    ntfy.await_message("frozen", "got nowhere");
+    lab.order(&["phone", "say queued", "--title", "frozen"]);
+    lab.await_text("frozen", "say queued");
+    watcher.end(Signal::KILL);
+    let _watcher = lab.watch("auto");
+    pause(5000);
+    assert_eq!(lab.session("frozen")["reason"], "frozen");
+    assert!(!format!("{:?}", ntfy.messages()).contains("no longer needs you"));
 }
 
 #[test]

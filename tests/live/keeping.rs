@@ -68,13 +68,19 @@ pub fn survives(lab: &Lab, name: &str, damage: impl FnOnce(u64)) -> Value {
     for field in ["conversation", "cwd", "link"] {
         assert_eq!(after[field], before[field], "{}", lab.journal());
     }
+    // A server has no conversation, and one folder.
+    let sameness = if after["kind"] == "server" {
+        "cwd"
+    } else {
+        "conversation"
+    };
     let sessions = lab.status()["sessions"].clone();
     assert_eq!(
         sessions
             .as_array()
             .unwrap()
             .iter()
-            .filter(|other| other["conversation"] == after["conversation"])
+            .filter(|other| other[sameness] == after[sameness])
             .count(),
         1
     );

@@ -85,10 +85,10 @@ fn each_comes_back_where_it_was_and_nothing_else_is_disturbed(feed: &str) {
             );
             assert_eq!(session["socket"], ask(&beside, "#{socket_path}"));
             assert!(
-                variables.contains(&format!("OWN_SECRET=of-{name}\0"))
+                variables.contains(&format!("OWN_SECRET=of-{name} "))
                     && !variables.contains("SERVERS_OWN")
             );
-            assert!(variables.contains(&format!("TMUX_PANE={pane}\0")));
+            assert!(variables.contains(&format!("TMUX_PANE={pane} ")));
             match name {
                 "shell" => assert_eq!(ask(pane, "#{window_index}"), "2"),
                 "dead" => assert_eq!(ask(pane, geometry), old_geometry),

@@ -103,7 +103,7 @@ fn a_killed_server_returns_in_its_environment_with_one_worker_for_each_session(f
     assert_eq!(workers_of(&first), 1);
     assert!(
         crate::keeping::proc_file(&after, "cmdline")
-            .ends_with("remote-control\0--permission-mode\0acceptEdits\0")
+            .ends_with("remote-control --permission-mode acceptEdits ")
     );
     assert!(
         !(lab.status().to_string() + &lab.journal()).contains("another")
@@ -216,13 +216,14 @@ fn a_server_outside_tmux_is_listed_and_kept_and_waits_for_the_network() {
     let server = server
         .arg("remote-control")
         .stdout(std::process::Stdio::null());
-    let _server = crate::support::Running(server.spawn().unwrap());
+    let mut server = crate::support::Running(server.spawn().unwrap());
     let before = await_workers(&lab, "proj", 1);
     assert!(before["pane"].is_null() && before["kind"] == "server");
     lab.succeeds(&["keep", "proj"]);
     lab.order(&["link", "offline"]);
     let after = survives(&lab, "proj", |pid| {
         kill(pid, Signal::TERM);
+        assert_eq!(server.code(), Some(0));
         lab.await_reason("proj", "offline");
         lab.order(&["link", "up"]);
     });

@@ -223,12 +223,7 @@ fn an_action_that_fails_or_is_cut_short_says_so_and_brings_new_buttons() {
     ));
     ntfy.tap(&first["actions"][0]);
     let refusal = ntfy.await_message("api", "has changed since that was offered");
-    assert!(
-        refusal["title"]
-            .as_str()
-            .unwrap()
-            .ends_with("that did not work")
-    );
+    assert!(refusal["title"].as_str().unwrap().ends_with("not done"));
     assert!(eventually(|| alerts().len() == 2));
 
     watcher.end(Signal::TERM);

@@ -7,7 +7,7 @@ use crate::cli::args::Options;
 use crate::code::Code;
 use crate::core::News;
 use crate::daemon::AlertsFile;
-use crate::host;
+use crate::host::{self, network::BadStatus};
 use crate::report::{Alert, Channel, PhoneExtras, Topic};
 use crate::store::{Paths, Settings};
 
@@ -45,8 +45,8 @@ impl Findings {
             let buttons = Vec::from_iter(self.check_buttons(&topic, options).await);
             alert.phone = Some(PhoneExtras {
                 problem: alert.detail.clone(),
-                url: None,
                 buttons,
+                ..PhoneExtras::default()
             });
         }
         for channel in channels {
@@ -54,7 +54,11 @@ impl Findings {
                 Some(Err(error)) => self.problem(
                     "alerts",
                     format!("{channel:?}: {error:#}"),
-                    "Check that channel's setting with `panekeep config`.",
+                    match (channel, error.downcast_ref()) {
+                        (Channel::Ntfy, Some(BadStatus(401))) => "The server has rejected the sign-in. Correct `ntfy_token`.",
+                        (Channel::Ntfy, Some(BadStatus(403))) => "Set `ntfy_token`, and on the server run `ntfy access USER TOPIC write`.",
+                        _ => "Check that channel's setting with `panekeep config`.",
+                    },
                 ),
                 Some(Ok(_)) => {
                     AlertsFile::forget_drop(paths, channel);

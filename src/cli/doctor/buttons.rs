@@ -20,7 +20,7 @@ impl Findings {
         options: &Options,
     ) -> Option<Button> {
         // If the server cannot be reached, the test alert says so.
-        if let Err(why) = topic.check_buttons().await.ok()? {
+        if let Err(why) = topic.check_buttons(true).await.ok()? {
             let detail = format!("Alerts have none, because {why}.");
             match why {
                 NoButtons::TurnedOff => self.ok("buttons", detail),

@@ -27,6 +27,14 @@ impl Freeze {
         ) && reading.dialog.is_none()
             && reading.usage_limit.is_none()
             && facts.status.is_none_or(|status| status == Status::Busy);
+        // The model writes nothing while it is stalled, so a new row is a message that was queued.
+        if let Some((_, before)) = self
+            .stalled
+            .as_mut()
+            .filter(|_| facts.has_waiting_message || reading.work() == Some(Work::Stalled))
+        {
+            before[0] = reading.conversation_hash;
+        }
         self.stalled
             .take_if(|(_, before)| !is_in_turn || has_new_tokens || *before != progress);
         if is_in_turn && reading.work() == Some(Work::Stalled) {

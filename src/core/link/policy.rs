@@ -44,6 +44,8 @@ pub struct LinkPolicy {
     /// The recovery as it was before the keys that are now on their way.
     in_flight: Option<Recovery>,
     forced_at: Option<Moment>,
+    /// The forced re-arm waits for as long as the hold is one that passes.
+    outwaits_work: bool,
     /// It has had every observation since some earlier one.
     is_following: bool,
     conversation_hash: Option<u64>,
@@ -87,6 +89,11 @@ impl LinkPolicy {
     /// The owner wants the link made anew, whatever its state and the budget.
     pub fn force(&mut self, now: Moment) {
         (self.forced_at, self.memory.is_declined) = (Some(now), false);
+        self.outwaits_work = false;
+    }
+
+    pub(crate) fn outwait_work(&mut self) {
+        self.outwaits_work = true;
     }
 
     /// Nobody waits for the outcome any more, so it must not fire later. A recovery that has begun
@@ -211,7 +218,7 @@ impl LinkPolicy {
                 .is_typing()
                 .then_some(Hold::OwnKeys)
                 .or(gate.nobody_is_typing().err()),
-            losses: Losses::of(&facts.reading, facts.status),
+            losses: Losses::in_pane(facts),
             is_frozen: self.freeze.check(facts, now, rules).is_ok() && gate.may_unfreeze(),
             is_link_disabled: matches!(
                 self.link(),
@@ -341,7 +348,14 @@ impl LinkPolicy {
             }
             (Some(recovery), _) => recovery,
             (None, Ok(goal)) => Recovery::new(goal, now),
-            (None, Err(reason)) => return Decision::idle(reason),
+            (None, Err(reason)) => {
+                let has_come_back =
+                    self.outwaits_work && self.link().is_up() && self.forced_at.take().is_some();
+                return Decision {
+                    outcome: has_come_back.then_some(Outcome::Abandoned),
+                    ..Decision::idle(reason)
+                };
+            }
         };
         let situation = Situation {
             gate,
@@ -460,6 +474,8 @@ impl LinkPolicy {
         let recovery = self.memory.recovery;
         if self.forced_at.is_some() {
             return match recovery {
+                // Whoever waited for a turn to end did not ask for a cycle.
+                None if self.outwaits_work && link.is_up() => Err(Reason::Connected),
                 _ if !link.is_up() => wound_down().map(|()| Goal::Rearm),
                 Some(recovery) if recovery.goal == Goal::Rearm => Err(Reason::Connected),
                 _ => Ok(Goal::Cycle),
@@ -596,6 +612,10 @@ impl LinkPolicy {
         let Some(forced_at) = self.forced_at else {
             return held;
         };
+        if self.outwaits_work && hold.is_passing() && self.link().is_down() {
+            self.forced_at = Some(now);
+            return held;
+        }
         // Typing `rearm` is itself a key from a person. Any other hold is refused, so that it
         // cannot fire much later.
         let deadline = forced_at + rules.quiet + FORCE_PATIENCE;

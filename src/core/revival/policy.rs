@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{ExitCause, Lifecycle, Obstacle, Phase, RevivalState, Trouble};
 
-use crate::claude::Reading;
 use crate::claude::session_file::{SessionFile, Status};
 use crate::claude::timing::{EXIT, SETTLE, START};
 use crate::core::{Hold, Losses, Moment, Network, Pause, Rules, Signal};
@@ -147,7 +146,7 @@ impl Vitals {
         };
         Self {
             hold,
-            losses: Losses::with_file(&Reading::default(), file),
+            losses: Losses::of_file(file),
             is_fresh,
             ..Self::default()
         }

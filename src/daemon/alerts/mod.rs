@@ -32,6 +32,8 @@ pub(super) struct Alerts {
     is_file_stale: bool,
     queues: BTreeMap<Channel, ChannelQueue<Alert>>,
     host: ButtonHost,
+    /// ntfy answered the last delivery with its rate limit.
+    is_rate_limited: bool,
     heartbeat_at: Moment,
 }
 
@@ -65,12 +67,26 @@ impl Alerts {
             file,
             is_file_stale: false,
             queues,
+            is_rate_limited: false,
             heartbeat_at: Moment::ZERO,
         }
     }
 
-    pub(super) fn set_incidents(&mut self, incidents: Incidents) {
-        self.host.buttons.end_closed(&incidents);
+    pub(super) fn set_incidents(
+        &mut self,
+        incidents: Incidents,
+        reporter: &mut Reporter,
+        setup: &Setup,
+    ) {
+        // No alert of a recovery has come for these, and their buttons would do nothing in silence.
+        for name in self.host.buttons.end_closed(&incidents) {
+            let alert = Alert::outcome(
+                &name,
+                Code::Ended,
+                "It was stopped or has ended, so its buttons no longer work.",
+            );
+            self.enqueue(Channel::Ntfy, alert, reporter, setup);
+        }
         self.file.incidents = incidents;
         self.is_file_stale = true;
     }
@@ -85,7 +101,10 @@ impl Alerts {
     ) {
         for channel in Channel::all_in(&setup.settings.channels) {
             let mut phone = alert.phone.clone().filter(|_| channel == Channel::Ntfy);
-            if let Some(phone) = phone.as_mut().filter(|_| !alert.actions.is_empty()) {
+            if let Some(phone) = phone
+                .as_mut()
+                .filter(|_| !alert.actions.is_empty() || alert.event == News::Recovered)
+            {
                 phone.buttons = self.host.make(session, &alert);
             }
             self.enqueue(
@@ -164,7 +183,7 @@ impl Alerts {
         self.is_file_stale = true;
         let Press::Order(order) = press else {
             if !self.host.tell_tester(&token) {
-                let alert = Alert::new(News::Outcome, "panekeep", Code::Test, "The button works.");
+                let alert = Alert::outcome("panekeep", Code::Test, "The button works.");
                 self.enqueue(Channel::Ntfy, alert, reporter, setup);
             }
             return;
@@ -210,6 +229,11 @@ impl Alerts {
             }
             Err(_) => Attempt::FailedOnNetwork,
         };
+        if channel == Channel::Ntfy {
+            self.is_rate_limited = result
+                .as_ref()
+                .is_err_and(|error| matches!(error.downcast_ref(), Some(BadStatus(429))));
+        }
         let finished = queue.finish(attempt, now);
         self.is_file_stale |= finished.is_some();
         for button in finished
@@ -274,6 +298,7 @@ impl Alerts {
             if let Some(mut alert) = queue.begin(now).cloned() {
                 // An incident can end while its alert waits for the network.
                 if let Some(phone) = &mut alert.phone {
+                    phone.spares_requests = self.is_rate_limited;
                     phone
                         .buttons
                         .retain(|button| self.host.buttons.is_queued(&button.token));

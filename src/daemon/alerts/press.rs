@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::AlertInput;
 use crate::code::Code;
-use crate::core::{ButtonOrder, Command, News};
+use crate::core::{ButtonOrder, Command};
 use crate::daemon::inbox::{Inbox, Input};
 use crate::daemon::{Ask, Requester, Response};
 use crate::report::{Alert, PhoneExtras, SessionView};
@@ -31,12 +31,16 @@ pub(super) async fn carry_out(order: &ButtonOrder, patience: Duration, inbox: &I
         };
         match timeout_at(began + wait, responses.recv()).await {
             Ok(Some(Response::Outcome(it))) => {
-                let code = if it.succeeded {
-                    it.outcome
-                } else {
-                    Code::Failed
-                };
-                return message(order, code, &it.detail, Some(&it.session));
+                if it.succeeded {
+                    return message(order, it.outcome, &it.detail, Some(&it.session));
+                }
+                // The status says what happens next.
+                let next =
+                    Some(it.session.problem.as_str()).filter(|next| !it.detail.contains(next));
+                return failure(
+                    order,
+                    &format!("{} {}", it.detail, next.unwrap_or_default()),
+                );
             }
             Ok(Some(Response::Error(error))) => {
                 return failure(order, &format!("{}.", error.trim_end_matches('.')));
@@ -61,7 +65,12 @@ pub(super) async fn carry_out(order: &ButtonOrder, patience: Duration, inbox: &I
 }
 
 pub(super) fn interruption(order: &ButtonOrder) -> Alert {
-    failure(order, "The watcher stopped before it had finished.")
+    message(
+        order,
+        Code::Interrupted,
+        "The watcher stopped before it had finished. You get a new alert if the session still needs you.",
+        None,
+    )
 }
 
 pub(super) fn failure(order: &ButtonOrder, detail: &str) -> Alert {
@@ -75,6 +84,6 @@ fn message(order: &ButtonOrder, code: Code, detail: &str, session: Option<&Sessi
             url: session.and_then(SessionView::working_url),
             ..PhoneExtras::default()
         }),
-        ..Alert::new(News::Outcome, &order.name, code, &detail)
+        ..Alert::outcome(&order.name, code, &detail)
     }
 }

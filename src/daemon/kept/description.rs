@@ -127,6 +127,7 @@ fn candidate(claude: Claude, program: &Path) -> Result<Candidate> {
         ..Record::new(spec, conversation, Phase::Running, false)
     };
     Ok(Candidate {
+        hindrance: super::examine(&record).hindrance,
         sighting: sighting(&words, claude, file),
         record,
         environment,

@@ -219,7 +219,7 @@ fn check(
         let arguments = spec.first_arguments.as_ref().unwrap_or(&lasting);
         return Ok((
             Opening::Theirs,
-            server::command_line_of(arguments, &spec.title, spec.mode),
+            server::command_line_of(arguments, &spec.title, spec.next_mode.or(spec.mode)),
             supplied,
         ));
     }

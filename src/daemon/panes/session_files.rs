@@ -2,6 +2,8 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use std::time::SystemTime;
+
 use crate::claude::preferences::Preferences;
 use crate::claude::process::Claude;
 use crate::claude::session_file::{self, Bridge, Loaded, SessionFile, Status};
@@ -36,6 +38,8 @@ pub(crate) struct SessionFiles {
     has_consent: bool,
     turns: Option<LastTurnReader>,
     last_turn: Option<LastTurn>,
+    queued_at: Option<SystemTime>,
+    is_confined: bool,
 }
 
 /// What decides how much is worth reading.
@@ -66,7 +70,9 @@ impl SessionFiles {
         if occasion.is_stalled || !(has_bridge && occasion.shows_active_link) {
             self.read_transcript(claude);
         }
-        self.read_last_turn(claude);
+        let is_in_trouble = occasion.is_link_down || occasion.is_stalled;
+        self.read_last_turn(claude, is_in_trouble || occasion.follows_look);
+        self.is_confined |= is_in_trouble && host::is_confined(claude.id.pid);
         self.has_duplicate = occasion.is_link_down && self.finds_duplicate(claude);
         // Every key follows a look, so between looks the owner's setup is read only while something
         // is wrong.
@@ -118,9 +124,9 @@ impl SessionFiles {
             sign_in: self.sign_in,
             hotkey: self.hotkey.clone(),
             last_turn: self.last_turn,
+            is_confined: self.is_confined,
             has_waiting_message: self
-                .last_turn
-                .and_then(|turn| turn.queued_at)
+                .queued_at
                 .is_some_and(|at| Some(at) >= file.and_then(|file| file.started)),
             ..Facts::default()
         }
@@ -134,8 +140,9 @@ impl SessionFiles {
         self.file.as_ref()?.status
     }
 
-    /// A running turn has not halted, and its transcript grows all the time, so it is not read.
-    fn read_last_turn(&mut self, claude: &Claude) {
+    /// A running turn has not halted, and its transcript grows all the time, so it is read only for
+    /// a waiting message that a restart would lose.
+    fn read_last_turn(&mut self, claude: &Claude, may_restart: bool) {
         let conversation = self
             .file
             .as_ref()
@@ -149,13 +156,15 @@ impl SessionFiles {
                 .ok()
         };
         self.may_lag = !is_in_turn && age().is_some_and(|age| age < timing::LANDED * 2);
-        self.last_turn = conversation
-            .filter(|_| !is_in_turn)
+        let turn = conversation
+            .filter(|_| !is_in_turn || may_restart)
             .and_then(|conversation| {
                 self.turns
                     .get_or_insert_with(|| LastTurnReader::new(conversation))
                     .read(&claude.config_dir)
             });
+        self.queued_at = turn.and_then(|turn| turn.queued_at);
+        self.last_turn = turn.filter(|_| !is_in_turn);
     }
 
     /// The preferences can be large, so a yes is read again only before a key.

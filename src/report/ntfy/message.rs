@@ -20,6 +20,10 @@ pub struct PhoneExtras {
     /// A tap on the message opens this.
     pub url: Option<String>,
     pub buttons: Vec<Button>,
+    /// The server's rate limit has been met, so the alert must not wait for checks that can be
+    /// skipped.
+    #[serde(skip)]
+    pub spares_requests: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -32,10 +36,19 @@ pub struct Button {
 /// Without `reply_url` the message has no buttons, and gives the command instead.
 pub(super) fn compose(alert: &Alert, reply_url: Option<&str>) -> (Vec<String>, String) {
     let (state, priority) = match alert.event {
+        // These come with a session that is back, and so beside the alert that says so.
+        News::Trouble
+            if matches!(
+                alert.reason,
+                Code::DeclinedFolders | Code::MissingVariables | Code::NewEnvironment
+            ) =>
+        {
+            (" has changed", "high")
+        }
         News::Trouble => (" needs you", "high"),
         News::Recovered => (" is back", "default"),
         News::Test => (" sent a test", "default"),
-        News::Outcome if alert.reason == Code::Failed => (": that did not work", "high"),
+        News::Outcome if alert.reason == Code::Failed => (": not done", "high"),
         // The owner has the phone in their hand, and an alert of the recovery follows.
         News::Outcome => ("", "low"),
     };

@@ -6,7 +6,7 @@ mod secrecy;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::http::Uri;
 use tokio::process::Child;
 
@@ -118,11 +118,14 @@ impl Topic {
 
     /// Returns whether the alert's buttons went with it.
     pub async fn publish(&self, alert: &Alert) -> Result<bool> {
-        let has_buttons = alert
+        let has_buttons = match alert
             .phone
             .as_ref()
-            .is_some_and(|phone| !phone.buttons.is_empty())
-            && self.check_buttons().await?.is_ok();
+            .filter(|phone| !phone.buttons.is_empty())
+        {
+            Some(phone) => self.check_buttons(!phone.spares_requests).await?.is_ok(),
+            None => false,
+        };
         let reply_url = self.reply_url().filter(|_| has_buttons);
         let (headers, text) = message::compose(alert, reply_url.as_deref());
         let headers: Vec<&str> = headers
@@ -134,8 +137,9 @@ impl Topic {
         Ok(has_buttons)
     }
 
-    /// Whether buttons would be safe here, and would work. It fails if the server cannot say now.
-    pub async fn check_buttons(&self) -> Result<Result<(), NoButtons>> {
+    /// Whether buttons would be safe here, and with `tries_reply` whether they would work. It fails
+    /// if the server cannot say now, or refuses our sign-in.
+    pub async fn check_buttons(&self, tries_reply: bool) -> Result<Result<(), NoButtons>> {
         let parts = match &self.parts {
             _ if self.wants_buttons == Some(false) => return Ok(Err(NoButtons::TurnedOff)),
             None => return Ok(Err(NoButtons::NotATopic)),
@@ -155,14 +159,16 @@ impl Topic {
         let signs_in = self.authorization.is_some()
             || parts.authority.contains('@')
             || parts.auth_parameter().is_some();
-        if signs_in || must_be_private {
+        if tries_reply && (signs_in || must_be_private) {
             let (reply, headers) = (parts.reply_name(), self.headers());
             if refusal(self.reply("check").await)?.is_some() {
                 return Ok(Err(NoButtons::CannotReply(reply)));
             }
             let url = parts.signed_in(&format!("{reply}/auth"), None);
-            if refusal(network::request(&url, &headers, None).await)?.is_some() {
-                return Ok(Err(NoButtons::CannotRead(reply)));
+            match refusal(network::request(&url, &headers, None).await)? {
+                Some(401) if signs_in => bail!(BadStatus(401)),
+                Some(_) => return Ok(Err(NoButtons::CannotRead(reply))),
+                None => {}
             }
         }
         Ok(Ok(()))

@@ -163,6 +163,7 @@ impl World {
             ..record
         };
         Ok(Box::new(Candidate {
+            hindrance: None,
             sighting,
             record,
             environment: Some(Environment::default()),
