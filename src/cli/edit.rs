@@ -60,9 +60,10 @@ fn check(
     }: ChangeOptions,
 ) -> Result<Box<Changes>> {
     let words = &session.claude_args;
-    let parsed = match Arguments::is_server(words) {
-        true => Arguments::of_server(words),
-        false => Arguments::parse(words),
+    let parsed = if Arguments::is_server(words) {
+        Arguments::of_server(words)
+    } else {
+        Arguments::parse(words)
     };
     let changes = Changes {
         name: name.as_deref().map(slug).transpose()?,
@@ -95,7 +96,7 @@ fn slug(name: &str) -> Result<String> {
 /// Refuses the words that a revival would drop, since the owner would believe that they count.
 fn lasting_arguments(words: &[String], parsed: &Arguments) -> Result<Vec<String>> {
     ensure!(
-        Arguments::is_server(words) || Arguments::is_interactive(words),
+        Arguments::is_interactive(words) || Arguments::is_server(words),
         "`-p` runs and subcommands other than `remote-control` end by themselves, and cannot be kept"
     );
     ensure!(

@@ -84,7 +84,7 @@ impl Misfit {
     pub(crate) fn message(self) -> &'static str {
         match self {
             Self::WouldBecomeServer => {
-                "a session cannot become a server; `panekeep new` starts one"
+                "a session cannot become a server; `panekeep new NAME -- remote-control` starts one"
             }
             Self::WouldStopServing => {
                 "that is a server, so its arguments must start with `remote-control`"

@@ -46,7 +46,7 @@ impl Refusal {
                 list(known)
             ),
             Self::Server => "that is a server, and panekeep never types into one; `panekeep restart` makes its link anew".into(),
-Self::NotInSession => {
+            Self::NotInSession => {
                 "this is not run from inside Claude Code; name a session, a pane or a pid".into()
             }
             Self::Damaged { name, error } => format!("{error}; `panekeep rm {name}` removes it"),
@@ -76,7 +76,7 @@ Self::NotInSession => {
                 )
             }
             Self::Outdated(session) => {
-                format!("{} no longer needs that, so nothing was done", session.name)
+                format!("{} no longer needs that, so nothing was done. {}", session.name, Wording::of_session(session, now).detail)
             }
             Self::Ended => "the session has ended".into(),
             Self::Fault => "panekeep has met a bug; see the watcher's log".into(),
