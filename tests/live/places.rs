@@ -73,7 +73,7 @@ fn each_comes_back_where_it_was_and_nothing_else_is_disturbed(feed: &str) {
     lab.tmux(&["set-environment", "-g", "SERVERS_OWN", "not theirs"]);
     let geometry =
         "#{window_id} #{pane_index} #{pane_top} #{pane_height} #{window_panes} #{pane_active}";
-    let (before, old_geometry) = (surroundings(&lab), ask(&dead, geometry));
+    let (before, old_geometry) = (surroundings(&lab), ask(&format!("=work:.{dead}"), geometry));
 
     // The second death is that of a pane which we made.
     for _ in 0..2 {
@@ -89,9 +89,11 @@ fn each_comes_back_where_it_was_and_nothing_else_is_disturbed(feed: &str) {
                     && !variables.contains("SERVERS_OWN")
             );
             assert!(variables.contains(&format!("TMUX_PANE={pane} ")));
+            // By its id alone, tmux could take the pane to be in the hub.
+            let in_work = format!("=work:.{pane}");
             match name {
-                "shell" => assert_eq!(ask(pane, "#{window_index}"), "2"),
-                "dead" => assert_eq!(ask(pane, geometry), old_geometry),
+                "shell" => assert_eq!(ask(&in_work, "#{window_index}"), "2"),
+                "dead" => assert_eq!(ask(&in_work, geometry), old_geometry),
                 _ => assert_eq!(session["tmux_session"], its_session),
             }
         }

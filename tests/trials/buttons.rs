@@ -236,6 +236,8 @@ fn an_action_that_fails_or_is_cut_short_says_so_and_brings_new_buttons() {
     ntfy.await_message("api", "The watcher stopped before it had finished.");
     assert!(eventually(|| alerts().len() == 3));
     assert_eq!((presses(&stage), stage.received("api")), (1, String::new()));
+    stage.tmux(&["kill-session", "-t", "=api"]);
+    ntfy.await_message("api", "its buttons no longer work");
 }
 
 #[test]
