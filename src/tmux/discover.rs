@@ -9,6 +9,9 @@ use std::time::Duration;
 
 use crate::host::{self, ProcessId};
 
+/// A socket's inode, and the seconds and nanoseconds of its last change.
+pub type Identity = (u64, i64, i64);
+
 /// The folder in which tmux keeps the sockets that `-L` names.
 pub fn socket_folder() -> PathBuf {
     let base = std::env::var_os("TMUX_TMPDIR").and_then(|base| fs::canonicalize(base).ok());
@@ -44,7 +47,7 @@ pub fn from_variable(value: &OsStr) -> Option<PathBuf> {
 
 /// The identity changes when a new server takes the path. It is `None` unless the path is this
 /// user's socket.
-pub fn identity(socket: &Path) -> Option<(u64, i64, i64)> {
+pub fn identity(socket: &Path) -> Option<Identity> {
     let file = fs::metadata(socket).ok()?;
     let is_ours = file.file_type().is_socket() && file.uid() == rustix::process::getuid().as_raw();
     is_ours.then(|| (file.ino(), file.ctime(), file.ctime_nsec()))

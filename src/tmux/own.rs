@@ -3,6 +3,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::process::Command;
@@ -38,6 +39,8 @@ const NOT_INHERITED: [&str; 7] = [
     "WATCHDOG_PID",
     "WATCHDOG_USEC",
 ];
+/// A server that has not ended by then has found a live pane, or a client that will not leave.
+const EXIT_TIME: Duration = Duration::from_secs(1);
 const BORROWED_OPTIONS: [&str; 5] = ["prefix", "prefix2", "mouse", "mode-keys", "status-keys"];
 
 pub struct Launch {
@@ -288,8 +291,10 @@ fn borrow(line: &str) -> Option<String> {
     is_wanted.then(|| format!("set-option -gq {option} {}", quote::argument(value)))
 }
 
-/// Ends a server in which nothing runs any more.
-pub async fn close(tmux: PathBuf, socket: PathBuf) {
+/// Ends a server in which nothing runs any more, and waits for its process, since a launch would
+/// fail on a server that is on its way out.
+pub async fn close(tmux: PathBuf, socket: PathBuf, pid: Option<u32>) {
+    let server = pid.and_then(host::process);
     let mut script = Script::default();
     // tmux checks again for a live pane outside the hub, since a launch or a person may have just
     // made one. `kill-server` is avoided, because whoever is attached would see it as a failure.
@@ -308,4 +313,7 @@ pub async fn close(tmux: PathBuf, socket: PathBuf) {
     }
     .run(script)
     .await;
+    if let Some(server) = server {
+        _ = tokio::time::timeout(EXIT_TIME, server.id.exited()).await;
+    }
 }

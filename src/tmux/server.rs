@@ -122,6 +122,7 @@ impl Server {
             failures: 0,
             retry_at: None,
             stale_socket: None,
+            refusal: None,
         };
         Self {
             requests,
@@ -169,7 +170,9 @@ struct Task {
     retry_at: Option<tokio::time::Instant>,
     /// A socket outlives its server. Once we know this one to be dead, we stop starting clients to
     /// ask.
-    stale_socket: Option<(u64, i64, i64)>,
+    stale_socket: Option<discover::Identity>,
+    /// This socket has refused us since then.
+    refusal: Option<(discover::Identity, tokio::time::Instant)>,
 }
 
 impl Drop for Task {
@@ -305,6 +308,7 @@ impl Task {
             NoServer
         );
         let mut listing = self.list().await?;
+        self.refusal = None;
         let version = Version::parse(&listing.version);
         ensure!(
             version.is_none_or(Version::is_supported),
@@ -540,21 +544,40 @@ impl Task {
             self.failures = 0;
         }
         self.end_stream().await;
-        // A server that we could talk to hangs up only as it ends.
-        let gone = error.is::<NoServer>() || (error.is::<HungUp>() && self.listing.is_some());
+        // A server that we could talk to hangs up only as it ends, and detaches our client then.
+        let has_ended = self.process.is_some_and(|it| it.look_up().is_none());
+        let gone = error.is::<NoServer>()
+            || (self.listing.is_some() && (error.is::<HungUp>() || has_ended));
         (self.listing, self.wants_scan) = (None, false);
-        let socket = discover::identity(&self.client.socket);
-        self.retry_at = RETRIES
-            .get(self.failures)
-            .map(|&pause| tokio::time::Instant::now() + pause);
-        self.failures += 1;
-        if gone && (self.retry_at.is_none() || socket.is_none() || socket == self.stale_socket) {
-            (self.stale_socket, self.failures, self.retry_at) = (socket, 0, None);
+        if gone {
+            self.await_listener();
+        } else {
+            self.retry_at = RETRIES
+                .get(self.failures)
+                .map(|&pause| tokio::time::Instant::now() + pause);
+            self.failures += 1;
         }
         (self.emit)(Event::Down {
             error: format!("{error:#}"),
             gone,
         });
+    }
+
+    /// Plans the next try at a socket that nothing listens on. The time counts from that very
+    /// socket's first refusal, so neither an earlier server nor many scans use up its tries.
+    fn await_listener(&mut self) {
+        let (socket, now) = (
+            discover::identity(&self.client.socket),
+            tokio::time::Instant::now(),
+        );
+        self.refusal.take_if(|(known, _)| Some(*known) != socket);
+        self.refusal = self.refusal.or(socket.map(|socket| (socket, now)));
+        self.retry_at = self.refusal.and_then(|(_, since)| {
+            let mut retries = RETRIES.into_iter().map(|pause| since + pause);
+            retries.find(|&at| now < at)
+        });
+        self.stale_socket = socket.filter(|_| self.retry_at.is_none());
+        self.failures = 0;
     }
 
     async fn end_stream(&mut self) {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::on_both_feeds;
-use crate::stand_in::{REARM, Stage};
+use crate::stand_in::{REARM, SETTINGS, Stage};
 use crate::support::{eventually, pause};
 
 on_both_feeds!([cfg(unix)] it_waits_for_a_server_and_outlives_its_restart, any_name_and_any_shell_will_do, a_resize_is_followed);
@@ -27,6 +27,20 @@ fn it_waits_for_a_server_and_outlives_its_restart(feed: &str) {
         stage.tmux(&["kill-server"]);
         assert!(eventually(|| stage.status()["servers"] == json!([])));
     }
+}
+
+#[test]
+fn a_new_socket_that_refuses_its_first_clients_is_not_given_up() {
+    let stage = Stage::new();
+    stage.script(
+        "home/tmux",
+        "echo >>~/calls; [ $(wc -l <~/calls) -gt 4 ] && exec tmux \"$@\"\n\
+         echo 'no server running' >&2; exit 1",
+    );
+    stage.configure(&format!("{SETTINGS}tmux = '~/tmux'"));
+    let _watcher = stage.watch("tap");
+    stage.failed("api");
+    stage.await_rearm("api");
 }
 
 fn any_name_and_any_shell_will_do(feed: &str) {

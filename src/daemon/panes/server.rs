@@ -195,9 +195,10 @@ impl Server {
 
     pub(super) fn close(&mut self, setup: &Setup) {
         self.scan = Scan::AfterClosing;
+        let pid = self.listing.as_ref().map(|(listing, _)| listing.server.pid);
         let (key, closing) = (
             self.key,
-            own::close(setup.settings.tmux.clone(), self.socket.to_path_buf()),
+            own::close(setup.settings.tmux.clone(), self.socket.to_path_buf(), pid),
         );
         setup.inbox.expect(async move {
             closing.await;
