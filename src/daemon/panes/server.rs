@@ -44,8 +44,9 @@ pub(super) struct Server {
     recorded: BTreeSet<PaneId>,
     scan: Scan,
     review: Reviewing,
-    /// No pane has a deadline before this, so that most wakes need not ask each of them.
-    pub due_at: Option<Moment>,
+    /// Each pane's next deadline is here, so that a wake need not ask each of them. One that has
+    /// been superseded stays until its time, and then does nothing.
+    deadlines: BTreeSet<(Moment, PaneId)>,
 }
 
 /// How far the answer is that the core and any requests wait for.
@@ -88,7 +89,7 @@ impl Server {
             recorded: BTreeSet::new(),
             scan: Scan::AwaitsListing,
             review: Reviewing::default(),
-            due_at: None,
+            deadlines: BTreeSet::new(),
         }
     }
 
@@ -240,6 +241,10 @@ impl Server {
         }
     }
 
+    pub(super) fn next_deadline(&self) -> Option<Moment> {
+        self.deadlines.first().map(|&(at, _)| at)
+    }
+
     pub(super) fn handle_deadlines(
         &mut self,
         is_awaited: bool,
@@ -247,15 +252,12 @@ impl Server {
         events: &mut Events,
         now: Moment,
     ) {
-        if self.due_at.take_if(|at| is_awaited || now >= *at).is_none() {
-            return;
-        }
         let mut due = Vec::new();
-        for (&id, pane) in &self.panes {
-            match pane.next_deadline() {
-                Some(at) if is_awaited || now >= at => due.push(id),
-                later => self.due_at = self.due_at.into_iter().chain(later).min(),
-            }
+        while self
+            .next_deadline()
+            .is_some_and(|at| is_awaited || now >= at)
+        {
+            due.extend(self.deadlines.pop_first().map(|(_, id)| id));
         }
         for id in due {
             self.work_on(id, setup, events, |pane| {
@@ -370,7 +372,8 @@ impl Server {
         }
         if let Some(pane) = self.panes.get_mut(&id) {
             start_read(self.key, pane, setup);
-            self.due_at = self.due_at.into_iter().chain(pane.next_deadline()).min();
+            self.deadlines
+                .extend(pane.next_deadline().map(|at| (at, id)));
         }
     }
 

@@ -259,7 +259,7 @@ impl Servers {
     pub(crate) fn next_deadline(&self) -> Option<Moment> {
         self.servers
             .values()
-            .filter_map(|server| server.due_at)
+            .filter_map(Server::next_deadline)
             .min()
     }
 
