@@ -46,13 +46,18 @@ pub fn children(pid: u32) -> Vec<u32> {
         .collect()
 }
 
-/// Its live threads' time on a core.
+/// Its time on a core, with that of the threads that have ended. It is zero once it has gone.
+#[cfg(target_os = "linux")]
 pub fn cpu(pid: u32) -> Duration {
-    Duration::from_nanos(
-        of_threads(pid, "schedstat")
-            .map(|line| field(&line, ""))
-            .sum(),
-    )
+    // SAFETY: both are plain numbers, and the calls only fill them.
+    let time = unsafe {
+        let (mut clock, mut time): (libc::clockid_t, libc::timespec) = std::mem::zeroed();
+        if libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) == 0 {
+            libc::clock_gettime(clock, &mut time);
+        }
+        time
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 pub fn wakes(pid: u32) -> u64 {
