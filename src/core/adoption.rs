@@ -139,7 +139,7 @@ impl Adoptions {
                 && !self.yielding.contains(&id)
             {
                 match sessions
-                    .duplicate_of(revival)
+                    .duplicate_of(revival, context)
                     .and_then(|other| other.placement.claude())
                 {
                     Some(claude) => {
@@ -149,7 +149,7 @@ impl Adoptions {
                     None => abandoned.push(id),
                 }
             } else if revival.policy.is_open_elsewhere()
-                && let Some(other) = sessions.duplicate_of(revival)
+                && let Some(other) = sessions.duplicate_of(revival, context)
                 // An app that has restored the conversation by itself has done our job.
                 && other.placement.file().is_some_and(|file| file.driver != Driver::Terminal)
             {

@@ -69,6 +69,8 @@ pub struct PaneFacts {
     /// Another panekeep holds the right to type in this pane's server.
     pub has_other_typist: bool,
     pub is_dead: bool,
+    /// A signal has stopped its process.
+    pub is_suspended: bool,
     pub is_in_mode: bool,
     pub is_input_off: bool,
     /// The latest that a person can have pressed a key in any session that shows the pane.

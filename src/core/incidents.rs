@@ -189,7 +189,12 @@ fn health(session: &Summary) -> Health {
         _ if session.pause.is_some() => Health::Unsettled,
         (
             Status::Revival(RevivalState::StartupDialog)
-            | Status::Link(Reason::Held(_) | Reason::MessageBlocked | Reason::ServerAsking)
+            | Status::Link(
+                Reason::Held(_)
+                | Reason::MessageBlocked
+                | Reason::ServerAsking
+                | Reason::ServerSuspended,
+            )
             | Status::Halted(..)
             | Status::OutOfReach(_),
             _,

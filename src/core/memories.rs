@@ -69,8 +69,22 @@ impl Memories {
         self.panes.get(&(server, pane)).copied()
     }
 
+    /// This is of the pane that the session was last in, which may have closed.
+    pub(super) fn recall_session(&self, session: SessionId) -> Option<Remembered> {
+        self.panes
+            .values()
+            .find(|known| known.session == Some(session))
+            .copied()
+    }
+
     pub(super) fn remember(&mut self, new: Remembered) {
-        if self.panes.insert((new.server, new.pane), new) != Some(new) {
+        let key = (new.server, new.pane);
+        let old = self.panes.insert(key, new);
+        if old.is_none_or(|old| old.session != new.session) {
+            self.panes
+                .retain(|&other, known| other == key || known.session != new.session);
+        }
+        if old != Some(new) {
             self.saver.touch();
         }
     }
@@ -93,13 +107,8 @@ impl Memories {
         }
     }
 
-    pub(super) fn forget_panes(&mut self, is_gone: impl Fn(ServerId, PaneId) -> bool) {
-        if self
-            .panes
-            .extract_if(.., |&(server, pane), _| is_gone(server, pane))
-            .count()
-            > 0
-        {
+    pub(super) fn forget_panes(&mut self, is_over: impl Fn(&Remembered) -> bool) {
+        if self.panes.extract_if(.., |_, known| is_over(known)).count() > 0 {
             self.saver.touch();
         }
     }

@@ -297,7 +297,12 @@ impl Session {
             context.refuse(client, Refusal::Fault);
         }
         if let Placement::Pane(terminal) = &mut self.placement {
-            **terminal = Terminal::new(terminal.address.clone(), terminal.seen.clone(), context);
+            **terminal = Terminal::new(
+                self.id,
+                terminal.address.clone(),
+                terminal.seen.clone(),
+                context,
+            );
         }
         self.revival = self
             .revival

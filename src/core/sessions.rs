@@ -103,15 +103,18 @@ impl Sessions {
     }
 
     /// A session that is not kept, and has this one's conversation open.
-    pub(super) fn duplicate_of(&self, revival: &Revival) -> Option<&Session> {
-        self.iter().find(|other| is_duplicate(other, revival))
+    pub(super) fn duplicate_of(&self, revival: &Revival, context: &Context) -> Option<&Session> {
+        self.iter()
+            .find(|other| is_duplicate(other, revival, context))
     }
 
     /// Tells each running kept session which other process has its conversation open, if any.
     pub(super) fn pair_duplicates(&mut self, context: &mut Context) {
         let others: Vec<&Session> = self.iter().filter(|session| !session.is_kept()).collect();
         let pair = |revival: &Revival| {
-            let other = others.iter().find(|other| is_duplicate(other, revival));
+            let other = others
+                .iter()
+                .find(|other| is_duplicate(other, revival, context));
             (
                 revival.file.id,
                 other.and_then(|other| other.placement.claude().cloned()),
@@ -148,6 +151,10 @@ impl Sessions {
         schedule(session, &mut self.agenda);
         self.are_names_stale |= session.is_kept() != was_kept || session.name != name;
         self.drop_if_ended(id, context);
+    }
+
+    pub(super) fn keeps(&self, id: Option<SessionId>) -> bool {
+        id.and_then(|id| self.get(id)).is_some_and(Session::is_kept)
     }
 
     /// An id that no session has. It depends only on the origin, unless that one is taken.
@@ -272,7 +279,7 @@ impl Sessions {
         let id = self.owner_of(&address, &seen, context);
         self.move_to(
             id,
-            Placement::Pane(Terminal::new(address, seen, context).into()),
+            Placement::Pane(Terminal::new(id, address, seen, context).into()),
             context,
         );
         Some(id)
@@ -582,15 +589,15 @@ fn schedule(session: &Session, agenda: &mut Agenda) {
     agenda.set(session.id, session.next_deadline(), session.is_troubled());
 }
 
-fn is_duplicate(other: &Session, of: &Revival) -> bool {
+fn is_duplicate(other: &Session, of: &Revival, context: &Context) -> bool {
     let Some(file) = other.placement.file() else {
         return false;
     };
-    // Two servers can share a folder, so another counts only while this one is down.
+    let may_replace = |claude| of.may_be_replaced_by(claude, context.now);
     let serves = file
         .cwd
         .as_ref()
-        .filter(|_| file.server.is_some() && !of.is_running());
+        .filter(|_| file.server.is_some() && other.placement.claude().is_some_and(may_replace));
     // The session's own process can be below the one that we launched.
     let is_own = || matches!(&other.placement, Placement::Outside(it) if of.has_process_among(&it.ancestors));
     !other.is_kept()

@@ -158,6 +158,12 @@ fn kept(session: &Session, revival: &Revival, context: &Context) -> Summary {
         if let RevivalState::Waiting { until, .. } = state {
             summary.next_at = Some(until).filter(|_| context.is_unattended());
         }
+        if let Some(error) = revival
+            .server_error(context)
+            .filter(|_| state == RevivalState::Starting)
+        {
+            summary.overrule(Status::TmuxError(error.into()));
+        }
     } else if summary.status == Status::Link(Reason::Owner(Cause::Disabled))
         && session.pause.is_none()
         && revival.last_rehearsal().is_none_or(Result::is_ok)

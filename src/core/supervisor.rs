@@ -373,9 +373,9 @@ impl Supervisor {
         context
             .reachability
             .handle_sign_in(census.signed_in_at, context.now);
-        context
-            .memories
-            .forget_panes(|server, _| census.ended_servers.contains(&server));
+        context.memories.forget_panes(|known| {
+            census.ended_servers.contains(&known.server) && !sessions.keeps(known.session)
+        });
         for process in census.ended_processes {
             context.memories.set_released(process, false);
         }
@@ -387,8 +387,10 @@ impl Supervisor {
     fn handle_server(&mut self, socket: &Socket, news: ServerNews) {
         let context = &mut self.context;
         if let ServerNews::Listed(listing) = &news {
-            context.memories.forget_panes(|server, pane| {
-                server == listing.id && !listing.panes.contains(&pane)
+            context.memories.forget_panes(|known| {
+                known.server == listing.id
+                    && !listing.panes.contains(&known.pane)
+                    && !self.sessions.keeps(known.session)
             });
         }
         let (is_scanning, has_failed) = (

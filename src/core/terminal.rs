@@ -67,11 +67,18 @@ pub(super) struct Endings {
 }
 
 impl Terminal {
-    /// The budget belongs to the pane, so a new process there inherits it.
-    pub(super) fn new(address: PaneAddress, seen: Box<Observation>, context: &Context) -> Self {
+    /// A new process inherits the budget of its pane. A launch makes a new pane, so there it
+    /// inherits its session's.
+    pub(super) fn new(
+        session: SessionId,
+        address: PaneAddress,
+        seen: Box<Observation>,
+        context: &Context,
+    ) -> Self {
         let memory = context
             .memories
             .recall(seen.server, address.pane)
+            .or_else(|| context.memories.recall_session(session))
             .map(|known| match known.memory.link {
                 memory if known.process == seen.claude.id => memory,
                 memory => memory.for_new_process(),
@@ -190,6 +197,7 @@ impl Terminal {
     fn follow_server(&mut self, terms: Terms, context: &mut Context) {
         let reading = &self.seen.facts.reading;
         self.reason = match reading.server {
+            _ if self.seen.facts.pane.is_suspended => Reason::ServerSuspended,
             _ if reading.startup_question.is_some() => Reason::ServerAsking,
             Some(ServerState::Asking) => Reason::ServerAsking,
             Some(ServerState::Connected) => Reason::Connected,
@@ -199,7 +207,7 @@ impl Terminal {
         // A worker that is starting, or is killed, changes no file.
         let is_busy = self.seen.facts.status == Some(session_file::Status::Busy);
         self.read_files_at = is_busy.then_some(context.now + FILE_POLL);
-        self.follow_presence(self.reason == Reason::ServerAsking, context);
+        self.follow_presence(self.reason.needs_owner(), context);
         self.remember(terms, context);
         context.has_news |= self.take_news();
     }

@@ -48,6 +48,7 @@ pub(crate) fn process(pid: u32) -> Option<Process> {
         parent: field(4)?.parse().ok()?,
         terminal: terminal.parse::<i64>().ok()? as u64,
         is_foreground: group == foreground_group && !matches!(state, "T" | "t"),
+        is_suspended: state == "T",
     })
 }
 

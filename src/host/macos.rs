@@ -23,6 +23,7 @@ pub(crate) fn process(pid: u32) -> Option<Process> {
         parent: info.pbi_ppid,
         terminal: info.e_tdev.into(),
         is_foreground: info.pbi_pgid == info.e_tpgid && info.pbi_status != libc::SSTOP,
+        is_suspended: info.pbi_status == libc::SSTOP,
     })
 }
 

@@ -42,6 +42,7 @@ pub struct Process {
     pub terminal: u64,
     /// Running, in the process group that its terminal's keys go to.
     pub is_foreground: bool,
+    pub is_suspended: bool,
 }
 
 impl ProcessId {

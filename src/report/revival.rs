@@ -48,6 +48,11 @@ impl Wording {
     Self::new(Code::NoLink, format!("It is running, but never got a link. {cause}."))
                     .advising("Run /remote-control there to see.")
 }
+RevivalState::Duplicate if record.spec.is_server => Self::new(
+    Code::Duplicate,
+    format!("A second server started in this folder as this one came back. If a loop of yours starts it, end the loop, or end this one with {}.", command("stop")),
+)
+.fixed_by(Fix::Stop),
 RevivalState::Duplicate => Self::new(
                 Code::Duplicate,
                 format!(

@@ -170,6 +170,7 @@ impl Wording {
                 Code::Reconnecting,
                 "The server is reconnecting by itself. It exits if that takes 11 minutes.",
             ),
+            Reason::ServerSuspended => Self::of_hold(Hold::NotForeground),
             Reason::ServerAsking => Self::new(
                 Code::StartupDialog,
                 "The server has stopped at a question of its first run.",

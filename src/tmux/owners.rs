@@ -64,6 +64,10 @@ impl Launch {
         let creation = match self.neighbour(listing) {
             // The pane is swapped out of this window at once, so no other should make room for it.
             Some((session, _)) if replaces_pane => format!("new-window -t '${session}:'"),
+            // Making room would move the other sessions of a group to another window.
+            Some((session, Some(window))) if is_shared(listing, session, window) => {
+                format!("new-window -t '${session}:'")
+            }
             Some((session, Some(window))) => format!("new-window -a -t '${session}:@{window}'"),
             Some((session, None)) => {
                 format!("new-window -t '${session}:{}'", self.origin.window_index)
@@ -124,6 +128,11 @@ impl Launch {
         }
         script
     }
+}
+
+fn is_shared(listing: &Listing, session: usize, window: usize) -> bool {
+    let mut places = listing.placements.iter().filter(|place| !place.is_in_hub);
+    places.any(|place| place.window == window && place.session != session)
 }
 
 fn refusal(reply: &Reply) -> String {

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::actions::{Action, Offer, can_be_stopped, is_down};
 use super::orders::{Button, LIMITS, Order, Wait};
 use crate::code::Code;
-use crate::report::SessionView;
+use crate::report::{Kind, SessionView};
 use crate::text::rounded;
 
 /// The actions that would help, of which the best is the card's main button.
@@ -36,7 +36,7 @@ pub(super) fn commands(session: &SessionView, orders: &[&Order]) -> Markup {
     let can_pause = !session.paused && !is_stopped && (has_pane || session.kept);
     let can_start = session.kept && (is_down || session.reason == Code::WrongConversation);
     let actions = [
-        (Action::Rearm, has_pane),
+        (Action::Rearm, has_pane && session.kind != Kind::Server),
         (Action::Pause, can_pause),
         (Action::Unpause, session.paused),
         (Action::Keep, !session.kept && !is_down),
@@ -97,7 +97,14 @@ fn is_under_way(button: Button, orders: &[&Order]) -> Option<&'static str> {
 
 /// The warning that the owner must confirm before an action, if the action needs one.
 fn consequence(action: Action, session: &SessionView) -> Option<&'static str> {
+    let is_server = session.kind == Kind::Server;
     Some(match action {
+        Action::Stop | Action::Remove if is_server => {
+            "The server ends now, and so do all of its sessions, with any turn that they are in."
+        }
+        Action::Restart if is_server => {
+            "It starts again once none of its sessions is in a turn. Leaving this page first withdraws it."
+        }
         Action::Stop => "Its process ends now, with any turn or draft. The conversation is kept.",
         Action::Restart => {
             "It ends once it is free, and resumes the same conversation. Leaving this page first withdraws it."

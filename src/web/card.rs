@@ -10,7 +10,7 @@ use super::markup::sentence;
 use super::orders::Order;
 use crate::code::Code;
 use crate::core::Action;
-use crate::report::{LinkState, SessionView};
+use crate::report::{Kind, LinkState, SessionView};
 use crate::text::{abbreviate_home, rounded, shell_word};
 
 pub(super) fn render(id: &str, session: &SessionView, orders: &[&Order], strip: &Markup) -> Markup {
@@ -111,6 +111,9 @@ fn next(session: &SessionView) -> Option<String> {
             .is_some_and(|hold| hold.reason == session.reason);
     let step = match session.reason {
         _ if session.paused => "Unpause",
+        _ if session.kind == Kind::Server && !is_down(session) => {
+            return session.kept.then(|| "Start it again if it ends.".into());
+        }
         Code::Reconnecting => "Cycle the link",
         Code::ApiError | Code::UsageLimit | Code::CutOff => "Continue",
         _ if is_down(session) => "Start",

@@ -118,6 +118,17 @@ fn a_launch_that_was_never_stored_is_not_repeated_while_its_server_hangs() {
 }
 
 #[test]
+fn a_death_while_its_server_hangs_is_no_crash_loop() {
+    let mut story = Story::kept();
+    story.apply(Disturbance::HangServer(10 * MINUTE));
+    story.apply_for(Die(Death::Killed), 9 * MINUTE);
+    assert_eq!(story.status(), Status::TmuxError("hung".into()));
+    assert_eq!(story.alerts.len(), 1);
+    story.run(2 * MINUTE);
+    assert_eq!((story.processes, story.reason()), (2, Reason::Connected));
+}
+
+#[test]
 fn a_stop_that_starts_a_watcher_ends_a_launch_that_was_never_stored() {
     let mut story = after_unstored_launch();
     story.succeeds(Command::Stop);

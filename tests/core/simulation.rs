@@ -25,6 +25,8 @@ const COVERAGE: &[(&str, u64)] = &[
     ("attempts", 700),
     ("attempts after the third", 35),
     ("attempts that the owner asked for", 90),
+    ("buttons refused", 80),
+    ("buttons taken", 70),
     ("clients that left", 80),
     ("clock jumps", 300),
     ("commands submitted", 850),
@@ -53,6 +55,7 @@ const COVERAGE: &[(&str, u64)] = &[
     ("keys withheld by tmux", 40),
     ("launches", 640),
     ("launches found by the next watcher", 13),
+    ("launches in the user's server", 45),
     ("launches that failed or found a duplicate", 70),
     ("menus closed for the phone", 30),
     ("messages submitted", 70),
@@ -63,6 +66,7 @@ const COVERAGE: &[(&str, u64)] = &[
     ("prompts unasked", 130),
     ("records deleted", 60),
     ("restarts after an outage", 7),
+    ("restarts by a button", 8),
     ("restarts through the gate", 30),
     ("restarts withdrawn", 18),
     ("servers that hang", 130),
@@ -77,6 +81,7 @@ fn simulate(seed: u64, is_traced: bool) -> World {
     (world.config.keeps_all, world.config.restarts_after_outage) =
         (random.one_in(8), random.one_in(3));
     world.config.continues_unasked = random.one_in(2);
+    world.config.revives_in_place = !random.one_in(3);
     world.start_watcher();
     for _ in 0..random.pick(&[1, 2, 2, 3]) {
         add_session(&mut world, &mut random);

@@ -167,12 +167,12 @@ fn the_next_watcher_finishes_a_half_entered_command(feed: &str) {
     let stage = Stage::new();
     stage.failed("api");
     let watcher = stage.watch(feed);
-    stage.tmux(&[
-        "set-hook",
-        "-g",
-        "after-paste-buffer",
-        &format!("run-shell 'kill -9 {}'", watcher.0.id()),
-    ]);
+    // A tmux client that outlived the hub would land in the session, and count as a person's key.
+    let kill = format!(
+        "run-shell 'kill -STOP {0}; pkill -9 -P {0}; sleep 0.2; kill -9 {0}'",
+        watcher.0.id()
+    );
+    stage.tmux(&["set-hook", "-g", "after-paste-buffer", &kill]);
     stage.await_keys("api", PASTE);
     assert!(eventually(|| stage.status()["watcher"]["running"] == false));
     stage.tmux(&["set-hook", "-gu", "after-paste-buffer"]);

@@ -131,6 +131,27 @@ fn each_comes_back_where_it_was_and_nothing_else_is_disturbed(feed: &str) {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_revival_moves_no_session_of_a_group_to_another_window() {
+    let lab = lab_with("");
+    let _watcher = lab.watch("control");
+    lab.new_session("work", SIZE, "bash --norc");
+    lab.keys("work", &["claude --remote-control api", "Enter"]);
+    adopt(
+        &lab,
+        &lab.tmux(&["display-message", "-p", "-t", "=work:", "#{pane_id}"]),
+        "api",
+    );
+    lab.tmux(&["new-window", "-d", "-t", "=work:1", "cat"]);
+    lab.tmux(&["new-session", "-d", "-t", "=work", "-s", "twin"]);
+    lab.tmux(&["select-window", "-t", "=twin:1"]);
+    let focus = || lab.tmux(&["display-message", "-p", "-t", "=twin:", "#{pane_id}"]);
+    let before = focus();
+    survives(&lab, "api", |pid| kill(pid, Signal::KILL));
+    assert_eq!(focus(), before);
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn it_uses_a_server_of_ours_when_theirs_has_gone_or_the_setting_says_so() {
     let is_on_ours = |lab: &Lab| {
         let session = lab.session("api");

@@ -121,6 +121,30 @@ fn a_killed_server_returns_in_its_environment_with_one_worker_for_each_session(f
     assert_eq!(workers_of(&first), 0);
 }
 
+#[test]
+#[ignore = "needs the lab"]
+fn a_suspended_server_and_one_that_its_owners_loop_doubles_need_the_owner() {
+    let lab = lab_with("");
+    let _watcher = lab.watch("control");
+    lab.new_session("serve", SIZE, "bash --norc");
+    lab.keys(
+        "serve",
+        &[
+            "bash -c 'while :; do claude remote-control; sleep 8; done'",
+            "Enter",
+        ],
+    );
+    let pid = await_workers(&lab, "serve", 1)["pid"].as_u64().unwrap() as u32;
+    lab.succeeds(&["keep", "serve", "--name", "hub"]);
+    kill(pid, Signal::STOP);
+    // Nothing is drawn, so only the next rescan shows it.
+    pause(20_000);
+    lab.await_reason("hub", "not_foreground");
+    assert_eq!(lab.session("hub")["needs_owner"], true);
+    kill(pid, Signal::KILL);
+    lab.await_reason("hub", "duplicate");
+}
+
 fn a_signal_relaunches_a_server_and_its_owners_quit_does_not(feed: &str) {
     let lab = lab_with("");
     let _watcher = lab.watch(feed);

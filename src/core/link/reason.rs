@@ -55,6 +55,7 @@ pub enum Reason {
     ServerReconnecting,
     /// A server asks one of the questions of its first run.
     ServerAsking,
+    ServerSuspended,
 }
 
 impl Reason {
@@ -68,6 +69,7 @@ impl Reason {
                 | Self::Frozen
                 | Self::MessageBlocked
                 | Self::ServerAsking
+                | Self::ServerSuspended
         ) || matches!(self, Self::Held(Hold::CommandReplaced | Hold::KeyBindings))
     }
 

@@ -26,6 +26,8 @@ use crate::host::ProcessId;
 const START_POLL: Duration = Duration::from_millis(300);
 /// Claude Code asks about each folder by itself.
 const MAX_DECLINES: usize = 16;
+/// An owner's own loop starts a server again within this time.
+const LOOP_DELAY: Duration = Duration::from_secs(120);
 
 pub(super) struct Running {
     /// Its link has been down since then, where we cannot type.
@@ -49,6 +51,8 @@ pub(super) struct Running {
     /// Our copy gave way to this process while it had the link, and this one has had no link since.
     pub is_owed_link: bool,
     duplicate: Option<Duplicate>,
+    /// This watcher launched it then, unasked.
+    revived_at: Option<Moment>,
     pub rehearsal: Rehearsal,
     pub last_frame: LastFrame,
     /// Only a server's is followed.
@@ -84,6 +88,7 @@ impl Running {
             has_worked: None,
             is_owed_link: false,
             duplicate: None,
+            revived_at: None,
             rehearsal: Rehearsal::default(),
             last_frame: LastFrame::default(),
             terminal: Pending::Unasked,
@@ -115,6 +120,7 @@ impl Running {
         Self {
             launch: Some(launch),
             has_worked: Some(has_worked),
+            revived_at: (cause != ExitCause::Asked).then_some(context.now),
             ..Self::follow(process, file, context)
         }
     }
@@ -143,6 +149,14 @@ impl Running {
         if self.terminal.is_unasked() && context.stores() {
             self.terminal = context.ask(file.id, Query::FollowTerminal(server));
         }
+    }
+
+    pub(super) fn may_be_doubled_by(&self, other: &Claude, now: Moment) -> bool {
+        self.revived_at.is_some_and(|at| now < at + LOOP_DELAY)
+            || self
+                .duplicate
+                .as_ref()
+                .is_some_and(|known| known.claude == *other)
     }
 
     /// Returns whether that is a change.

@@ -149,6 +149,13 @@ impl Revival {
         matches!(self.stage, Stage::Running(_))
     }
 
+    /// Two servers can share a folder. Another counts as a second copy only if it came while this
+    /// one was down or just revived, as one from the owner's own loop does.
+    pub(crate) fn may_be_replaced_by(&self, other: &Claude, now: Moment) -> bool {
+        self.running()
+            .is_none_or(|running| running.may_be_doubled_by(other, now))
+    }
+
     pub(crate) fn is_launching(&self) -> bool {
         matches!(self.stage, Stage::Launching(_))
     }
@@ -621,6 +628,8 @@ impl Revival {
         let is_clear = self.file.saver.error().is_none()
             && !self.environment.is_replaced()
             && !self.may_have_launched
+            // A server that hangs is no fault of the session's, so only an order is failed for it.
+            && (self.server_error(context).is_none() || self.policy.life.phase == Phase::Due(ExitCause::Asked))
             && context.servers.is_settled(&self.file.home(context));
         if is_clear {
             Clearance::Now

@@ -165,7 +165,9 @@ impl WatchedPane {
 
     /// Returns whether that is a change.
     pub(super) fn set_process(&mut self, process: Option<Process>) -> bool {
-        let state = |process: Option<Process>| process.map(|process| process.is_foreground);
+        let state = |process: Option<Process>| {
+            process.map(|process| (process.is_foreground, process.is_suspended))
+        };
         // A result can be older than another, and no process comes back from the dead.
         let new = self.process.and(process);
         state(std::mem::replace(&mut self.process, new)) != state(new)
@@ -404,6 +406,7 @@ impl WatchedPane {
             pane: PaneFacts {
                 has_other_typist: pane.has_other_typist,
                 is_dead: pane.is_dead || self.process.is_none(),
+                is_suspended: self.process.is_some_and(|process| process.is_suspended),
                 is_in_mode: pane.is_in_mode,
                 is_attached: pane.is_attached,
                 is_input_off: pane.is_input_off,

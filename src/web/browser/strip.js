@@ -5,7 +5,7 @@ import { make, morph } from "./dom.js";
 const [HOUR, DAY] = [3600, 24 * 3600];
 /** A tap covers this many seconds on each side, which is about a fingertip on a phone. */
 const REACH = HOUR;
-const MOST_MOMENTS = 10;
+
 const FORMATS = {
   hour: new Intl.DateTimeFormat([], { hour: "numeric" }),
   minute: new Intl.DateTimeFormat([], { timeStyle: "short" }),
@@ -81,7 +81,7 @@ function length(seconds) {
 }
 
 /**
- * The spans and actions that are nearest to a tap, in order.
+ * The spans and actions that are near a tap, in order.
  * @param {Element} card
  * @param {number} now
  * @param {number} at
@@ -96,8 +96,6 @@ function moments(card, now, at) {
       return { rect, from, to, distance: Math.max(from - at, at - to, 0) };
     })
     .filter(({ distance }) => distance <= REACH)
-    .sort((one, other) => one.distance - other.distance)
-    .slice(0, MOST_MOMENTS)
     .sort((one, other) => one.from - other.from);
   if (near.length === 0) return [make("li", "", `Nothing is known of ${clock(at)}.`)];
   return near.map(({ rect, from, to }) => {

@@ -30,6 +30,8 @@ pub enum Disturbance {
     Duplicate(Ms),
     Type(Typing),
     Command(Command),
+    /// The owner taps the button at this place.
+    Press(usize),
     /// The latest client that waits on the session leaves.
     Leave,
     RemoveFolder(Ms),
@@ -52,7 +54,7 @@ pub enum Disturbance {
 
 impl Disturbance {
     /// How many kinds [`Self::draw`] knows.
-    pub const KINDS: Ms = 33;
+    pub const KINDS: Ms = 35;
 
     pub fn draw(kind: Ms, random: &mut Random) -> Self {
         use {Cause::*, Obstacle::*};
@@ -193,6 +195,7 @@ impl Disturbance {
                 Self::BlockPrompts(true),
                 Self::BlockPrompts(false),
             ]),
+            32 | 33 => Self::Press(random.pick(&[0, 0, 1, 2])),
             _ => random.pick(&[
                 Self::StartClaude,
                 Self::StartClaude,
@@ -238,6 +241,7 @@ impl World {
             }
             Disturbance::Type(typing) => self.type_in(index, typing),
             Disturbance::Command(command) => _ = self.command(index, command),
+            Disturbance::Press(place) => self.press_button(index, place),
             Disturbance::Leave => self.leave(index),
             Disturbance::RemoveFolder(span) => {
                 session.folder_gone_since.get_or_insert(machine.now);

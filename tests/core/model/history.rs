@@ -87,6 +87,9 @@ pub struct Waiting {
     pub continues: u32,
     pub restarts: u32,
     pub restarts_at_once: u32,
+    pub restarts_losing: u32,
+    /// The owner was told that those restarts would lose these.
+    pub accepted_losses: panekeep::core::Losses,
     pub keeps: u32,
     pub removals: u32,
 }

@@ -143,7 +143,7 @@ impl KeptHistory {
 impl Session {
     pub fn see_death(&mut self, death: Death, has_watcher: bool) {
         let is_meant = matches!(death, Death::Quit | Death::PaneClosed) && !self.restarts_always;
-        let (is_ours, is_watched) = (self.is_on_own_server(), self.history.process.is_watched);
+        let (is_ours, is_watched) = (self.is_in_our_pane(), self.history.process.is_watched);
         let knows_pane = self
             .record
             .as_ref()

@@ -1,7 +1,7 @@
 //! Claude Code's process: how it starts and ends, and what each ending leaves behind.
 
 use panekeep::claude::ExitScreen;
-use panekeep::core::{ExitCause, StoredPanes};
+use panekeep::core::{ExitCause, SessionId, StoredPanes};
 
 use super::claude::{Claude, Link};
 use super::executor::Task;
@@ -65,9 +65,17 @@ impl Session {
         self.set_link(link, machine);
     }
 
-    pub fn move_to_new_pane(&mut self, server: usize, machine: &mut Machine) {
-        (self.pane, self.server, self.key_stamp) =
-            (machine.tmux.open_pane(server, self.index), server, None);
+    pub fn move_to_new_pane(
+        &mut self,
+        server: usize,
+        kept_for: Option<SessionId>,
+        machine: &mut Machine,
+    ) {
+        (self.pane, self.server, self.key_stamp) = (
+            machine.tmux.open_pane(server, self.index, kept_for),
+            server,
+            None,
+        );
         self.history.pane = Default::default();
     }
 
@@ -94,14 +102,18 @@ impl Session {
         machine.tmux.set_process(
             self.pane,
             None,
-            death.status().filter(|_| self.is_on_own_server()),
+            death.status().filter(|_| self.is_in_our_pane()),
         );
-        machine.tmux.servers[self.server].has_quit_file =
-            death == Death::Quit && self.is_on_own_server();
+        if let Some(own) = self.launched_as {
+            machine.tmux.servers[own].has_quit_file = death == Death::Quit;
+        }
+        // A pane of ours in the user's server closes itself after a quit.
+        let is_in_place = self.is_in_our_pane() && self.server == USERS_SERVER;
+        let closes = death == Death::PaneClosed || (death == Death::Quit && is_in_place);
         machine
             .tmux
             .panes
-            .retain(|pane| pane.id != self.pane || death != Death::PaneClosed);
+            .retain(|pane| pane.id != self.pane || !closes);
         machine.expect(Task::ReportExits, 0);
         let lag = machine.lag(&[5, 5, 500]);
         machine.expect(Task::Rescan(self.server), lag);
@@ -115,8 +127,9 @@ impl World {
             return;
         }
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
-        if session.is_on_own_server() || machine.tmux.pane(session.pane).is_none() {
-            session.move_to_new_pane(USERS_SERVER, machine);
+        if session.is_in_our_pane() || machine.tmux.pane(session.pane).is_none() {
+            session.move_to_new_pane(USERS_SERVER, None, machine);
+            session.launched_as = None;
             session.history.see_pause(None);
         }
         (session.history.id, session.history.kept) = Default::default();
@@ -145,12 +158,14 @@ impl World {
             .filter(|session| session.server == server)
         {
             session.end_claude(death, machine);
-            // Only the server that is named after the session records a quit for it.
-            let is_named = session
+            // Only a pane that was launched under the session's name records a quit for it.
+            let own = session
                 .record
                 .as_ref()
-                .is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
-            session.see_evidence_lost(is_named && machine.tmux.servers[server].has_quit_file);
+                .map(|(name, _)| machine.tmux.own_server(name));
+            let own = own.filter(|_| own == session.launched_as);
+            session
+                .see_evidence_lost(own.is_some_and(|own| machine.tmux.servers[own].has_quit_file));
         }
         machine.tmux.end_server(server);
     }
@@ -169,6 +184,7 @@ impl World {
                 session.folder_gone_since,
             ) = (None, None, None);
             session.history.see_reboot();
+            session.history.pane = Default::default();
             session.work.command_until = None;
             session.see_clock_restart();
         }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use panekeep::Environment;
 use panekeep::claude::Keys;
 use panekeep::core::{
-    self, Changes, ClientId, Content, Creation, Event, ExitCause, Occurrence, Phase, Record, Reply,
-    Request, Summary,
+    self, Changes, ClientId, Content, Creation, Event, ExitCause, Losses, Occurrence, Offer, Phase,
+    Record, Remedy, Reply, Request, Summary,
 };
 
 use super::history::Waiting;
@@ -30,6 +30,8 @@ pub enum Command {
     Restart {
         at_once: bool,
     },
+    /// Only a button or the page asks for this.
+    RestartLosing(Losses),
     Remove,
 }
 
@@ -51,6 +53,7 @@ impl Client {
             Command::Send | Command::SendKey => Some(&mut waiting.sends),
             Command::Restart { at_once: true } => Some(&mut waiting.restarts_at_once),
             Command::Restart { at_once: false } => Some(&mut waiting.restarts),
+            Command::RestartLosing(_) => Some(&mut waiting.restarts_losing),
             Command::Continue => Some(&mut waiting.continues),
             Command::Keep => Some(&mut waiting.keeps),
             Command::Remove => Some(&mut waiting.removals),
@@ -69,6 +72,54 @@ impl World {
         let kept_name = self.kept_name(index);
         let is_creation = command == Command::New && kept_name.is_none();
         let request = self.request(index, command, kept_name)?;
+        Some(self.submit(index, command, request, is_creation))
+    }
+
+    /// The owner taps a button of the last alert, which can be long out of date.
+    pub(super) fn press_button(&mut self, index: usize, place: usize) {
+        let session = &self.sessions[index];
+        let (Some(&Offer { remedy, loses }), Some(id), true) = (
+            session.buttons.get(place),
+            session.history.id,
+            self.machine.has_watcher,
+        ) else {
+            return;
+        };
+        let command = match remedy {
+            Remedy::Rearm => Command::Rearm,
+            Remedy::Restart | Remedy::Reconnect => Command::RestartLosing(loses),
+            Remedy::Continue => Command::Continue,
+            Remedy::Start => Command::Start,
+            Remedy::Pause => Command::Pause(Some(Remedy::PAUSE.as_millis() as Ms)),
+        };
+        let request = core::Command::Act {
+            target: id.to_string(),
+            remedy,
+            loses: loses.iter().collect(),
+        };
+        let client = self.submit(index, command, request, false);
+        let is_refused = matches!(self.clients[client].final_reply, Some(Reply::Refused(_)));
+        self.machine.count(if is_refused {
+            "buttons refused"
+        } else {
+            "buttons taken"
+        });
+    }
+
+    fn submit(
+        &mut self,
+        index: usize,
+        command: Command,
+        request: core::Command,
+        is_creation: bool,
+    ) -> usize {
+        let request = Request {
+            command: request,
+            sockets: Vec::new(),
+            dry_run: false,
+            ancestors: Vec::new(),
+            waited: Duration::ZERO,
+        };
         let client = self.clients.len();
         let (is_waiting, is_taken) = (true, false);
         self.clients.push(Client {
@@ -85,7 +136,7 @@ impl World {
             self.see_request(client, is_creation);
         }
         self.carry_out(effects);
-        Some(client)
+        client
     }
 
     pub(super) fn leave(&mut self, index: usize) {
@@ -191,7 +242,7 @@ impl World {
         index: usize,
         command: Command,
         kept_name: Option<String>,
-    ) -> Option<Request> {
+    ) -> Option<core::Command> {
         let session = &self.sessions[index];
         let (claude, is_kept) = (&session.claude, kept_name.is_some());
         let target = kept_name.unwrap_or_else(|| session.pane.to_string());
@@ -199,8 +250,9 @@ impl World {
             || session.history.waiting.sends > 0
             || claude.text.is_message()
             || !claude.unread.is_empty();
-        let command = match command {
+        Some(match command {
             Command::Rearm => core::Command::Rearm { target },
+            Command::RestartLosing(_) => return None,
             Command::Pause(span) => core::Command::Pause {
                 target,
                 duration: span.map(duration),
@@ -247,13 +299,6 @@ impl World {
                 target,
                 only_if_empty: false,
             },
-        };
-        Some(Request {
-            command,
-            sockets: Vec::new(),
-            dry_run: false,
-            ancestors: Vec::new(),
-            waited: Duration::ZERO,
         })
     }
 
@@ -293,6 +338,14 @@ impl World {
                     halt.asks += 1;
                 }
             }
+            Command::RestartLosing(loses) => {
+                let waiting = &mut history.waiting;
+                let earlier = waiting
+                    .accepted_losses
+                    .iter()
+                    .filter(|_| waiting.restarts_losing > 0);
+                waiting.accepted_losses = earlier.chain(loses.iter()).collect();
+            }
             Command::Keep | Command::Remove => {}
             Command::New | Command::Start | Command::Stop | Command::Restart { .. } => return,
         }
@@ -301,14 +354,9 @@ impl World {
 
     fn see_acceptance(&mut self, client: usize) {
         let session = &mut self.sessions[self.clients[client].session];
-        let own_server = session
-            .record
-            .as_ref()
-            .map(|(name, _)| self.machine.tmux.own_server(name));
-        let has_server_failed = self
-            .watcher
-            .as_ref()
-            .is_some_and(|it| own_server.is_some_and(|own| it.failed_servers.contains(&own)));
+        let mut failed = self.watcher.iter().flat_map(|it| &it.failed_servers);
+        let has_server_failed = failed
+            .any(|&server| session.is_launched_on(server, &self.config, &mut self.machine.tmux));
         let history = &mut session.history;
         match self.clients[client].command {
             Command::Stop => history.kept.see_stop(),
@@ -318,11 +366,13 @@ impl World {
                 }
                 history.kept.see_start(has_server_failed);
             }
-            Command::Restart { .. } => {
+            Command::Restart { .. } | Command::RestartLosing(_) => {
                 self.clients[client].replaces =
                     history.kept.is_followed.then_some(session.claude.number);
                 history.kept.see_start(has_server_failed);
-                self.begin_wait(client);
+                if !self.clients[client].is_taken {
+                    self.begin_wait(client);
+                }
             }
             _ => {}
         }
@@ -354,7 +404,7 @@ impl World {
                     "`stop` succeeds, and has not stopped it",
                 );
             }
-            Command::Restart { .. } => {
+            Command::Restart { .. } | Command::RestartLosing(_) => {
                 let is_same = session.claude.is_alive && replaces == Some(session.claude.number);
                 session.require(
                     machine,

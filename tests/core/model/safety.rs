@@ -2,7 +2,7 @@
 //! Claude Code reads it.
 
 use panekeep::claude::{Cause, Choice, Keys, PanelKind};
-use panekeep::core::{Outcome, Phase, Record, SendOutcome, Signal};
+use panekeep::core::{Loss, Outcome, Phase, Record, SendOutcome, Signal};
 
 use super::claude::{Actor, Link, Obstacle, Text};
 use super::machine::Machine;
@@ -339,7 +339,8 @@ impl Session {
     /// Only a kept session has queries.
     pub fn check_kept(&mut self, keeps_all: bool, machine: &Machine) {
         let history = &self.history;
-        let is_wanted = history.waiting.keeps > 0 || (keeps_all && !history.process.is_released);
+        let is_wanted = history.waiting.keeps + history.waiting.restarts_losing > 0
+            || (keeps_all && !history.process.is_released);
         let has_reason = history.kept.may_be_kept || self.record.is_some() || is_wanted;
         self.require(
             machine,
@@ -430,11 +431,33 @@ impl Session {
                 can_return,
                 "a restart of a session that cannot come back",
             );
-            if waiting.restarts_at_once == 0 {
+            if waiting.restarts_losing > 0
+                && waiting.restarts_at_once == 0
+                && self.loses_only_what_was_told(machine)
+            {
+                machine.count("restarts by a button");
+            } else if waiting.restarts_at_once == 0 {
                 self.check_gated_restart(restarts_after_outage, machine);
             }
         }
         self.history.kept.terminated_at = Some(machine.now);
+    }
+
+    fn loses_only_what_was_told(&self, machine: &Machine) -> bool {
+        use Obstacle::*;
+        let (claude, told, has_files) = (
+            &self.claude,
+            self.history.waiting.accepted_losses,
+            self.traits.has_files,
+        );
+        let has_draft = claude.text != Text::Empty || claude.has(Stash);
+        let has_work = claude.has(Agent) || (has_files && claude.has(BackgroundShell));
+        self.is_keyboard_quiet(machine)
+            && (!has_draft || told.has(Loss::Draft) || told.has(Loss::UnseenDraft))
+            && (!claude.has_dialog() || told.has(Loss::Question))
+            && (!claude.is_in_turn() || told.has(Loss::Turn))
+            && (!has_work || told.has(Loss::BackgroundWork))
+            && (!claude.has_queued_message || told.has(Loss::Message))
     }
 
     fn check_gated_restart(&mut self, restarts_after_outage: bool, machine: &mut Machine) {
@@ -463,7 +486,7 @@ impl Session {
                 .iter()
                 .filter(|&&at| now < at + 2 * HOUR - 10 * SECOND)
                 .count();
-            let is_allowed = self.is_on_own_server() && lately < 3;
+            let is_allowed = self.is_in_our_pane() && lately < 3;
             self.require(
                 machine,
                 is_allowed,
@@ -486,7 +509,7 @@ impl Session {
         let has_just_failed = self.outcomes.last() == Some(&Outcome::Failed)
             && now < self.history.outcome_at + MINUTE;
         let is_for_outage =
-            (restarts_after_outage || has_just_failed) && follows_outage && self.is_on_own_server();
+            (restarts_after_outage || has_just_failed) && follows_outage && self.is_in_our_pane();
         self.require(
             machine,
             is_asked || is_for_outage,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use panekeep::ProcessId;
 use panekeep::claude::Keys;
-use panekeep::core::{News, Occurrence, Outcome, Phase, Query, Record};
+use panekeep::core::{Config, News, Occurrence, Offer, Outcome, Phase, Query, Record};
 use panekeep::tmux::PaneId;
 
 use super::Ms;
@@ -14,7 +14,7 @@ use super::executor::Task;
 use super::history::History;
 use super::machine::Machine;
 use super::process::Death;
-use super::tmux::USERS_SERVER;
+use super::tmux::{Tmux, USERS_SERVER};
 use super::work::Work;
 
 /// A pid is a process's number times this, plus its session's place in the world.
@@ -36,6 +36,8 @@ pub struct Session {
     pub death: Option<Death>,
     pub pane: PaneId,
     pub server: usize,
+    /// panekeep has made its pane, which records a quit beside the server at this place.
+    pub launched_as: Option<usize>,
     /// tmux dates a person's last key by this.
     pub key_stamp: Option<Ms>,
     /// A person's client is attached to its tmux session.
@@ -66,6 +68,8 @@ pub struct Session {
     /// In a story, Claude Code takes this long to read a key.
     pub reading_lag: Ms,
     pub alerts: Vec<News>,
+    /// The last alert that had buttons had these.
+    pub buttons: Vec<Offer>,
     pub slow_query: Option<SlowQuery>,
 }
 
@@ -116,11 +120,21 @@ impl Session {
                 ..Claude::default()
             };
             (self.death, self.pane, self.server) = (None, PaneId::default(), USERS_SERVER);
+            self.launched_as = None;
         }
     }
 
-    pub fn is_on_own_server(&self) -> bool {
-        self.server != USERS_SERVER
+    pub fn is_in_our_pane(&self) -> bool {
+        self.launched_as.is_some()
+    }
+
+    /// Whether its record lets the next launch go to this server.
+    pub fn is_launched_on(&self, server: usize, config: &Config, tmux: &mut Tmux) -> bool {
+        self.record.as_ref().is_some_and(|(name, record)| {
+            let has_place = record.origin.as_ref().is_some_and(|origin| !origin.is_lost);
+            tmux.own_server(name) == server
+                || (server == USERS_SERVER && has_place && config.revives_in_place)
+        })
     }
 
     pub fn stored_phase(&self) -> Option<Phase> {

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use panekeep::ProcessId;
-use panekeep::core::{ExitCause, PaneAddress, Socket};
+use panekeep::core::{ExitCause, PaneAddress, SessionId, Socket};
 use panekeep::tmux::{PaneId, ServerId};
 
 pub const OWN_FOLDER: &str = "/own";
@@ -38,6 +38,14 @@ pub struct Pane {
     pub process: Option<ProcessId>,
     /// Only a dead pane has one.
     pub status: Option<ExitCause>,
+    /// panekeep has made this pane in the user's server.
+    pub kept_for: Option<SessionId>,
+}
+
+impl Pane {
+    pub fn is_ours(self) -> bool {
+        self.server != USERS_SERVER || self.kept_for.is_some()
+    }
 }
 
 impl Default for Tmux {
@@ -90,9 +98,14 @@ impl Tmux {
         }
     }
 
-    /// Starts the server if it must. The new pane takes the place of any that the session had
-    /// there.
-    pub fn open_pane(&mut self, server: usize, session: usize) -> PaneId {
+    /// Starts the server if it must. The new pane takes the place of any that we made for the
+    /// session there.
+    pub fn open_pane(
+        &mut self,
+        server: usize,
+        session: usize,
+        kept_for: Option<SessionId>,
+    ) -> PaneId {
         self.last_id += 1;
         let id = PaneId(self.last_id);
         self.servers[server].id.get_or_insert(ServerId {
@@ -100,13 +113,14 @@ impl Tmux {
             started: 0,
         });
         self.panes
-            .retain(|pane| (pane.server, pane.session) != (server, session));
+            .retain(|pane| !pane.is_ours() || (pane.server, pane.session) != (server, session));
         self.panes.push(Pane {
             id,
             server,
             session,
             process: None,
             status: None,
+            kept_for,
         });
         id
     }

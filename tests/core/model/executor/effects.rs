@@ -81,6 +81,9 @@ impl World {
             Effect::Alert(news, summary, _) => {
                 if let Some(index) = self.check_id(&summary) {
                     self.sessions[index].alerts.push(news);
+                    if !summary.offers.is_empty() {
+                        self.sessions[index].buttons.clone_from(&summary.offers);
+                    }
                 }
             }
             Effect::StoreIncidents(incidents) => self.stored_incidents = incidents,
@@ -114,7 +117,7 @@ impl World {
         if signal == Signal::Continue {
             session.require(
                 machine,
-                session.is_on_own_server(),
+                session.is_in_our_pane(),
                 "the owner's Ctrl+Z is undone in their own tmux",
             );
             return session.clear(Obstacle::Suspended, machine);

@@ -8,7 +8,7 @@ use panekeep::claude::session_file::SessionFile;
 use panekeep::claude::{Hotkey, LastTurn, LinkEvent, Reading};
 use panekeep::core::{
     Census, Event, Facts, KeptPane, LastFrame, Observation, PaneAddress, PaneFacts, ServerListing,
-    ServerNews, Sighting, Visibility,
+    ServerNews, SessionId, Sighting, Visibility,
 };
 use panekeep::tmux::{Feed, PaneId, ServerId};
 
@@ -25,6 +25,7 @@ pub struct Watched {
     pub address: PaneAddress,
     server: usize,
     server_id: ServerId,
+    kept_for: Option<SessionId>,
     pub session: usize,
     pub process: ProcessId,
     pub is_read: bool,
@@ -65,6 +66,7 @@ impl Watched {
             address: machine.tmux.address(pane),
             server: pane.server,
             server_id,
+            kept_for: pane.kept_for,
             session: pane.session,
             process,
             is_read: false,
@@ -177,8 +179,8 @@ impl Watched {
             started_at: None,
             tmux_session: session.name.clone(),
             place: String::new(),
-            is_kept_pane: self.server != USERS_SERVER,
-            kept_for: None,
+            is_kept_pane: self.server != USERS_SERVER || self.kept_for.is_some(),
+            kept_for: self.kept_for,
             is_server: false,
             is_streamed: true,
             visibility: if self.is_read {
@@ -292,10 +294,7 @@ impl World {
                 .iter_mut()
                 .filter(|session| !session.history.kept.is_followed)
             {
-                let is_its_own = session
-                    .record
-                    .as_ref()
-                    .is_some_and(|(name, _)| machine.tmux.own_server(name) == server);
+                let is_its_own = session.is_launched_on(server, &self.config, &mut machine.tmux);
                 session.history.kept.launches += u32::from(is_its_own);
             }
             return vec![Event::Server(
@@ -372,10 +371,12 @@ impl World {
             version: String::new(),
             feed: Feed::Control,
             panes: panes.iter().map(|pane| pane.id).collect(),
-            kept_panes: Vec::from_iter(own.map(|pane| KeptPane {
-                id: pane.id,
-                session: None,
-                process: pane.process,
+            kept_panes: Vec::from_iter(panes.iter().filter(|pane| pane.is_ours()).map(|pane| {
+                KeptPane {
+                    id: pane.id,
+                    session: pane.kept_for,
+                    process: pane.process,
+                }
             })),
             is_empty: server != USERS_SERVER && own.is_none_or(|pane| pane.process.is_none()),
             ends_with_one_close: false,

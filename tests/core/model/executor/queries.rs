@@ -5,11 +5,12 @@ use panekeep::claude::session_file::Bridge;
 use panekeep::claude::transcript::{Ending, Entry};
 use panekeep::core::{
     Adoption, Answer, Candidate, DuplicateHistory, Event, ExitFiles, Findings, Inspection,
-    LaunchCommand, LaunchError, Obstacle, Opening, Phase, Plan, Query, Record, Run, Scene,
+    LaunchCommand, LaunchError, Obstacle, Opening, Origin, Phase, Plan, Query, Record, Run, Scene,
     SessionId, Spec, Started, Target, Ticket, Trouble,
 };
 use panekeep::{Environment, ProcessId};
 
+use crate::model::history::OfPane;
 use crate::model::session::{Session, owner_of};
 use crate::model::{Death, Link, Ms, SECOND, World, wall_time};
 
@@ -258,9 +259,12 @@ impl World {
             Query::Prepare {
                 record, is_asked, ..
             } => Answer::Prepared(self.prepare(index, &record, is_asked)),
-            Query::Launch { name, record, .. } => {
-                Answer::Launched(self.launch(index, &name, &record))
-            }
+            Query::Launch {
+                name,
+                record,
+                origin,
+                ..
+            } => Answer::Launched(self.launch(index, &name, &record, origin.map(|it| (it, id)))),
             Query::Store {
                 name,
                 record,
@@ -354,6 +358,7 @@ impl World {
         index: usize,
         name: &str,
         record: &Record,
+        in_place: Option<(Origin, SessionId)>,
     ) -> Result<Started, LaunchError> {
         let (machine, session) = (&mut self.machine, &mut self.sessions[index]);
         session.require(
@@ -363,8 +368,15 @@ impl World {
         );
         session.history.kept.launches += 1;
         let duplicate = session.duplicate.and(Some(Obstacle::OpenElsewhere));
-        let server = machine.tmux.own_server(name);
-        let fails = machine.tmux.servers[server].is_hung || machine.is_unlucky(10);
+        let own = machine.tmux.own_server(name);
+        let server = in_place
+            .as_ref()
+            .map_or(own, |(origin, _)| machine.tmux.server_at(&origin.socket));
+        let pid = machine.tmux.servers[server].id.map(|id| id.pid);
+        let is_replaced = in_place
+            .as_ref()
+            .is_some_and(|(origin, _)| pid != Some(origin.server.pid));
+        let fails = is_replaced || machine.tmux.servers[server].is_hung || machine.is_unlucky(10);
         if let Some(obstacle) = duplicate.or(fails.then_some(Obstacle::Failed)) {
             session.note(machine, format_args!("the launch fails: {obstacle:?}"));
             machine.count("launches that failed or found a duplicate");
@@ -372,15 +384,19 @@ impl World {
         }
         session.note(machine, format_args!("is launched as {name}"));
         machine.count("launches");
-        machine.tmux.servers[server].has_quit_file = false;
+        machine.tmux.servers[own].has_quit_file = false;
+        session.launched_as = Some(own);
         session.history.kept.see_spawn();
-        // tmux starts a dead pane again, so its budget carries over.
-        if machine
-            .tmux
-            .pane(session.pane)
-            .is_none_or(|pane| pane.server != server)
-        {
-            session.move_to_new_pane(server, machine);
+        // The budget goes with the session to its new pane.
+        let budget = std::mem::take(&mut session.history.pane);
+        session.move_to_new_pane(server, in_place.map(|(_, id)| id), machine);
+        session.history.pane = OfPane {
+            last_key: None,
+            is_remembered: false,
+            ..budget
+        };
+        if server != own {
+            machine.count("launches in the user's server");
         }
         session.start_claude(
             if record.spec.wants_link {
