@@ -1,8 +1,8 @@
 //! Faults of the kinds that the simulation finds, each told as its shortest story. The safety
 //! checks hold in these too.
 
-use panekeep::claude::Cause;
 use panekeep::claude::Keys::{self, Backspaces, Command as Paste, Enter, Up};
+use panekeep::claude::{Cause, Choice};
 use panekeep::core::{
     Occurrence, OrderKind, Outcome, Query, Reason, Reply, RevivalState, SendOutcome, Status,
     Trouble,
@@ -152,6 +152,28 @@ fn a_panel_that_a_person_swaps_for_ours_out_of_sight_is_theirs() {
     assert_eq!(
         (&story.keys[..], story.claude.panel.is_some()),
         (&[Paste, Enter][..], true)
+    );
+}
+
+#[test]
+fn an_owner_who_keeps_changing_their_mind_is_not_left_with_our_panel() {
+    let mut story = Story::connected(PLAIN);
+    story.reading_lag = 100;
+    let await_focus = |story: &mut Story, focus| {
+        assert!(story.run_until(MINUTE, |it| {
+            it.claude.panel.is_some_and(|panel| panel.focus == focus)
+        }));
+    };
+    for _ in 0..5 {
+        story.command(Command::Rearm);
+        await_focus(&mut story, Choice::Disconnect);
+        story.apply(Disturbance::Leave);
+        await_focus(&mut story, Choice::Continue);
+    }
+    story.run(MINUTE);
+    assert_eq!(
+        (story.reason(), story.claude.panel.is_some()),
+        (Reason::Connected, false)
     );
 }
 

@@ -84,6 +84,9 @@ pub(super) struct Recovery {
     pressed_in: Option<Panel>,
     #[serde(skip)]
     panel_seen_at: Option<Moment>,
+    /// The row of the panel that our keys have been making for.
+    #[serde(skip)]
+    target: Option<Choice>,
 }
 
 pub(super) enum Next {
@@ -121,6 +124,7 @@ impl Recovery {
             is_replaced: false,
             pressed_in: None,
             panel_seen_at: None,
+            target: None,
         }
     }
 
@@ -333,9 +337,6 @@ impl Recovery {
         if self.step == Step::Submitted {
             self.step = Step::Navigating;
         }
-        if self.panel_keys >= MAX_PANEL_KEYS {
-            return Next::Finish(Outcome::Failed);
-        }
         let target = match (panel.kind, at.wanted) {
             (PanelKind::Consent, Some(_)) => Choice::Enable,
             (PanelKind::Consent, None) => Choice::NeverMind,
@@ -344,6 +345,14 @@ impl Recovery {
             }
             _ => Choice::Continue,
         };
+        // The limit is for keys that lead nowhere. Those for another row count only as having been
+        // sent.
+        if self.target.replace(target).is_some_and(|old| old != target) {
+            self.panel_keys = self.panel_keys.min(1);
+        }
+        if self.panel_keys >= MAX_PANEL_KEYS {
+            return Next::Finish(Outcome::Failed);
+        }
         let warm_at = *self.panel_seen_at.get_or_insert(at.gate.now) + PANEL_WARM_UP;
         let press = |enter| Next::Press(at.gate.panel_key(enter));
         match self.pressed_in {
