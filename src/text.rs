@@ -34,6 +34,20 @@ pub(crate) fn shell_word(name: &str) -> String {
     }
 }
 
+/// A sentence to end an error with, if one of these names is close to the one that was typed.
+pub(crate) fn suggestion<'a>(typed: &str, names: impl IntoIterator<Item = &'a String>) -> String {
+    let (lower, length) = (typed.to_lowercase(), typed.chars().count());
+    let close = names.into_iter().filter_map(|name| {
+        let other = name.to_lowercase();
+        let distance = strsim::osa_distance(&lower, &other);
+        let is_close = distance <= length / 3 || (length > 1 && other.starts_with(&lower));
+        (is_close && name != typed).then_some((distance, name))
+    });
+    close.min().map_or_else(String::new, |(_, name)| {
+        format!(". Did you mean {:?}?", printable(name))
+    })
+}
+
 /// Without anything that a terminal would act on.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")

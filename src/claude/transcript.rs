@@ -102,6 +102,22 @@ pub(super) fn find(config_dir: &Path, conversation: &str) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
+/// Whether no other conversation of its folder was written to later, so that `--continue` opens it.
+pub fn is_latest(config_dir: &Path, conversation: &str) -> bool {
+    let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    find(config_dir, conversation).is_some_and(|own| {
+        let folder = own.parent().and_then(|folder| fs::read_dir(folder).ok());
+        let others = folder
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path());
+        others
+            .filter(|other| other.extension() == own.extension())
+            .all(|other| written(&other) <= written(&own))
+    })
+}
+
 /// How a conversation began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opening {

@@ -20,10 +20,19 @@ pub(super) async fn run(request: Ask, options: &Options) -> Result<bool> {
 
 /// Prints the outcome and returns it. `None` if a signal ended the wait.
 pub(super) async fn ask(ask: Ask, options: &Options) -> Result<Option<OutcomeView>> {
-    let mut signals = Signals::catch()?;
+    ask_until(ask, &mut Signals::catch()?, false, options).await
+}
+
+/// The same. With `will_attach`, the caller is about to put the session on this terminal.
+pub(super) async fn ask_until(
+    ask: Ask,
+    signals: &mut Signals,
+    will_attach: bool,
+    options: &Options,
+) -> Result<Option<OutcomeView>> {
     let mut connection = Connection::open(ask, Role::Errand, options).await?;
     let result = tokio::select! {
-        result = await_outcome(&mut connection, options) => result.map(Some),
+        result = await_outcome(&mut connection, will_attach, options) => result.map(Some),
         _ = signals.next() => Ok(None),
     };
     connection.close(result).await
@@ -50,7 +59,11 @@ pub(super) async fn order_quietly(
     connection.close(result).await
 }
 
-async fn await_outcome(connection: &mut Connection, options: &Options) -> Result<OutcomeView> {
+async fn await_outcome(
+    connection: &mut Connection,
+    will_attach: bool,
+    options: &Options,
+) -> Result<OutcomeView> {
     let prefix = if options.dry_run { "(dry run) " } else { "" };
     let say =
         |name: &str, detail: &str| output::line(printable(&format!("{prefix}{name}: {detail}")));
@@ -61,6 +74,10 @@ async fn await_outcome(connection: &mut Connection, options: &Options) -> Result
                 outcome.dry_run = options.dry_run;
                 match outcome.outcome {
                     _ if options.json => output::json(&outcome)?,
+                    Code::StartupDialog if will_attach => say(
+                        &outcome.session.name,
+                        "It has a question for you. Attaching.",
+                    )?,
                     Code::Refused => say(
                         &outcome.session.name,
                         &format!("Refused. {}", outcome.detail),
@@ -68,6 +85,8 @@ async fn await_outcome(connection: &mut Connection, options: &Options) -> Result
                     _ => say(&outcome.session.name, &outcome.detail)?,
                 }
                 return Ok(*outcome);
+            }
+            Response::Decision(session) if will_attach && session.reason == Code::StartupDialog => {
             }
             Response::Decision(session) if !options.json => say(&session.name, &session.detail)?,
             Response::Note(note) => output::note(printable(&note)),

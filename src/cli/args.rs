@@ -115,6 +115,9 @@ pub(super) enum Command {
     Status {
         /// Show this one in full, with what a revival would run and anything that would stop it
         name: Option<String>,
+        /// Exit with 1 if a session needs you
+        #[arg(long)]
+        check: bool,
     },
     /// Print a session's Remote Control address, and its QR code on a terminal
     Url {
@@ -132,10 +135,8 @@ pub(super) enum Command {
         target: String,
     },
     /// Make a session's link anew, whatever its state. Skips the budget, never the safety gate
-    Rearm {
-        /// A name from `status`, or a pane such as %3
-        name: String,
-    },
+    #[command(mut_arg("all", |all| all.help("Every link that has failed, unless it is paused or someone ended it")))]
+    Rearm(Targets),
     /// Carry on work that an error, a usage limit or a death has stopped. It spends your usage
     Continue {
         /// A name from `status`, or a pane such as %3
@@ -147,18 +148,19 @@ pub(super) enum Command {
         switch: Option<Switch>,
     },
     /// Leave a session alone
+    #[command(override_usage = "panekeep pause [OPTIONS] <NAME...|--all> [DURATION]")]
     Pause {
-        /// A name from `status`, or a pane such as %3
-        name: String,
-        /// Such as 30m or 2h. Without it, until `unpause`
-        #[arg(value_parser = parse_duration)]
-        duration: Option<Duration>,
+        /// Names from `status`, or panes such as %3, and then a duration such as 30m or 2h. Without
+        /// one, until `unpause`
+        #[arg(value_name = "NAME", required_unless_present = "all")]
+        names: Vec<String>,
+        /// Every session that is kept or in tmux
+        #[arg(long)]
+        all: bool,
     },
     /// End a pause
-    Unpause {
-        /// A name from `status`, or a pane such as %3
-        name: String,
-    },
+    #[command(mut_arg("all", |all| all.help("Every session that is paused")))]
+    Unpause(Targets),
     /// Record a pane as asciicast v2, with each reading as a marker, until Ctrl+C. The file holds
     /// the conversation
     Record {
@@ -194,15 +196,19 @@ pub(super) enum Command {
         name: Option<String>,
     },
     /// Resume a kept session that is stopped
+    #[command(mut_arg("all", |all| all.help("Every kept session that is down, unless it is paused or needs you")))]
     Start {
-        name: String,
+        #[command(flatten)]
+        targets: Targets,
         /// Give it this shell's environment in place of its own
-        #[arg(long)]
+        #[arg(long, conflicts_with = "all")]
         with_env: bool,
     },
     /// End a kept session's process, and keep its conversation
+    #[command(mut_arg("all", |all| all.help("Every kept session")))]
     Stop {
-        name: String,
+        #[command(flatten)]
+        targets: Targets,
         /// Do not wait for a server's workers to finish their turns
         #[arg(long)]
         now: bool,
@@ -253,8 +259,10 @@ pub(super) enum Command {
     },
     /// Show what was done or withheld, and why
     Logs(Logs),
-    /// Show each setting and where it comes from
+    /// Show each setting and where it comes from, or change one
     Config {
+        #[command(subcommand)]
+        change: Option<ConfigChange>,
         /// Print a commented config.toml instead
         #[arg(long)]
         template: bool,
@@ -265,6 +273,31 @@ pub(super) enum Command {
     Generate(Generate),
     #[command(flatten)]
     Internal(Internal),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Targets {
+    /// Names from `status`, or panes such as %3
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    pub names: Vec<String>,
+    #[arg(long, conflicts_with = "names")]
+    pub all: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum ConfigChange {
+    /// Write a setting to config.toml, keeping its comments
+    Set {
+        key: String,
+        /// Such as 10m or '["a", "b"]'. With -, it is read from standard input
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+        // clap's own complaint would repeat these words, which may be part of a secret.
+        #[arg(hide = true)]
+        surplus: Vec<String>,
+    },
+    /// Remove a setting from config.toml, so that it has its default
+    Unset { key: String },
 }
 
 #[derive(clap::Args)]
@@ -284,7 +317,11 @@ pub(super) enum Generate {
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
-    Man,
+    Man {
+        /// Write it to this folder instead, with a page for each command
+        #[arg(long, value_name = "DIR")]
+        dir: Option<PathBuf>,
+    },
     /// Print the JSON schema of `status --json`
     Schema,
 }
@@ -322,6 +359,9 @@ pub(super) struct New {
     /// Use the folder's kept session if it has one
     #[arg(long, conflicts_with_all = ["claude_args", "command", "env_file", "auto_continue"])]
     pub reuse: bool,
+    /// For `contrib/claude.sh`: use the kept session that has the conversation which the arguments choose
+    #[arg(long, hide = true, conflicts_with = "reuse")]
+    pub rejoin: bool,
     #[command(flatten)]
     pub session: SessionOptions,
 }
@@ -363,7 +403,7 @@ pub(super) struct ChangeOptions {
     pub session: SessionOptions,
 }
 
-/// For tmux, the login shell and `contrib/claude.sh` to run.
+/// For tmux, the login shell, completions and `contrib/claude.sh` to run.
 #[derive(Subcommand)]
 pub(super) enum Internal {
     #[command(name = exit_record::HELPER_COMMAND, hide = true)]
@@ -374,6 +414,11 @@ pub(super) enum Internal {
     BecomeSession { socket: PathBuf },
     #[command(name = PRINT_COMMAND, hide = true)]
     PrintEnvironment,
+    #[command(hide = true)]
+    SessionNames {
+        #[arg(last = true)]
+        words: Vec<String>,
+    },
     #[command(hide = true)]
     IsInteractive {
         #[arg(last = true)]

@@ -9,27 +9,25 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::args::Options;
 use super::terminal::{self, Terminal};
-use super::{output, status};
+use super::{output, status, table};
 use crate::host::program::{ANSWER_TIME, output_within};
 use crate::report::SessionView;
-use crate::text::printable;
+use crate::text::{printable, suggestion};
 use crate::tmux::IS_HUB;
 
 pub(super) async fn run(name: Option<String>, options: &Options) -> Result<bool> {
     let mut sessions = status::fetch(options).await?.sessions;
-    let all = printable(
-        &sessions
-            .iter()
-            .map(|session| session.name.as_str())
-            .collect::<Vec<_>>()
-            .join(", "),
-    );
+    let names: Vec<String> = sessions.iter().map(|it| it.name.clone()).collect();
     sessions.retain(|session| match &name {
         Some(name) => session.name == *name || session.pane.as_ref() == Some(name),
         None => session.pane.is_some(),
     });
     match (sessions.as_slice(), name) {
-        ([], Some(name)) if !all.is_empty() => bail!("nothing is called {name:?}; there is {all}"),
+        ([], Some(name)) if !names.is_empty() => bail!(
+            "nothing is called {name:?}; there is {}{}",
+            names.join(", "),
+            suggestion(&name, &names)
+        ),
         ([], _) => bail!("there is no session to attach to; `panekeep new NAME` starts one"),
         ([only], _) => enter(only, options),
         (several, _) => enter(pick(several, options)?, options),
@@ -46,11 +44,23 @@ fn pick<'a>(sessions: &'a [SessionView], options: &Options) -> Result<&'a Sessio
         "name one of {}",
         names.join(", ")
     );
-    let mut lines = status::table(sessions, options).into_iter();
-    output::line(format!("     {}", lines.next().unwrap_or_default()))?;
-    lines
-        .zip(1..)
-        .try_for_each(|(line, number)| output::line(format!("{number:>3}  {line}")))?;
+    let margin = "     ";
+    let rows = status::table(
+        sessions,
+        table::width().saturating_sub(margin.len()),
+        options,
+    );
+    for (number, row) in rows.iter().enumerate() {
+        let label = if number == 0 {
+            String::new()
+        } else {
+            number.to_string()
+        };
+        output::line(format!(
+            "{label:>3}  {}",
+            row.replace('\n', &format!("\n{margin}"))
+        ))?;
+    }
     loop {
         write!(io::stderr(), "Attach to (number or name): ")?;
         let answer = io::stdin()

@@ -15,10 +15,11 @@ const DIM: Style = Style::new().dimmed();
 /// A label, and a value unless the row is left out.
 type Row = (&'static str, Option<String>);
 
-pub(super) async fn show(target: String, options: &Options) -> Result<bool> {
-    let details = fetch(target, true, options).await?;
+pub(super) async fn show(target: String, checks: bool, options: &Options) -> Result<bool> {
+    let details = revival(target, options).await?;
+    let is_well = !(checks && details.session.needs_you);
     if options.json {
-        return output::json(&details).map(|()| true);
+        return output::json(&details).map(|()| is_well);
     }
     let mut rows = session_rows(&details.session, options);
     rows.extend(details.revival.into_iter().flat_map(revival_rows));
@@ -27,11 +28,11 @@ pub(super) async fn show(target: String, options: &Options) -> Result<bool> {
             output::line(format!("{DIM}{label:<15}{DIM:#}{}", printable(&value)))?;
         }
     }
-    Ok(true)
+    Ok(is_well)
 }
 
 pub(super) async fn print_address(target: String, options: &Options) -> Result<bool> {
-    let session = fetch(target, false, options).await?.session;
+    let session = find(target, options).await?;
     let Some(url) = session.url.as_ref().filter(|_| session.link.is_on()) else {
         bail!("{} has no address now. {}", session.name, session.detail)
     };
@@ -42,8 +43,30 @@ pub(super) async fn print_address(target: String, options: &Options) -> Result<b
     Ok(true)
 }
 
-async fn fetch(target: String, previews: bool, options: &Options) -> Result<Details> {
-    let ask = Ask::Details { target, previews };
+pub(super) async fn find(target: String, options: &Options) -> Result<SessionView> {
+    Ok(fetch(target, false, false, options).await?.session)
+}
+
+pub(super) async fn revival(target: String, options: &Options) -> Result<Details> {
+    fetch(target, true, false, options).await
+}
+
+/// The owner's own request gets past some of what stops a revival, such as a takeover.
+pub(super) async fn launch_on_request(target: String, options: &Options) -> Result<Details> {
+    fetch(target, true, true, options).await
+}
+
+async fn fetch(
+    target: String,
+    previews: bool,
+    is_asked: bool,
+    options: &Options,
+) -> Result<Details> {
+    let ask = Ask::Details {
+        target,
+        previews,
+        is_asked,
+    };
     match receive(Connection::open(ask.clone(), Role::Look, options).await).await {
         Err(error) if status::calls_for_own_look(&error) => {
             receive(Connection::alone(ask, Role::Look, options).await).await

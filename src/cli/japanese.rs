@@ -4,11 +4,16 @@ use crate::code::Code;
 use crate::report::SessionView;
 use crate::text::shell_word;
 
-pub(super) const HEADER: [&str; 7] = ["名前", "保持", "ペイン", "接続", "状態", "フォルダ", "詳細"];
-
 /// The fixed words of the table. Anything else is returned as it is.
 pub(super) fn word(english: &str) -> &str {
     match english {
+        "NAME" => "名前",
+        "KEPT" => "保持",
+        "PANE" => "ペイン",
+        "LINK" => "接続",
+        "ACTIVITY" => "状態",
+        "FOLDER" => "フォルダ",
+        "DETAIL" => "詳細",
         "yes" => "はい",
         "no" => "いいえ",
         "active" => "接続中",

@@ -1,5 +1,6 @@
 //! `logs`: the journal, in local time.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
@@ -9,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::args::{Logs, Options};
 use super::output;
 use crate::store::{Paths, Tail};
-use crate::text::printable;
+use crate::text::{printable, suggestion};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 
@@ -21,10 +22,12 @@ pub(super) fn run(logs: &Logs, options: &Options) -> Result<bool> {
         .transpose()?;
     // This is the session that last had the name. Its entries under other names are shown too.
     let mut id = None;
+    let mut names = BTreeSet::new();
     loop {
         let mut entries = Vec::new();
         while let Some((time, entry)) = tail.next_entry().context("cannot read the journal")? {
             let has_name = logs.name.as_ref().is_none_or(|name| *name == entry.session);
+            names.insert(entry.session.clone());
             if has_name && entry.id.is_some() {
                 id.clone_from(&entry.id);
             }
@@ -50,7 +53,16 @@ pub(super) fn run(logs: &Logs, options: &Options) -> Result<bool> {
             .collect();
         match (shown.is_empty(), logs.follow) {
             (false, _) => output::line(shown.join("\n"))?,
-            (true, false) => output::note("The journal has no such entry."),
+            (true, false) => {
+                let unknown = logs.name.as_ref().filter(|name| !names.contains(*name));
+                let ending = unknown
+                    .map(|name| suggestion(name, &names))
+                    .filter(|it| !it.is_empty());
+                output::note(format!(
+                    "The journal has no such entry{}",
+                    ending.as_deref().unwrap_or(".")
+                ))
+            }
             (true, true) => {}
         }
         if !logs.follow {

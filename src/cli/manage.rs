@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::args::{New, Options};
-use super::{act, attach, background, launcher, output, status};
+use super::{act, attach, background, details, launcher, output, rejoin, status};
 use crate::claude::preferences::Preferences;
 use crate::claude::trust;
 use crate::core::{Command as Order, Phase};
+use crate::daemon::signals::Signals;
 use crate::daemon::{Ask, NewSession};
 use crate::host::Environment;
 use crate::host::program::{ANSWER_TIME, output_within};
@@ -40,23 +41,49 @@ pub(super) async fn new(new: New, options: &Options) -> Result<bool> {
         arguments: new.session.claude_args,
         ..plain
     };
+    let rejoined = match new.rejoin {
+        true => rejoin::find(&session, options).await?,
+        false => None,
+    };
+    let ask = match rejoined {
+        Some(target) => Ask::Order(Order::Start {
+            target,
+            environment: None,
+        }),
+        None => Ask::New(session.into()),
+    };
     background::ensure_watcher(options).await?;
-    let Some(outcome) = act::ask(Ask::New(session.into()), options).await? else {
+    let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let will_attach = is_on_terminal && !new.detach && !options.json && !options.dry_run;
+    let Some(outcome) = act::ask_until(ask, &mut Signals::catch()?, will_attach, options).await?
+    else {
         return Ok(false);
     };
-    let is_on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if let (Some(url), false) = (&outcome.session.url, options.json) {
         output::address(url)?;
     }
-    if is_on_terminal
-        && !new.detach
-        && !options.json
-        && !options.dry_run
-        && outcome.session.pid.is_some()
-    {
+    if will_attach && outcome.session.pid.is_some() {
         return attach::enter(&outcome.session, options);
     }
     Ok(outcome.succeeded)
+}
+
+pub(super) async fn restart(target: String, at_once: bool, options: &Options) -> Result<bool> {
+    background::ensure_watcher(options).await?;
+    // The order itself says best what is wrong with a name.
+    if options.dry_run
+        && let Ok(details) = details::launch_on_request(target.clone(), options).await
+        && let Some(revival) = details.revival.filter(|revival| revival.runs.is_none())
+    {
+        let risks = revival.risks.iter().filter(|risk| risk.is_blocking);
+        let risks: Vec<String> = risks.map(ToString::to_string).collect();
+        bail!(
+            "(dry run) {} would not be restarted. {}",
+            details.session.name,
+            risks.join(" ")
+        );
+    }
+    act::run(Ask::Order(Order::Restart { target, at_once }), options).await
 }
 
 /// Restarts each kept session that runs an older Claude Code than the one installed, one at a time.
@@ -82,18 +109,9 @@ pub(super) async fn restart_outdated(at_once: bool, options: &Options) -> Result
         output::note("No kept session runs an older Claude Code.");
         return Ok(true);
     }
-    background::ensure_watcher(options).await?;
     for session in outdated {
         // One that does not come back is a reason not to touch the rest.
-        if !act::run(
-            Ask::Order(Order::Restart {
-                target: session.name,
-                at_once,
-            }),
-            options,
-        )
-        .await?
-        {
+        if !restart(session.name, at_once, options).await? {
             return Ok(false);
         }
     }

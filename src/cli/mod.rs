@@ -4,12 +4,14 @@ mod act;
 mod args;
 mod attach;
 mod background;
+mod completions;
 mod config;
 mod connection;
 mod details;
 mod doctor;
 mod edit;
 mod explain;
+mod failure;
 mod generate;
 mod hotkey;
 mod import;
@@ -19,8 +21,11 @@ mod logs;
 mod manage;
 mod output;
 mod record;
+mod rejoin;
 mod service;
+mod several;
 mod status;
+mod table;
 mod terminal;
 mod ui;
 mod watch;
@@ -29,20 +34,20 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use crate::claude::arguments::Arguments;
 use crate::core::{Command as Order, Content};
 use crate::daemon::{Ask, log_panics_without_their_text};
-use crate::host::{Environment, login};
-use crate::text::printable;
+use crate::host::login;
 use crate::tmux::{exit_record, handover, tap};
 use args::{Args, Command, Internal, Options};
+use several::Verb;
 
 pub fn main() -> ExitCode {
-    let args = Args::parse();
+    let args = failure::parse_args();
+    let is_json = args.options.json;
     let level = std::env::var("PANEKEEP_LOG")
         .ok()
         .and_then(|level| level.parse().ok());
@@ -61,22 +66,15 @@ pub fn main() -> ExitCode {
     log_panics_without_their_text();
     let result = run(args);
     drop(flushes_on_drop);
-    match result {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) if error.is::<output::ReaderLeft>() => ExitCode::SUCCESS,
-        Err(error) => {
-            format!("panekeep: {error:#}")
-                .lines()
-                .for_each(|line| output::note(printable(line)));
-            ExitCode::FAILURE
-        }
-    }
+    failure::exit_code(result, is_json)
 }
 
 /// `Ok(false)`: something failed or was refused, and has been reported.
 fn run(Args { command, options }: Args) -> Result<bool> {
-    match command.unwrap_or(Command::Status { name: None }) {
+    match command.unwrap_or(Command::Status {
+        name: None,
+        check: false,
+    }) {
         Command::Internal(Internal::HandOverPipe { socket, ticket }) => {
             Ok(tap::hand_over(&socket, ticket).is_ok())
         }
@@ -106,17 +104,36 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             exit_record::await_exit(pid).await;
             return Ok(true);
         }
-        Command::Status { name: None } | Command::Internal(_) => return status::run(options).await,
-        Command::Status { name: Some(name) } => return details::show(name, options).await,
+        Command::Internal(Internal::SessionNames { words }) => {
+            return completions::print_names(words).await;
+        }
+        Command::Status {
+            name: None,
+            check: true,
+        } => return status::check(options).await,
+        Command::Status { name: None, .. } | Command::Internal(_) => {
+            return status::run(options).await;
+        }
+        Command::Status {
+            name: Some(name),
+            check,
+        } => return details::show(name, check, options).await,
         Command::Url { name } => return details::print_address(name, options).await,
         Command::Enable => return service::enable(options).await,
         Command::Disable => return service::disable(options),
         Command::Doctor { alert } => return doctor::run(alert, options).await,
         Command::Logs(logs) => return logs::run(&logs, options),
-        Command::Config { template } => return config::run(template, options),
+        Command::Config {
+            change: None,
+            template,
+        } => return config::run(template, options),
+        Command::Config {
+            change: Some(change),
+            template,
+        } => return config::change(change, template, options),
         Command::Ui { no_open } => return ui::run(no_open, options).await,
         Command::Import => return import::run(options).await,
-        Command::Generate(what) => return generate::run(what),
+        Command::Generate(what) => return generate::run(what, options),
         Command::Watch => return watch::watch(options).await,
         Command::Once => return watch::once(options).await,
         Command::Explain { target } => return explain::run(&target, options).await,
@@ -138,29 +155,15 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             name: Some(target),
             now,
             ..
-        } => (
-            Order::Restart {
-                target,
-                at_once: now,
-            },
-            true,
-        ),
+        } => return manage::restart(target, now, options).await,
         Command::Keep { target, changes } => return edit::keep(target, changes, options).await,
         Command::Edit { target, changes } => return edit::edit(target, changes, options).await,
-        Command::Start { name, with_env } => (
-            Order::Start {
-                target: name,
-                environment: with_env.then(Environment::ours),
-            },
-            true,
-        ),
-        Command::Stop { name, now } => (
-            Order::Stop {
-                target: name,
-                at_once: now,
-            },
-            false,
-        ),
+        Command::Start { targets, with_env } => {
+            return several::run(Verb::Start { with_env }, targets, options).await;
+        }
+        Command::Stop { targets, now } => {
+            return several::run(Verb::Stop { at_once: now }, targets, options).await;
+        }
         Command::Rm { name } => (
             Order::Remove {
                 target: name,
@@ -168,15 +171,9 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             },
             false,
         ),
-        Command::Rearm { name } => (Order::Rearm { target: name }, false),
-        Command::Pause { name, duration } => (
-            Order::Pause {
-                target: name,
-                duration,
-            },
-            false,
-        ),
-        Command::Unpause { name } => (Order::Unpause { target: name }, false),
+        Command::Rearm(targets) => return several::run(Verb::Rearm, targets, options).await,
+        Command::Pause { names, all } => return several::pause(names, all, options).await,
+        Command::Unpause(targets) => return several::run(Verb::Unpause, targets, options).await,
         Command::Send { name, text, keys } => {
             let content = text.map_or_else(|| Content::keys(&keys), |text| Content::text(&text))?;
             // From inside a session, the message may have to outlive this command.

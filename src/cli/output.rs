@@ -1,5 +1,6 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use qrcode::QrCode;
@@ -12,8 +13,15 @@ use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuar
 #[error("the reader has left")]
 pub(super) struct ReaderLeft;
 
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn has_printed() -> bool {
+    HAS_PRINTED.load(Ordering::Relaxed)
+}
+
 /// Colours are dropped unless a terminal wants them.
 pub(super) fn line(text: impl Display) -> Result<()> {
+    HAS_PRINTED.store(true, Ordering::Relaxed);
     match writeln!(anstream::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => bail!(ReaderLeft),
         result => Ok(result?),

@@ -2,10 +2,10 @@
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
-use comfy_table::{ContentLineStyle, Table, TableStyle};
 
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
+use super::table::{self, Cell};
 use super::{japanese, output};
 use crate::code::Code;
 use crate::daemon::socket::OtherVersion;
@@ -21,11 +21,20 @@ pub(super) const WATCHER_RUNS: &str = "The watcher is running";
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
 const ALARM: Style = AnsiColor::Red.on_default().bold();
-/// No cell can hold a control character, so one can mark where a cell ends.
-const BETWEEN_CELLS: char = '\t';
 
 pub(super) async fn run(options: &Options) -> Result<bool> {
     print(&fetch(options).await?, options)
+}
+
+/// The same, and it fails if a session needs its owner.
+pub(super) async fn check(options: &Options) -> Result<bool> {
+    let snapshot = fetch(options).await?;
+    let is_well = !snapshot.sessions.iter().any(|session| session.needs_you);
+    match print(&snapshot, options) {
+        // The exit status is the answer, even if nobody reads the rest.
+        Err(error) if error.is::<output::ReaderLeft>() => Ok(is_well),
+        result => Ok(result? && is_well),
+    }
 }
 
 pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {
@@ -87,9 +96,11 @@ pub(super) fn detail(session: &SessionView, options: &Options) -> String {
 }
 
 fn render(snapshot: &Snapshot, options: &Options) -> String {
-    let mut lines = match snapshot.sessions.as_slice() {
+    let (mut sessions, width) = (snapshot.sessions.clone(), table::width());
+    sessions.sort_by_key(|session| !session.needs_you);
+    let mut lines = match sessions.as_slice() {
         [] => vec![say(NO_SESSIONS, options).into()],
-        sessions => table(sessions, options),
+        sessions => table(sessions, width, options),
     };
     lines.push(String::new());
     for server in &snapshot.servers {
@@ -101,61 +112,91 @@ fn render(snapshot: &Snapshot, options: &Options) -> String {
             )
         }));
     }
-    lines.push(match snapshot.watcher.pid {
+    let watcher: String = match snapshot.watcher.pid {
         _ if snapshot.watcher.other_version => say(OTHER_VERSION, options).into(),
         Some(pid) => format!("{DIM}{} (pid {pid}).{DIM:#}", say(WATCHER_RUNS, options)),
         None => say(NO_WATCHER, options).into(),
-    });
+    };
+    lines.extend(table::wrap(&watcher, width));
     lines.join("\n")
 }
 
-pub(super) fn table(sessions: &[SessionView], options: &Options) -> Vec<String> {
-    let header = if options.is_japanese() {
-        japanese::HEADER
-    } else {
-        [
-            "NAME", "KEPT", "PANE", "LINK", "ACTIVITY", "FOLDER", "DETAIL",
-        ]
-    }
-    .map(|title| (DIM, title.to_owned()));
-    let rows: Vec<_> = std::iter::once(header)
-        .chain(sessions.iter().map(|session| cells(session, options)))
-        .collect();
-    // comfy-table would count colour codes as width, so it gets plain text, and each cell is
-    // coloured afterwards. The last column stays out of it, so that a line does not end in padding.
-    let mut layout = Table::new();
-    layout.load_style(
-        TableStyle::new().content_lines(ContentLineStyle::none().junction(BETWEEN_CELLS)),
-    );
-    layout.add_rows(
-        rows.iter()
-            .map(|[aligned @ .., _]| aligned.iter().map(|(_, text)| text)),
-    );
-    for column in layout.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    let colour = |(line, row): (String, &[(Style, String); 7])| {
-        let mut laid_out = line.split(BETWEEN_CELLS);
-        let cells = row.iter().map(|(style, text)| {
-            let padding = laid_out
-                .next()
-                .and_then(|cell| cell.strip_prefix(text))
-                .unwrap_or_default();
-            format!("{style}{text}{style:#}{padding}")
-        });
-        cells.collect()
+/// The text of each row, after that of the heading.
+pub(super) fn table(sessions: &[SessionView], width: usize, options: &Options) -> Vec<String> {
+    let is_shown = |column: &&Column| sessions.iter().any(column.is_useful_for);
+    let columns: Vec<&Column> = COLUMNS.iter().filter(is_shown).collect();
+    let heading = columns
+        .iter()
+        .map(|column| (DIM, say(column.title, options).into()));
+    let row = |session| {
+        let cells = columns.iter().map(|column| (column.cell)(session, options));
+        cells
+            .map(|(style, text)| (style, printable(&text)))
+            .collect()
     };
-    layout.lines().zip(&rows).map(colour).collect()
+    let rows = [heading.collect()]
+        .into_iter()
+        .chain(sessions.iter().map(row));
+    let paths = columns.iter().position(|column| column.title == FOLDER);
+    table::lay_out(rows.collect(), paths, width)
 }
 
-fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
-    let link_style = match session.link {
+struct Column {
+    title: &'static str,
+    /// The column is shown if this holds for any session.
+    is_useful_for: fn(&SessionView) -> bool,
+    cell: fn(&SessionView, &Options) -> Cell,
+}
+
+impl Column {
+    const fn always(title: &'static str, cell: fn(&SessionView, &Options) -> Cell) -> Self {
+        Self {
+            title,
+            is_useful_for: |_| true,
+            cell,
+        }
+    }
+}
+
+const FOLDER: &str = "FOLDER";
+const COLUMNS: &[Column] = &[
+    Column::always("NAME", |session, _| (PLAIN.bold(), session.name.clone())),
+    Column::always("KEPT", |session, options| {
+        plain(Some(say(if session.kept { "yes" } else { "no" }, options)))
+    }),
+    Column {
+        title: "PANE",
+        // Each session that has a tmux server to itself is in that server's first pane.
+        is_useful_for: |session| session.pane.as_ref().is_some_and(|pane| pane != "%0"),
+        cell: |session, _| plain(session.pane.as_deref()),
+    },
+    Column::always("LINK", link_cell),
+    Column::always("ACTIVITY", |session, options| {
+        let activity = session.activity.map(|activity| activity.to_string());
+        plain(activity.as_deref().map(|activity| say(activity, options)))
+    }),
+    Column::always(FOLDER, |session, _| {
+        plain(session.cwd.as_deref().map(abbreviate_home).as_deref())
+    }),
+    Column::always("DETAIL", detail_cell),
+];
+
+fn plain(text: Option<&str>) -> Cell {
+    (PLAIN, text.unwrap_or("-").into())
+}
+
+fn link_cell(session: &SessionView, options: &Options) -> Cell {
+    let style = match session.link {
         LinkState::Active => AnsiColor::Green.on_default(),
         LinkState::Connecting | LinkState::Reconnecting => AnsiColor::Yellow.on_default(),
         LinkState::Failed => AnsiColor::Red.on_default(),
         LinkState::Off | LinkState::Unknown => DIM,
     };
-    let (detail_style, flag) = match session {
+    (style, say(&session.link.to_string(), options).into())
+}
+
+fn detail_cell(session: &SessionView, options: &Options) -> Cell {
+    let (style, flag) = match session {
         SessionView {
             needs_you: true, ..
         } => (ALARM, "Needs you: "),
@@ -166,28 +207,8 @@ fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
         } if *reason != Code::Paused => (PLAIN, "Paused. "),
         _ => (PLAIN, ""),
     };
-    [
-        (PLAIN.bold(), session.name.clone()),
-        (
-            PLAIN,
-            say(if session.kept { "yes" } else { "no" }, options).into(),
-        ),
-        (PLAIN, session.pane.clone().unwrap_or_else(|| "-".into())),
-        (link_style, say(&session.link.to_string(), options).into()),
-        (
-            PLAIN,
-            session.activity.map_or("-".into(), |activity| {
-                say(&activity.to_string(), options).into()
-            }),
-        ),
-        (
-            PLAIN,
-            session.cwd.as_deref().map_or("-".into(), abbreviate_home),
-        ),
-        (
-            detail_style,
-            format!("{}{}", say(flag, options), detail(session, options)),
-        ),
-    ]
-    .map(|(style, text)| (style, printable(&text)))
+    (
+        style,
+        format!("{}{}", say(flag, options), detail(session, options)),
+    )
 }

@@ -413,9 +413,11 @@ impl Sessions {
             (0, _) => Err(Refusal::NotFound {
                 target: target.into(),
                 known: sorted(
-                    shown
-                        .iter()
-                        .map(|(session, _)| session.name.clone())
+                    self.iter()
+                        .filter(|it| {
+                            it.is_kept() || shown.iter().any(|(shown, _)| shown.id == it.id)
+                        })
+                        .map(|session| session.name.clone())
                         .collect(),
                 ),
                 server_error: context

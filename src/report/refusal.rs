@@ -4,7 +4,7 @@ use super::halt::cannot_continue;
 use super::status::words;
 use super::{Risk, Wording};
 use crate::core::{LaunchError, Moment, Obstacle, Refusal, Summary};
-use crate::text::printable;
+use crate::text::{printable, suggestion};
 
 impl Refusal {
     pub(crate) fn message(&self, now: Moment) -> String {
@@ -15,6 +15,7 @@ impl Refusal {
                 known,
                 server_error,
             } => {
+                let suggestion = suggestion(target, known);
                 let known = match known.as_slice() {
                     [] => "no Claude Code session was found in tmux".into(),
                     names => format!("there is {}", list(names)),
@@ -23,7 +24,7 @@ impl Refusal {
                     .as_ref()
                     .map(|(socket, error)| format!(" ({}: {error})", socket.display()));
                 format!(
-                    "nothing is called {target:?}; {known}{}",
+                    "nothing is called {target:?}; {known}{}{suggestion}",
                     trouble.unwrap_or_default()
                 )
             }
@@ -42,8 +43,8 @@ impl Refusal {
                 "no session is kept yet; `panekeep new` starts one".into()
             }
             Self::NoSuchKept { target, known } => format!(
-                "no kept session is called {target:?}; there is {}",
-                list(known)
+                "no kept session is called {target:?}; there is {}{}",
+                list(known), suggestion(target, known)
             ),
             Self::Server => "that is a server, and panekeep never types into one; `panekeep restart` makes its link anew".into(),
             Self::NotInSession => {

@@ -56,9 +56,9 @@ RevivalState::Duplicate => Self::new(
                 ),
             )
             .fixed_by(Fix::Stop),
-            RevivalState::RestartPending(hold) => {
-                let hold = hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
-                Self::new(Code::RestartPending, format!("It will restart when it is free.{hold}"))
+            RevivalState::RestartPending(None) => Self::new(Code::RestartPending, "Getting ready to restart it."),
+            RevivalState::RestartPending(Some(hold)) => {
+                Self::new(Code::RestartPending, format!("It will restart when it is free. {}", Self::of_hold(hold).detail))
             }
             RevivalState::Ending => Self::new(Code::Ending, "Ending its process."),
             RevivalState::Exited => Self::new(Code::Exited, "Claude Code has exited."),

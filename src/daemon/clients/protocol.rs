@@ -51,6 +51,9 @@ pub(crate) enum Ask {
     Details {
         target: String,
         previews: bool,
+        /// The launch is one that the owner asks for, and not a revival.
+        #[serde(default)]
+        is_asked: bool,
     },
     New(Box<NewSession>),
     Order(Command),

@@ -206,9 +206,11 @@ impl Clients {
             Ask::Screen { target, follow } => {
                 self.show_screen(&target, &sockets, follow, responder, sources)
             }
-            Ask::Details { target, previews } => {
-                show_details(&target, &sockets, previews, responder, sources)
-            }
+            Ask::Details {
+                target,
+                previews,
+                is_asked,
+            } => show_details(&target, &sockets, previews, is_asked, responder, sources),
             Ask::Order(command) => {
                 let request = core::Request {
                     command,
@@ -269,6 +271,7 @@ fn show_details(
     target: &str,
     sockets: &[PathBuf],
     previews: bool,
+    is_asked: bool,
     responder: Responder,
     sources: &Sources,
 ) {
@@ -282,6 +285,7 @@ fn show_details(
     let session = SessionView::of(&summary, sources.now);
     let preview = kept::preview(
         summary,
+        is_asked,
         environment,
         sources.records.clone(),
         sources.setup.clone(),

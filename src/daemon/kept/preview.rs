@@ -14,6 +14,7 @@ use crate::store::Records;
 /// record, and after a panic.
 pub(crate) async fn preview(
     session: Summary,
+    is_asked: bool,
     environment: Option<Environment>,
     records: Records,
     setup: Rc<Setup>,
@@ -37,7 +38,7 @@ pub(crate) async fn preview(
     };
     let (environment, findings, edits) = setup.lanes.queries.run(read).await?;
     let login = LoginShell::default().environment(setup.program.clone());
-    let plan = launch::prepare(record.clone(), false, environment, login, setup).await?;
+    let plan = launch::prepare(record.clone(), is_asked, environment, login, setup).await?;
     let mut view = RevivalView::of(&session, &record, &findings, plan);
     view.risks.extend(edits);
     Some(view)

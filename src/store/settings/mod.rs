@@ -1,6 +1,7 @@
 //! Settings come from the defaults, `config.toml`, `PANEKEEP_<KEY>` and flags. Each overrides those
 //! before it.
 
+mod editing;
 mod keys;
 mod values;
 
