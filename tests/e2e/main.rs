@@ -4,10 +4,12 @@
 mod alerts;
 mod attaching;
 mod commands;
+mod configuring;
 mod delaying;
 mod discovery;
 mod editing;
 mod faults;
+mod habits;
 mod handover;
 mod harmless;
 mod holding;
@@ -24,6 +26,7 @@ mod rearming;
 mod resuming;
 mod servers;
 mod setup;
+mod several;
 mod stand_in;
 #[path = "../support/mod.rs"]
 mod support;

@@ -414,7 +414,7 @@ fn config_names_each_source_and_its_template_and_the_manual_hold_every_default()
 }
 
 #[test]
-fn the_status_speaks_japanese_and_feeds_the_status_line() {
+fn the_status_speaks_japanese() {
     let stage = Stage::new();
     stage.play("api", "taken-over");
     stage.await_reason("api", "taken_over");
@@ -426,22 +426,6 @@ fn the_status_speaks_japanese_and_feeds_the_status_line() {
     assert_eq!(
         [&[][..], &["--lang", "en"], &["--json"]].map(in_japanese),
         [true, false, false]
-    );
-    std::os::unix::fs::symlink(PANEKEEP, stage.path("bin/panekeep")).unwrap();
-    stage.tmux(&[
-        "source-file",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/contrib/tmux.conf"),
-    ]);
-    let status_line = stage.tmux(&["show-options", "-gv", "status-right"]);
-    let snippet = status_line
-        .split_once("#(")
-        .unwrap()
-        .1
-        .strip_suffix(')')
-        .unwrap();
-    assert_eq!(
-        Ran::of(stage.command("sh").args(["-c", snippet])).stdout,
-        " panekeep: 1\n"
     );
 }
 

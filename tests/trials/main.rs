@@ -6,6 +6,7 @@ mod buttons;
 mod interruptions;
 #[path = "../support/ntfy.rs"]
 mod ntfy;
+mod shells;
 mod soak;
 #[path = "../e2e/stand_in.rs"]
 #[allow(dead_code)]
