@@ -188,7 +188,7 @@ fn the_table_fits_its_terminal_and_breaks_no_word() {
         size,
         &format!("cd {}; {command}", folder.display()),
     );
-    stage.await_reason("a-name-that-is-rather-long", "never_on");
+    stage.await_reason("a-name-that-is-rather-long", "link_unknown");
     let screen = show("below", 80, "");
     let rows: Vec<&str> = screen
         .trim()
