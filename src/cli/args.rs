@@ -288,6 +288,7 @@ pub(super) struct Targets {
 pub(super) enum ConfigChange {
     /// Write a setting to config.toml, keeping its comments
     Set {
+        /// A setting from `config`
         key: String,
         /// Such as 10m or '["a", "b"]'. With -, it is read from standard input
         #[arg(allow_hyphen_values = true)]
@@ -297,7 +298,10 @@ pub(super) enum ConfigChange {
         surplus: Vec<String>,
     },
     /// Remove a setting from config.toml, so that it has its default
-    Unset { key: String },
+    Unset {
+        /// A setting from `config`
+        key: String,
+    },
 }
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::keeping::CONVERSATION;
 use crate::stand_in::{Stage, frame, splice};
@@ -304,6 +304,32 @@ fn a_dry_run_promises_no_restart_that_would_be_refused() {
             ran.stderr
         );
     }
+}
+
+#[test]
+fn a_dry_run_of_restart_heeds_a_sandbox_but_not_what_only_stops_a_revival() {
+    let stage = Stage::keeping("");
+    let watcher = stage.watch("auto");
+    stage.succeeds(&["new", "api"]);
+    watcher.end(rustix::process::Signal::TERM);
+    let dry_run_with = |field: &str, value: Value| {
+        let file = "home/pk/state/kept/api.json";
+        let mut record: Value = serde_json::from_str(&stage.read(file)).unwrap();
+        record["recipe"][field] = value;
+        stage.write(file, record.to_string());
+        assert!(stage.succeeds(&["status", "api"]).contains("Would stop it"));
+        stage.panekeep(&["--dry-run", "restart", "api"])
+    };
+    assert_eq!(
+        dry_run_with("command_drops_arguments", true.into()).code,
+        Some(0)
+    );
+    let ran = dry_run_with("confinement", "confined".into());
+    assert!(
+        ran.code == Some(1) && ran.stderr.contains("sandbox"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]

@@ -28,7 +28,8 @@ pub(super) fn script(shell: Shell) -> String {
         |lines: &str| script.replacen(FUNCTION_START, &format!("{FUNCTION_START}{lines}"), 1);
     match shell {
         Shell::Bash => starting_with(include_str!("names.bash")),
-        Shell::Zsh => starting_with(include_str!("names.zsh")),
+        // With `*::`, zsh would offer no option after the first name.
+        Shell::Zsh => starting_with(include_str!("names.zsh")).replace("'*::names ", "'*:names "),
         Shell::Fish => script + include_str!("names.fish"),
         _ => script,
     }
