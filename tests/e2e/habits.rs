@@ -198,7 +198,7 @@ fn the_table_fits_its_terminal_and_breaks_no_word() {
     assert!(
         rows[0].contains("PANE")
             && rows[1].starts_with("web")
-            && rows[2].ends_with("…/billing-service"),
+            && rows[2].ends_with("…/the/billing-service"),
         "{screen}"
     );
     assert!(
