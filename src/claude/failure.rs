@@ -26,7 +26,7 @@ pub enum Cause {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum Cure {
     /// `persists`: worth trying again long after the budget is spent.
     Rearm {
         persists: bool,
@@ -166,7 +166,7 @@ impl Cause {
     /// From what the command printed. Only a cause that forbids typing counts, since this may be
     /// anyone's command.
     pub(super) fn of_refusal(output: &str) -> Option<Self> {
-        Self::named_in(&squeeze(output)).filter(|cause| cause.remedy() == Remedy::Owner)
+        Self::named_in(&squeeze(output)).filter(|cause| cause.cure() == Cure::Owner)
     }
 
     fn named_in(squeezed: &str) -> Option<Self> {
@@ -184,12 +184,12 @@ impl Cause {
             .map(|&(cause, _)| cause)
     }
 
-    pub fn remedy(self) -> Remedy {
+    pub fn cure(self) -> Cure {
         match self {
-            Self::Network | Self::Server => Remedy::Rearm { persists: true },
-            Self::Unverified => Remedy::Rearm { persists: false },
-            Self::Advised => Remedy::RearmOnce,
-            _ => Remedy::Owner,
+            Self::Network | Self::Server => Cure::Rearm { persists: true },
+            Self::Unverified => Cure::Rearm { persists: false },
+            Self::Advised => Cure::RearmOnce,
+            _ => Cure::Owner,
         }
     }
 }

@@ -46,7 +46,7 @@ pub use completion::Completion;
 pub use composer::{Composer, Fingerprint, Written};
 pub use dialog::{Choice, Dialog, Panel, PanelKind};
 pub use exit_screen::ExitScreen;
-pub use failure::{CONNECTS, Cause, Remedy};
+pub use failure::{CONNECTS, Cause, Cure};
 pub use hotkey::Hotkey;
 pub use keybindings::{Focus, KeyMap};
 pub use keys::{COMMAND, Keys, LANDMARKS};

@@ -179,14 +179,7 @@ pub fn command_line_of(arguments: &[String], title: &str, mode: Option<Mode>) ->
         .filter(|_| own.mode.is_none())
         .into_iter()
         .flat_map(Mode::flag);
-    // `edit` takes a server's options without the subcommand too.
-    let subcommand = (!Arguments::is_server(arguments)).then(|| "remote-control".into());
-    subcommand
-        .into_iter()
-        .chain(arguments.iter().cloned())
-        .chain(name)
-        .chain(mode)
-        .collect()
+    arguments.iter().cloned().chain(name).chain(mode).collect()
 }
 
 fn is_server(pid: u32) -> bool {

@@ -363,7 +363,8 @@ pub(super) struct New {
     /// Use the folder's kept session if it has one
     #[arg(long, conflicts_with_all = ["claude_args", "command", "env_file", "auto_continue"])]
     pub reuse: bool,
-    /// For `contrib/claude.sh`: use the kept session that has the conversation which the arguments choose
+    /// For `contrib/claude.sh`: use the kept session that has the conversation which the arguments
+    /// choose
     #[arg(long, hide = true, conflicts_with = "reuse")]
     pub rejoin: bool,
     #[command(flatten)]

@@ -34,6 +34,8 @@ pub(super) struct Connection {
     call: Call,
     /// The request was first accepted then.
     accepted_at: Option<Instant>,
+    /// Another command has the request and has yet to respond, so it may end without reading it.
+    may_be_unread: bool,
 }
 
 /// A request, and how to answer it ourselves.
@@ -98,7 +100,8 @@ impl Connection {
     }
 
     async fn interpret(&mut self, response: Option<Response>) -> Result<Option<Response>> {
-        match response {
+        let was_unread = std::mem::take(&mut self.may_be_unread);
+        match response.or(was_unread.then_some(Response::HandedBack)) {
             Some(Response::Error(error)) => bail!(error),
             Some(Response::HandedBack) if self.call.role != Role::Errand => bail!(WatcherStopped),
             Some(Response::HandedBack) => {
@@ -173,7 +176,13 @@ impl Call {
                 Some((Peer::OtherVersion(other), _)) => bail!(other),
                 // Another command follows no pane, so it is worth asking only to give an order.
                 Some((Peer::Transient, _)) if !self.role.holds_lock() => return self.start(),
-                Some((_, responses)) => return Ok(self.connection(responses, None)),
+                Some((peer, responses)) => {
+                    let may_be_unread = matches!(peer, Peer::Transient);
+                    return Ok(Connection {
+                        may_be_unread,
+                        ..self.connection(responses, None)
+                    });
+                }
                 None => match self.start() {
                     Err(error) if error.is::<LockTaken>() && Instant::now() < deadline => {
                         sleep(LOCK_POLL).await
@@ -200,6 +209,7 @@ impl Call {
             local,
             call: self.clone(),
             accepted_at: None,
+            may_be_unread: false,
         }
     }
 }

@@ -244,6 +244,8 @@ impl EventLoop {
                 .reporter
                 .write_own(Code::WatcherStopped, "The watcher stopped.");
         }
+        // The last responses have yet to be written to their sockets.
+        tokio::task::yield_now().await;
         self.executor.close().await;
     }
 }

@@ -10,8 +10,8 @@ use std::panic::catch_unwind;
 use panekeep::claude::Cause;
 
 use crate::model::{
-    Command, Death, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits, Typing,
-    World,
+    Command, Crash, Death, Disturbance, HOUR, Link, MINUTE, Ms, Obstacle, Random, SECOND, Traits,
+    Typing, World,
 };
 
 const QUICK_SEEDS: u64 = 1000;
@@ -101,6 +101,16 @@ fn simulate(seed: u64, is_traced: bool) -> World {
         if matches!(disturbance, Disturbance::Command(Command::SendKey)) && random.one_in(2) {
             world.apply(index, Disturbance::Obstruct(Obstacle::Menu, MINUTE));
             world.run(random.span(&[3 * SECOND]));
+        }
+        if matches!(disturbance, Disturbance::Command(Command::Restart { .. })) && random.one_in(5)
+        {
+            world.apply(
+                index,
+                Disturbance::Crash(Crash::Before {
+                    acts: 0,
+                    down_for: SECOND,
+                }),
+            );
         }
         world.apply(index, disturbance);
         follow_up(&mut world, index, disturbance, &mut random);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::claude::{CONNECTS, Remedy};
+use crate::claude::{CONNECTS, Cure};
 use crate::core::{Link, Moment, Network, Reason, Rules};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ impl Budget {
     /// A spent budget allows one more try after a fresh start.
     pub(super) fn allows(
         &self,
-        remedy: Remedy,
+        cure: Cure,
         network: &Network,
         now: Moment,
         rules: &Rules,
@@ -77,9 +77,9 @@ impl Budget {
         // Only a restart gives more connects, so the last one waits for a sign that it would work.
         let saves_last_connect = self.failed_connects == CONNECTS - 1
             && fresh_start.max(network.link_made_at) <= self.last_attempt;
-        match remedy {
-            Remedy::RearmOnce if self.tried_unknown_cause || is_spent => gave_up(None),
-            Remedy::Rearm { persists } if is_spent => match hourly {
+        match cure {
+            Cure::RearmOnce if self.tried_unknown_cause || is_spent => gave_up(None),
+            Cure::Rearm { persists } if is_spent => match hourly {
                 _ if !persists && !self.persists => gave_up(None),
                 Some(retry_at) => gave_up(Some(retry_at)),
                 None => Ok(()),
@@ -91,16 +91,16 @@ impl Budget {
 
     /// A recovery can be held up for hours after it is charged. The cooldown runs from its last
     /// Enter, and if it has outlasted its outage it is the first attempt of the next.
-    pub(super) fn prolong(&mut self, remedy: Remedy, now: Moment) {
+    pub(super) fn prolong(&mut self, cure: Cure, now: Moment) {
         if self.attempts == 0 {
-            self.charge(remedy, now);
+            self.charge(cure, now);
         }
         self.last_attempt = Some(now);
     }
 
-    pub(super) fn charge(&mut self, remedy: Remedy, now: Moment) {
-        self.persists |= remedy == Remedy::Rearm { persists: true };
-        self.tried_unknown_cause |= remedy == Remedy::RearmOnce;
+    pub(super) fn charge(&mut self, cure: Cure, now: Moment) {
+        self.persists |= cure == Cure::Rearm { persists: true };
+        self.tried_unknown_cause |= cure == Cure::RearmOnce;
         self.attempts = self.attempts.saturating_add(1);
         self.last_attempt = Some(now);
     }

@@ -10,7 +10,7 @@ use super::recovery::{Next, Recovery, Situation};
 use super::tracker::Tracker;
 use super::{Act, Decision, Goal, Link, Outcome, Reason};
 use crate::claude::session_file::Status;
-use crate::claude::{Cause, Keys, PanelKind, Remedy};
+use crate::claude::{Cause, Cure, Keys, PanelKind};
 use crate::core::typing::{Closing, Escapes, Gate, Pasted, Typist, WallClock};
 use crate::core::{
     Content, Delivery, Facts, Hold, Losses, MessageId, Moment, Pause, Rules, SignIn, Vitals,
@@ -489,9 +489,7 @@ impl LinkPolicy {
             Link::TurnedOff => return Err(Reason::TurnedOff),
             Link::Connecting => return Err(Reason::Connecting),
             Link::Active => return Err(Reason::Connected),
-            Link::Failed { cause, .. }
-                if cause.remedy() == Remedy::Owner && signed_in_at.is_none() =>
-            {
+            Link::Failed { cause, .. } if cause.cure() == Cure::Owner && signed_in_at.is_none() => {
                 return Err(Reason::Owner(cause));
             }
             _ if facts.has_duplicate => return Err(Reason::Owner(Cause::TakenOver)),
@@ -524,7 +522,7 @@ impl LinkPolicy {
                 Some(Reason::Held(Hold::CommandReplaced)).filter(|_| self.memory.is_replaced);
             self.memory
                 .budget
-                .allows(self.remedy(), &network, now, rules)
+                .allows(self.cure(), &network, now, rules)
                 .map_err(|wait| replaced.unwrap_or(wait))?;
         }
         waited?;
@@ -569,14 +567,14 @@ impl LinkPolicy {
         }
     }
 
-    fn remedy(&self) -> Remedy {
+    fn cure(&self) -> Cure {
         match self.link() {
             Link::Failed {
                 cause: Cause::Login,
                 ..
-            } => Remedy::Rearm { persists: false },
-            Link::Failed { cause, .. } => cause.remedy(),
-            link => Remedy::Rearm {
+            } => Cure::Rearm { persists: false },
+            Link::Failed { cause, .. } => cause.cure(),
+            link => Cure::Rearm {
                 persists: link.is_up(),
             },
         }
@@ -587,7 +585,7 @@ impl LinkPolicy {
         if keys.may_run_command() {
             self.charge(&mut recovery, now);
             if self.forced_at.is_none() {
-                self.memory.budget.prolong(self.remedy(), now);
+                self.memory.budget.prolong(self.cure(), now);
             }
         }
         self.in_flight = Some(recovery);
@@ -603,7 +601,7 @@ impl LinkPolicy {
 
     fn charge(&mut self, recovery: &mut Recovery, now: Moment) {
         if !std::mem::replace(&mut recovery.is_charged, true) && self.forced_at.is_none() {
-            self.memory.budget.charge(self.remedy(), now);
+            self.memory.budget.charge(self.cure(), now);
         }
     }
 

@@ -10,7 +10,7 @@ use super::rehearsal::Rehearsal;
 use super::{ExitCause, RevivalPolicy, TerminalSigns, Vitals};
 use crate::claude::process::Claude;
 use crate::claude::session_file::{Bridge, Driver, Status};
-use crate::claude::{Cause, Choice, PanelKind, Remedy, timing};
+use crate::claude::{Cause, Choice, Cure, PanelKind, timing};
 use crate::core::context::Context;
 use crate::core::pending::Pending;
 use crate::core::session::Placement;
@@ -546,7 +546,7 @@ fn out_of_reach(placement: &Placement, rules: &Rules) -> Option<Duration> {
         Placement::Outside(sighting) => {
             let is_curable = match summarize::link_outside(sighting) {
                 Link::Failed { cause, .. } => {
-                    cause.remedy() != Remedy::Owner || cause == Cause::Disabled
+                    cause.cure() != Cure::Owner || cause == Cause::Disabled
                 }
                 link => link.is_down(),
             };
