@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::guard::NOW;
-use super::quote;
+use super::{PaneId, quote};
 use crate::host;
 
 /// The hidden subcommand that runs [`await_exit`].
@@ -41,7 +41,14 @@ impl ExitRecord {
         let is_quit = quote::argument(format!(
             "#{{&&:#{{==:#{{pane_dead_status}},0}},{follows_key}}}"
         ));
-        let hook = format!("if-shell -F {is_quit} {}", quote::argument(write));
+        // With these statuses Claude Code has turned its focus reports off, and left its last
+        // words.
+        let was_cut_off = "#{?#{m/r:^(0|1|143)$,#{pane_dead_status}},0,1}";
+        let hook = format!(
+            "{} ; if-shell -F {is_quit} {}",
+            end_focus_reports(None, was_cut_off),
+            quote::argument(write)
+        );
         let mut commands = format!(
             "set-hook -p -t {target} pane-died {}",
             quote::argument(hook)
@@ -66,6 +73,20 @@ impl ExitRecord {
         }
         commands
     }
+}
+
+/// tmux 3.3 and 3.4 crash when they report a change of focus to a dead pane. This resets that
+/// pane's modes if `condition` holds, which also clears its screen.
+pub(super) fn end_focus_reports(pane: Option<PaneId>, condition: &str) -> String {
+    // A hook has its own pane for a target.
+    let target = pane.map_or(String::new(), |pane| format!(" -t {pane}"));
+    let is_due = quote::argument(format!(
+        "#{{&&:#{{m:3.[34]*,#{{version}}}},#{{&&:#{{pane_dead}},{condition}}}}}"
+    ));
+    format!(
+        "if-shell -F{target} {is_due} {}",
+        quote::argument(format!("send-keys -R{target}"))
+    )
 }
 
 /// Runs in the helper, and returns a moment after the given process exits.

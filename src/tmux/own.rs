@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
-use super::exit_record::ExitRecord;
+use super::exit_record::{ExitRecord, end_focus_reports};
 use super::handover::Program;
 use super::oneshot::{Client, NoServer};
 use super::script::{self, Script, record_format};
@@ -202,6 +202,9 @@ impl Launch {
         // `respawn-pane` would keep tmux's place in the old output, and then lose the new or crash.
         // Whoever is attached moves to the new window.
         let dead = panes().filter(|pane| pane.is_kept && pane.is_dead);
+        for pane in dead.clone() {
+            script.push(&end_focus_reports(Some(pane.id), "1"));
+        }
         let close_dead: String = dead
             .map(|pane| format!(" ; kill-pane -t {}", pane.id))
             .collect();

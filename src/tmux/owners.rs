@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::exit_record::ExitRecord;
+use super::exit_record::{ExitRecord, end_focus_reports};
 use super::handover::{HELPER_COMMAND, Handover, Program};
 use super::oneshot::Client;
 use super::own::SIZE;
@@ -119,6 +119,7 @@ impl Launch {
             "set-option -pq -t {pane} remain-on-exit-format ''"
         ));
         if let Some(dead) = dead {
+            script.push(&end_focus_reports(Some(dead), "1"));
             // `respawn-pane` can crash the server, and a swap keeps the layout and the focus too.
             let swap = [
                 format!("swap-pane -d -Z -s {pane} -t {dead}"),

@@ -1,7 +1,9 @@
 //! What a person at a real client meets on a server of ours.
 
+use rustix::process::Signal;
+
 use crate::stand_in::Stage;
-use crate::support::{PANEKEEP, Running, eventually};
+use crate::support::{PANEKEEP, Running, eventually, kill};
 
 /// A watcher, and the session `api` on a server of ours that was started with these files at home.
 fn running(files: &[(&str, &str)]) -> (Stage, Running) {
@@ -76,6 +78,37 @@ fn attach_from_inside_tmux_has_one_status_bar_and_the_prefix_and_then_goes_back(
         status_bars(&stage)
     );
     assert!(stage.people_at("api").is_empty());
+}
+
+#[test]
+fn a_kill_under_an_attached_person_does_not_crash_tmux() {
+    let (stage, _watcher) = running(&[]);
+    attach_from_desk(&stage, &[]);
+    let ask = |format| stage.tmux_of("api", &["display-message", "-p", "-t", "=api:", format]);
+    let (server, first) = (ask("#{pid}"), stage.pid("api"));
+    // Claude Code asks for focus reports like this, and a kill leaves them on.
+    std::fs::write(ask("#{pane_tty}"), "\x1b[?1004h").unwrap();
+    stage.succeeds(&["pause", "api"]);
+    kill(first, Signal::KILL);
+    assert!(eventually(
+        || !ask("#{pane_dead_time}").is_empty() || ask("#{version}") == "3.2a"
+    ));
+    // The person's own move takes the focus from the dead pane, with no launch involved.
+    stage.tmux_of(
+        "api",
+        &[
+            "new-window",
+            "-t",
+            "=api:",
+            "cat",
+            ";",
+            "kill-window",
+            "-t",
+            "=api:",
+        ],
+    );
+    stage.succeeds(&["start", "api"]);
+    assert_eq!((ask("#{pid}"), stage.people_at("api").len()), (server, 1));
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn a_suspended_server_and_one_that_its_owners_loop_doubles_need_the_owner() {
     // Nothing is drawn, so only the next rescan shows it.
     pause(20_000);
     lab.await_reason("hub", "not_foreground");
-    assert_eq!(lab.session("hub")["needs_owner"], true);
+    assert_eq!(lab.session("hub")["needs_you"], true);
     kill(pid, Signal::KILL);
     lab.await_reason("hub", "duplicate");
 }
