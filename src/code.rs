@@ -19,6 +19,7 @@ pub enum Code {
     BackgroundShell,
     BadCommand,
     BadEnvFile,
+    BadProgram,
     BadSettings,
     Barred,
     Busy,

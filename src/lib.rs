@@ -13,6 +13,7 @@ mod import;
 pub mod report;
 pub mod screen;
 mod service;
+pub mod stand_in;
 mod store;
 mod text;
 pub mod tmux;

@@ -244,6 +244,9 @@ pub(super) enum Command {
         /// Also send a test alert on each channel
         #[arg(long)]
         alert: bool,
+        /// Instead, try a re-arm and a revival on a stand-in, with no account and in a scratch folder
+        #[arg(long, conflicts_with = "alert")]
+        self_test: bool,
     },
     /// Open a live page for seeing and managing sessions
     Ui {
@@ -372,6 +375,8 @@ pub(super) enum Internal {
     HandOverPipe { socket: PathBuf, ticket: u64 },
     #[command(name = handover::HELPER_COMMAND, hide = true)]
     BecomeSession { socket: PathBuf },
+    #[command(name = crate::daemon::upkeep::watchdog::HELPER_COMMAND, hide = true)]
+    GuardWatcher { pid: u32 },
     #[command(name = PRINT_COMMAND, hide = true)]
     PrintEnvironment,
     #[command(hide = true)]

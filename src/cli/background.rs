@@ -12,6 +12,7 @@ use super::connection::LOCK_POLL;
 use super::output;
 use crate::daemon::socket::{self, Peer};
 use crate::host::Environment;
+use crate::host::program::lasting_path;
 use crate::service;
 use crate::store::{Paths, private_file};
 
@@ -45,7 +46,7 @@ pub(super) async fn ensure_watcher(options: &Options) -> Result<()> {
     let mut environment = watcher_environment()?;
     // The journal has the rest.
     environment.set("PANEKEEP_LOG", Some("warn".as_ref()));
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(lasting_path()?);
     environment.give_to(&mut command);
     command.arg("watch").args(options.words()).current_dir("/");
     command

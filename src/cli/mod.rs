@@ -83,6 +83,9 @@ fn run(Args { command, options }: Args) -> Result<bool> {
         Command::Internal(Internal::BecomeSession { socket }) => {
             match handover::become_program(&socket)? {}
         }
+        Command::Internal(Internal::GuardWatcher { pid }) => {
+            crate::daemon::upkeep::watchdog::guard(pid).map(|()| true)
+        }
         Command::Internal(Internal::PrintEnvironment) => Ok(login::print().is_ok()),
         Command::Internal(Internal::IsInteractive { arguments }) => {
             Ok(Arguments::is_interactive(&arguments))
@@ -110,8 +113,11 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Status { name: Some(name) } => return details::show(name, options).await,
         Command::Url { name } => return details::print_address(name, options).await,
         Command::Enable => return service::enable(options).await,
-        Command::Disable => return service::disable(options),
-        Command::Doctor { alert } => return doctor::run(alert, options).await,
+        Command::Disable => return service::disable(options).await,
+        Command::Doctor {
+            self_test: true, ..
+        } => return doctor::self_test::run(options).await,
+        Command::Doctor { alert, .. } => return doctor::run(alert, options).await,
         Command::Logs(logs) => return logs::run(&logs, options),
         Command::Config { template } => return config::run(template, options),
         Command::Ui { no_open } => return ui::run(no_open, options).await,

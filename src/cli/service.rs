@@ -7,9 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Signal;
 use serde_json::json;
+use tokio::net::UnixStream;
 
 use super::args::{Options, Switch};
 use super::{background, hotkey, output, status};
+use crate::host::program::lasting_path;
 use crate::host::{self, Process};
 use crate::report::Channel;
 use crate::service::{self, Job};
@@ -74,14 +76,7 @@ pub(super) async fn enable(options: &Options) -> Result<bool> {
         .and_then(|()| replace_file(&file, text.as_bytes()))
         .with_context(|| format!("cannot write {}", file.display()))?;
     if let Some(old) = watcher_process(options).await {
-        old.id.signal(Signal::TERM);
-        let ended = tokio::time::timeout(Duration::from_secs(10), old.id.exited()).await;
-        ended.with_context(|| {
-            format!(
-                "the running watcher (pid {}) does not stop; end it and try again",
-                old.id.pid
-            )
-        })?;
+        stop(old).await?;
     }
     let see_log = || {
         format!(
@@ -107,29 +102,54 @@ pub(super) async fn enable(options: &Options) -> Result<bool> {
     .map(|()| true)
 }
 
-pub(super) fn disable(options: &Options) -> Result<bool> {
+pub(super) async fn disable(options: &Options) -> Result<bool> {
     let manager = service::manager();
     let file = manager.file()?;
-    let was_there = file.exists();
-    if was_there && !options.dry_run {
+    let (was_there, dry_run) = (file.exists(), options.dry_run);
+    if was_there && !dry_run {
         if manager.check().is_ok() {
             manager.unload()?;
         }
         std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
         manager.forget();
     }
-    match (options.json, was_there, options.dry_run) {
-        (true, _, dry_run) => {
-            output::json(&json!({"file": file, "removed": was_there, "dry_run": dry_run}))
+    // Any that is left was started by a command, or by hand.
+    let watcher = watcher_process(options).await;
+    if let Some(watcher) = watcher.filter(|_| !dry_run) {
+        stop(watcher).await?;
+    }
+    let pid = watcher.map(|watcher| watcher.id.pid);
+    match (options.json, was_there, pid, dry_run) {
+        (true, ..) => output::json(
+            &json!({"file": file, "removed": was_there, "stopped": pid, "dry_run": dry_run}),
+        ),
+        (_, false, None, _) => output::line("The service is not enabled."),
+        (_, false, Some(pid), true) => {
+            output::line(format!("(dry run) Would stop the watcher (pid {pid})."))
         }
-        (_, false, _) => output::line("The service is not enabled."),
-        (_, true, true) => output::line(format!(
+        (_, false, Some(pid), false) => output::line(format!(
+            "Stopped the watcher (pid {pid}). Every session is still running, unwatched."
+        )),
+        (_, true, _, true) => output::line(format!(
             "(dry run) Would stop the service and remove {}.",
             file.display()
         )),
-        (_, true, false) => output::line("Disabled. Every session is still running, unwatched."),
+        (_, true, _, false) => output::line("Disabled. Every session is still running, unwatched."),
     }
     .map(|()| true)
+}
+
+async fn stop(watcher: Process) -> Result<()> {
+    watcher.id.signal(Signal::TERM);
+    // One that is suspended would not act on that.
+    watcher.id.signal(Signal::CONT);
+    let ended = tokio::time::timeout(Duration::from_secs(10), watcher.id.exited()).await;
+    ended.with_context(|| {
+        format!(
+            "the running watcher (pid {}) does not stop; end it and try again",
+            watcher.id.pid
+        )
+    })
 }
 
 pub(super) async fn reload_watcher(options: &Options) {
@@ -140,17 +160,14 @@ pub(super) async fn reload_watcher(options: &Options) {
 }
 
 async fn watcher_process(options: &Options) -> Option<Process> {
-    host::process(status::fetch(options).await.ok()?.watcher.pid?)
-}
-
-/// The link on `PATH` if that leads here, since a package manager moves the file itself at each
-/// upgrade.
-fn lasting_path() -> Result<PathBuf> {
-    let ours = std::env::current_exe()?.canonicalize()?;
-    let on_path = host::Environment::ours().find(Path::new("panekeep"));
-    Ok(on_path
-        .filter(|link| link.canonicalize().is_ok_and(|real| real == ours))
-        .unwrap_or(ours))
+    host::process(match status::fetch(options).await {
+        Ok(snapshot) => snapshot.watcher.pid?,
+        // The socket still names a watcher that does not answer.
+        Err(_) => {
+            let socket = UnixStream::connect(Paths::find().ok()?.socket()).await;
+            socket.ok()?.peer_cred().ok()?.pid()?.try_into().ok()?
+        }
+    })
 }
 
 fn check_lasts(program: &Path) -> Result<()> {

@@ -101,6 +101,7 @@ fn render(snapshot: &Snapshot, options: &Options) -> String {
             )
         }));
     }
+    lines.extend(snapshot.watcher.warnings());
     lines.push(match snapshot.watcher.pid {
         _ if snapshot.watcher.other_version => say(OTHER_VERSION, options).into(),
         Some(pid) => format!("{DIM}{} (pid {pid}).{DIM:#}", say(WATCHER_RUNS, options)),

@@ -8,11 +8,14 @@ use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::{output, status};
 use crate::daemon::signals::{Signal, Signals, Suspension};
-use crate::daemon::{Ask, Response, Role};
+use crate::daemon::{Ask, Response, Role, upkeep};
 use crate::report::WatcherView;
 use crate::text::printable;
 
 pub(super) async fn watch(options: &Options) -> Result<bool> {
+    if upkeep::is_on_trial() {
+        return stand_trial(options).await;
+    }
     let (mut signals, mut suspension) = (Signals::catch()?, Suspension::catch()?);
     loop {
         let mut connection = connect(options).await?;
@@ -29,13 +32,25 @@ pub(super) async fn watch(options: &Options) -> Result<bool> {
     }
 }
 
+/// Shows the running watcher that this program can read its settings, its files and its sessions.
+async fn stand_trial(options: &Options) -> Result<bool> {
+    let mut connection = Connection::alone(Ask::Status, Role::Look, options).await?;
+    let status = connection.next().await;
+    connection.close(status).await?.ok_or(WatcherStopped)?;
+    upkeep::answer_trial(|| options.settings().map(drop))?;
+    Ok(true)
+}
+
 async fn connect(options: &Options) -> Result<Connection> {
     let connection = match options.dry_run {
         true => Connection::open(Ask::Decisions, Role::Look, options).await?,
         false => Connection::alone(Ask::Decisions, Role::Watch, options).await?,
     };
     match (&connection.local, options.dry_run) {
-        (Some(_), false) => tracing::info!("started (pid {})", std::process::id()),
+        (Some(watcher), false) => {
+            watcher.follow_own_files();
+            tracing::info!("started (pid {})", std::process::id())
+        }
         (Some(_), true) => tracing::info!("dry run: no key will be sent"),
         (None, _) => {
             tracing::info!("dry run: these are the decisions of the watcher that is running")

@@ -1,7 +1,7 @@
 //! The core's one entrance. It passes each event to the session that it concerns, and decides what
 //! concerns them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -322,6 +322,40 @@ impl Supervisor {
                 .revivals()
                 .any(|revival| revival.is_launching() || revival.file.saver.is_writing())
             || (self.context.stores() && self.context.memories.saver.is_writing())
+    }
+
+    /// Whether all that another watcher would need is stored, but for the `environments`.
+    pub fn is_quiet(&self) -> bool {
+        use RevivalState::{Ending, Exited, Starting};
+        !self.has_orders()
+            && !self.is_busy()
+            && self.context.memories.saver.error().is_none()
+            && !self.sessions.terminals().any(|it| it.policy.has_messages())
+            && !self.sessions.revivals().any(|it| {
+                matches!(it.state, Starting | Exited | Ending)
+                    || it.environment.is_replaced()
+                    || it.file.saver.error().is_some()
+            })
+    }
+
+    /// The environments that are held, each with the name of its kept session.
+    pub fn environments(&self) -> Vec<(String, Environment)> {
+        let revivals = self.sessions.revivals();
+        revivals
+            .filter_map(|it| Some((it.file.name.clone(), it.environment.get()?.clone())))
+            .collect()
+    }
+
+    /// Takes the `environments` of the watcher whose place this one takes.
+    pub fn offer_environments(&mut self, environments: Vec<(String, Environment)>) {
+        let mut by_name = BTreeMap::from_iter(environments);
+        self.sessions.for_each(|session| {
+            if let Some(revival) = &mut session.revival {
+                revival
+                    .environment
+                    .offer(by_name.remove(&revival.file.name));
+            }
+        });
     }
 
     /// Whether a recovery or a revival is under way or about to be, which `once` waits for.

@@ -118,7 +118,11 @@ impl Executor {
                     .accept(*request, sender, &mut self.discovery, setup)
             }
             Input::ClientLeft => self.clients.drop_departed(events),
-            Input::Reload | Input::Stop => {}
+            Input::Reload
+            | Input::FollowOwnFiles
+            | Input::Changed(_)
+            | Input::Tried(_)
+            | Input::Stop => {}
         }
     }
 
@@ -306,9 +310,19 @@ impl Executor {
             || (self.setup.role == Role::Errand && self.clients.orders.has_any())
     }
 
+    /// Whether no client would lose anything if another program took our place now.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.events.is_empty() && !self.is_busy() && self.clients.are_all_served()
+    }
+
+    /// Undoes `close`.
+    pub(super) fn reconnect(&mut self) {
+        self.servers.reconnect_all(&self.setup, &mut self.events);
+    }
+
     pub(super) fn replace_setup(&mut self, setup: Rc<Setup>, now: Moment) {
         let (old, new) = (&self.setup.settings, &setup.settings);
-        if (old.feed, &old.tmux) != (new.feed, &new.tmux) {
+        if (old.feed, &old.tmux) != (new.feed, &new.tmux) || self.setup.program != setup.program {
             self.servers.reconnect_all(&setup, &mut self.events);
         }
         self.events

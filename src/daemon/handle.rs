@@ -11,6 +11,7 @@ use super::inbox::{Inbox, Input};
 use super::lanes::Lanes;
 use super::page::OpenPage;
 use super::setup::Setup;
+use super::upkeep::{self, Stamp};
 use super::{Ask, Request, Response, Role};
 use crate::host;
 use crate::store::{Flags, Lock, Paths, Settings};
@@ -52,8 +53,15 @@ impl Handle {
         flags: Flags,
         open_page: OpenPage,
     ) -> Result<Self> {
+        let settings_stamp = Stamp::of(&paths.config_file());
         let settings = Settings::load(&paths, &flags)?;
-        let lock = role.holds_lock().then(|| Lock::take(&paths)).transpose()?;
+        let (lock, inherited) = match (role == Role::Watch).then(upkeep::receive).flatten() {
+            Some(it) => (Some(it.lock), Some((it.socket, it.inheritance))),
+            None => (
+                role.holds_lock().then(|| Lock::take(&paths)).transpose()?,
+                None,
+            ),
+        };
         host::raise_descriptor_limit();
         if role != Role::Look {
             paths.create_state_folder()?;
@@ -61,18 +69,26 @@ impl Handle {
         }
         let (inbox, inputs) = Inbox::new();
         let program = std::env::current_exe()?;
+        let installed = match role {
+            Role::Watch => host::program::lasting_path()?,
+            _ => program.clone(),
+        };
         let (build, lanes) = (host::file_identity(&program), Rc::new(Lanes::new()?));
         let setup = Setup {
             role,
             paths,
             flags,
             settings,
+            settings_stamp,
+            settings_error: None,
             program,
+            installed,
+            handover: None,
             build,
             inbox: inbox.clone(),
             lanes,
         };
-        let event_loop = EventLoop::new(setup, lock, open_page)?;
+        let event_loop = EventLoop::new(setup, lock, inherited, open_page)?;
         Ok(Self {
             inbox,
             task: tokio::task::spawn_local(event_loop.run(inputs)),
@@ -81,6 +97,12 @@ impl Handle {
 
     pub(crate) fn requester(&self) -> Requester {
         Requester::new(&self.inbox)
+    }
+
+    /// From now on, it reloads its settings when they change, and hands over when its program is
+    /// replaced.
+    pub(crate) fn follow_own_files(&self) {
+        self.inbox.send(Input::FollowOwnFiles);
     }
 
     pub(crate) fn reload(&self) {

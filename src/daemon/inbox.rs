@@ -7,6 +7,7 @@ use tokio::task::{JoinHandle, spawn_local};
 
 use super::alerts::AlertInput;
 use super::panes::{CensusResult, ServerInput, ServerKey};
+use super::upkeep::{Failure, OwnFile, Successor};
 use super::{Request, Response};
 use crate::core::Event;
 
@@ -22,6 +23,10 @@ pub(super) enum Input {
     Request(Box<Request>, mpsc::Sender<Response>),
     ClientLeft,
     Reload,
+    FollowOwnFiles,
+    Changed(OwnFile),
+    /// A program that has replaced ours has had its trial.
+    Tried(Result<Box<Successor>, Failure>),
     Stop,
 }
 

@@ -20,6 +20,7 @@ mod role;
 mod setup;
 pub(crate) mod signals;
 mod storage;
+pub(crate) mod upkeep;
 
 pub(crate) use alerts::AlertsFile;
 pub(crate) use clients::protocol::{Ask, NewSession, Request, Response};

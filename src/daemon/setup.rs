@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::Role;
 use super::inbox::Inbox;
 use super::lanes::Lanes;
+use super::upkeep::Stamp;
 use crate::core::{Config, Rules};
 use crate::host;
 use crate::store::{Flags, Paths, ResumeAnswer, Settings};
@@ -19,8 +20,16 @@ pub(super) struct Setup {
     pub paths: Paths,
     pub flags: Flags,
     pub settings: Settings,
-    /// This is our binary as it was named at the start, because an upgrade replaces the file.
+    /// This is how `config.toml` stood when the first settings were read.
+    pub settings_stamp: Stamp,
+    pub settings_error: Option<String>,
+    /// This is our binary as it was named at the start, because an upgrade replaces the file. If
+    /// the new file does not work, it is a copy of the old one.
     pub program: PathBuf,
+    /// An upgrade replaces this file, or repoints this link.
+    pub installed: PathBuf,
+    /// This says why we have not handed over to the installed program.
+    pub handover: Option<String>,
     pub build: Option<String>,
     pub inbox: Inbox,
     pub lanes: Rc<Lanes>,

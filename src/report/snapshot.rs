@@ -33,6 +33,25 @@ pub struct WatcherView {
     /// The watcher could not be asked, so the rest of the status is this command's own look.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_version: bool,
+    /// Why the watcher keeps its old settings, and not those that `config.toml` has now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings_error: Option<String>,
+    /// Why the watcher has not handed over to the program that replaced its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handover: Option<String>,
+}
+
+impl WatcherView {
+    /// Lines on what the watcher has not taken on.
+    pub fn warnings(&self) -> Vec<String> {
+        let settings = (self.settings_error.iter())
+            .map(|error| format!("The watcher keeps its old settings: {error}"));
+        let all: Vec<String> = settings.chain(self.handover.clone()).collect();
+        all.iter()
+            .flat_map(|it| it.lines())
+            .map(printable)
+            .collect()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

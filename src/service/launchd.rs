@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{Job, Manager, ask, order};
+use super::{HANG_TIME, Job, Manager, ask, order};
 
 const LABEL: &str = "dev.panekeep.watch";
 
@@ -30,10 +31,13 @@ impl Manager for Launchd<'_> {
     }
 
     fn render(&self, job: &Job) -> Result<String> {
+        // launchd notices no hang, so this has the watcher start a guard that does.
+        let watchdog = ("WATCHDOG_USEC".into(), HANG_TIME.as_micros().to_string());
+        let variables: BTreeMap<_, _> = job.variables.iter().cloned().chain([watchdog]).collect();
         let agent = json!({
             "Label": LABEL,
             "ProgramArguments": job.words,
-            "EnvironmentVariables": job.variables.iter().cloned().collect::<std::collections::BTreeMap<_, _>>(),
+            "EnvironmentVariables": variables,
             "RunAtLoad": true,
             "KeepAlive": {"SuccessfulExit": false},
             "AbandonProcessGroup": true,
@@ -166,7 +170,10 @@ mod tests {
         let agent = agent(&job);
         assert_eq!(
             (&agent["ProgramArguments"], &agent["EnvironmentVariables"]),
-            (&json!([odd, "watch"]), &json!({"PATH": odd}))
+            (
+                &json!([odd, "watch"]),
+                &json!({"PATH": odd, "WATCHDOG_USEC": "120000000"})
+            )
         );
     }
 }

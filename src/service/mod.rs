@@ -14,6 +14,9 @@ use crate::host::program::{ANSWER_TIME, output_within};
 /// systemd gives a service that hangs 90 s to stop.
 const CHANGE_TIME: Duration = Duration::from_secs(120);
 
+/// A watcher that gives no sign of life for this long is restarted.
+const HANG_TIME: Duration = Duration::from_secs(120);
+
 /// What the service runs.
 pub(crate) struct Job {
     /// The program, and then its arguments.

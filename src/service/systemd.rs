@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use directories::BaseDirs;
 
-use super::{Job, Manager, ask, order};
+use super::{HANG_TIME, Job, Manager, ask, order};
 
 const UNIT: &str = "panekeep.service";
 
@@ -42,10 +42,11 @@ impl Manager for Systemd {
             "# Written by `panekeep enable`.\n\
              [Unit]\nDescription=Keeps Claude Code sessions reachable\nStartLimitIntervalSec=0\n\n\
              [Service]\nType=notify\nExecStart={}\nExecReload=/bin/sh -c 'kill -HUP $MAINPID'\n{variables}\
-             Restart=on-failure\nRestartSec=3\nWatchdogSec=120\n\
+             Restart=on-failure\nRestartSec=3\nWatchdogSec={}\n\
              # Sessions run in scopes of their own. This spares any for which a scope could not be made.\nKillMode=process\n\n\
              [Install]\nWantedBy=default.target\n",
-            words.join(" ")
+            words.join(" "),
+            HANG_TIME.as_secs()
         ))
     }
 

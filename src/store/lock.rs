@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::{Context, Result, bail};
 
@@ -16,13 +17,23 @@ pub(crate) struct LockTaken {
 
 /// The kernel releases it when the process ends, however that happens.
 pub(crate) struct Lock {
-    _file: File,
+    file: File,
     /// The file names the holder, but can be deleted under it. The folder cannot, short of losing
     /// all state.
-    _folder: File,
+    folder: File,
 }
 
 impl Lock {
+    /// The lock is held for as long as these are open, even by another program.
+    pub(crate) fn descriptors(&self) -> [BorrowedFd<'_>; 2] {
+        [self.file.as_fd(), self.folder.as_fd()]
+    }
+
+    pub(crate) fn inherit(descriptors: [OwnedFd; 2]) -> Self {
+        let [file, folder] = descriptors.map(File::from);
+        Self { file, folder }
+    }
+
     pub(crate) fn take(paths: &Paths) -> Result<Self> {
         paths.create_state_folder()?;
         let path = paths.lock();
@@ -45,10 +56,7 @@ impl Lock {
                     .set_len(0)
                     .and_then(|()| write!(file, "{}", std::process::id()));
                 paths.sweep_unfinished_files();
-                Ok(Self {
-                    _file: file,
-                    _folder: folder,
-                })
+                Ok(Self { file, folder })
             }
             Err(TryLockError::WouldBlock) => {
                 let mut pid = String::new();

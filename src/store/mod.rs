@@ -14,7 +14,7 @@ pub(crate) use files::{
 pub(crate) use journal::{Entry, Journal, Standing, Tail};
 pub(crate) use lock::{Lock, LockTaken};
 pub(crate) use memories::{load_panes, save_panes};
-pub(crate) use paths::Paths;
+pub(crate) use paths::{Paths, real_path};
 pub(crate) use records::Records;
 pub(crate) use settings::{
     Channels, Flags, KEYS, Key, PageSettings, ResumeAnswer, Settings, parse_duration,

@@ -34,7 +34,7 @@ impl Paths {
         if let Some(home) = std::env::var_os("PANEKEEP_HOME").filter(|home| !home.is_empty()) {
             let home = std::path::absolute(home)?;
             return Ok(Self {
-                state: real(&home.join("state")),
+                state: real_path(&home.join("state")),
                 config: home,
             });
         }
@@ -45,7 +45,7 @@ impl Paths {
             .map_or_else(|| dirs.data_local_dir().join("state"), Into::into);
         Ok(Self {
             config: dirs.config_dir().into(),
-            state: real(&state),
+            state: real_path(&state),
         })
     }
 
@@ -93,6 +93,10 @@ impl Paths {
 
     pub(crate) fn background_log(&self) -> PathBuf {
         self.state.join("watcher.log")
+    }
+
+    pub(crate) fn spare_program(&self) -> PathBuf {
+        self.state.join("panekeep.old")
     }
 
     pub(crate) fn lock(&self) -> PathBuf {
@@ -166,7 +170,7 @@ impl Paths {
 }
 
 /// Without links, as far as it exists, because a server is known by its socket's one true path.
-fn real(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     let resolved = path
         .ancestors()
         .find_map(|base| Some((fs::canonicalize(base).ok()?, path.strip_prefix(base).ok()?)));

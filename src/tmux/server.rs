@@ -139,9 +139,10 @@ impl Server {
         self.task.is_finished()
     }
 
-    /// Resolves once nothing of ours is left in the server.
-    pub fn close(self) -> JoinHandle<()> {
-        self.task
+    /// Resolves once nothing of ours is left in the server. Later requests are dropped.
+    pub fn close(&mut self) -> JoinHandle<()> {
+        self.requests = mpsc::unbounded_channel().0;
+        std::mem::replace(&mut self.task, tokio::task::spawn_local(async {}))
     }
 }
 

@@ -21,10 +21,13 @@ mod orders;
 mod page;
 mod platforms;
 mod rearming;
+mod reloading;
 mod resuming;
+mod self_test;
 mod servers;
 mod setup;
 mod stand_in;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrading;
+mod upkeep;

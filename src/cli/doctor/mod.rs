@@ -6,6 +6,7 @@ mod kept;
 mod platform;
 mod programs;
 mod running;
+pub(super) mod self_test;
 
 use anstyle::AnsiColor;
 use anyhow::Result;
@@ -77,10 +78,7 @@ pub(super) async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
             stop,
         );
     }
-    let is_well = findings
-        .0
-        .iter()
-        .all(|finding| finding.level != Level::Problem);
+    let is_well = findings.are_well();
     if options.json {
         output::json(&serde_json::json!({"ok": is_well, "findings": findings.0}))?
     } else {
@@ -90,6 +88,10 @@ pub(super) async fn run(sends_alert: bool, options: &Options) -> Result<bool> {
 }
 
 impl Findings {
+    fn are_well(&self) -> bool {
+        self.0.iter().all(|finding| finding.level != Level::Problem)
+    }
+
     fn ok(&mut self, check: &'static str, detail: impl Into<String>) {
         self.0.push(Finding {
             level: Level::Ok,

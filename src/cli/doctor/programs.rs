@@ -14,9 +14,8 @@ use crate::tmux::Version;
 const CANNOT_RUN: &str = "It cannot be run.";
 
 impl Findings {
-    /// Returns the release of Claude Code that is installed.
-    pub(super) fn check_programs(&mut self, settings: &Settings) -> Vec<u32> {
-        match version_of(&settings.tmux, "-V") {
+    pub(super) fn check_tmux(&mut self, tmux: &Path) {
+        match version_of(tmux, "-V") {
             Ok(version)
                 if Version::parse(version.trim_start_matches("tmux "))
                     .is_none_or(Version::is_supported) =>
@@ -29,6 +28,11 @@ impl Findings {
                 "Install tmux 3.2 or later, or set `tmux` to its path.",
             ),
         }
+    }
+
+    /// Returns the release of Claude Code that is installed.
+    pub(super) fn check_programs(&mut self, settings: &Settings) -> Vec<u32> {
+        self.check_tmux(&settings.tmux);
         if version_of(Path::new("curl"), "--version").is_err() {
             self.problem(
                 "curl",

@@ -36,6 +36,11 @@ impl Findings {
                     enable,
                 );
             }
+            Some(_) if watcher.handover.is_some() => self.problem(
+                "watcher",
+watcher.handover.clone().unwrap_or_default(),
+                "Install panekeep again if it does not start, or run `panekeep enable` to restart the watcher now.",
+            ),
             Some(pid) if watcher.build != ours => {
                 let program = watcher.program.as_deref().unwrap_or_default();
                 self.problem(

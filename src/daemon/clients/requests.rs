@@ -76,6 +76,11 @@ impl Clients {
             .any(|(request, ..)| !matches!(request.ask, Ask::Settle))
     }
 
+    /// Whether nobody waits for an answer, an outcome or a pane's frames.
+    pub(crate) fn are_all_served(&self) -> bool {
+        self.queue.is_empty() && !self.orders.has_any() && self.viewers.is_empty()
+    }
+
     pub(crate) fn serve(&mut self, mut sources: Sources) {
         self.viewers.drop_departed(sources.servers);
         if self.queue.is_empty() {

@@ -42,6 +42,8 @@ pub(super) fn snapshot(
         program: Some(setup.program.to_string_lossy().into_owned()),
         build: setup.build.clone(),
         other_version: false,
+        settings_error: setup.settings_error.clone(),
+        handover: setup.handover.clone(),
     });
     Snapshot {
         version: 1,

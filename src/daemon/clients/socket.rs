@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -61,32 +62,58 @@ pub(crate) struct OtherVersion {
 pub(in crate::daemon) struct Listener {
     path: PathBuf,
     is_watcher: Rc<Cell<bool>>,
-    _task: AbortOnDropHandle<()>,
+    socket: Rc<UnixListener>,
+    task: AbortOnDropHandle<()>,
 }
 
 impl Listener {
-    /// The caller holds the lock, so any socket that is there is a dead process's.
-    pub(crate) fn open(setup: &Setup) -> Result<Self> {
+    /// The caller holds the lock, so any socket that is there is a dead process's, unless it
+    /// was inherited in a handover.
+    pub(crate) fn open(
+        setup: &Setup,
+        inherited: Option<std::os::unix::net::UnixListener>,
+    ) -> Result<Self> {
         let path = setup.paths.socket();
-        _ = std::fs::remove_file(&path);
         let cannot_listen = || {
             format!(
                 "cannot listen on {}; if the path is too long, set a shorter PANEKEEP_HOME",
                 path.display()
             )
         };
-        let listener = UnixListener::bind(&path).with_context(cannot_listen)?;
+        let socket = Rc::new(match inherited.filter(|_| path.exists()) {
+            Some(socket) => UnixListener::from_std(socket)?,
+            None => {
+                _ = std::fs::remove_file(&path);
+                UnixListener::bind(&path).with_context(cannot_listen)?
+            }
+        });
         let is_watcher = Rc::new(Cell::new(setup.role == Role::Watch));
         let task = spawn_local(accept(
-            listener,
+            socket.clone(),
             Requester::new(&setup.inbox),
             is_watcher.clone(),
         ));
         Ok(Self {
             path,
             is_watcher,
-            _task: AbortOnDropHandle::new(task),
+            socket,
+            task: AbortOnDropHandle::new(task),
         })
+    }
+
+    /// New clients wait in the socket's queue, for `resume` or for the program that inherits it.
+    pub(crate) fn pause(&self) {
+        self.task.abort();
+    }
+
+    pub(crate) fn resume(&mut self, setup: &Setup) {
+        let requester = Requester::new(&setup.inbox);
+        let accepting = accept(self.socket.clone(), requester, self.is_watcher.clone());
+        self.task = AbortOnDropHandle::new(spawn_local(accepting));
+    }
+
+    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 
     /// From now on, clients are told that no watcher is here.
@@ -101,7 +128,7 @@ impl Drop for Listener {
     }
 }
 
-async fn accept(listener: UnixListener, requester: Requester, is_watcher: Rc<Cell<bool>>) {
+async fn accept(listener: Rc<UnixListener>, requester: Requester, is_watcher: Rc<Cell<bool>>) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => _ = spawn_local(serve(stream, requester.clone(), is_watcher.get())),

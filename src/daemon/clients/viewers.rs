@@ -43,6 +43,10 @@ impl Viewers {
         servers.capture(server, pane);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.viewers.is_empty()
+    }
+
     /// Passes a server's event on to those who view its panes.
     pub(crate) fn show(&mut self, server: ServerKey, event: &Event) {
         let finished = self

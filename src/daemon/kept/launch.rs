@@ -22,7 +22,8 @@ use crate::tmux::handover::Program;
 use crate::tmux::{Listing, own, owners};
 
 /// These variables tie a process to the tmux server or the service that it came from.
-const NOT_INHERITED: [&str; 7] = [
+const NOT_INHERITED: [&str; 8] = [
+    "_PANEKEEP_HANDOVER",
     "TMUX",
     "TMUX_PANE",
     "NOTIFY_SOCKET",

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
+use notify::EventKindMask;
+
 use super::census::CensusJob;
 use super::file_events::FileEvents;
 use super::{CensusResult, Servers};
@@ -56,10 +58,12 @@ pub(crate) struct Discovery {
 
 impl Discovery {
     pub(crate) fn new(setup: &Setup) -> Self {
+        let inbox = setup.inbox.clone();
+        let report = move |path| inbox.send(Input::File(path));
         let file_events = setup
             .role
             .holds_lock()
-            .then(|| FileEvents::new(setup.inbox.clone()))
+            .then(|| FileEvents::new(EventKindMask::empty(), report))
             .flatten();
         Self {
             own_config_dir: process::config_dir(&Environment::ours()),

@@ -6,19 +6,21 @@ use std::path::PathBuf;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::daemon::inbox::{Inbox, Input};
-
-pub(super) struct FileEvents {
+pub(crate) struct FileEvents {
     watcher: RecommendedWatcher,
     /// Each folder is kept with its inode, because one that is made again needs a new watch.
     watched: BTreeMap<PathBuf, u64>,
 }
 
 impl FileEvents {
-    pub(super) fn new(inbox: Inbox) -> Option<Self> {
+    /// Reports changes to names and contents, and those of the kinds in `also`.
+    pub(crate) fn new(
+        also: EventKindMask,
+        report: impl Fn(PathBuf) + Send + 'static,
+    ) -> Option<Self> {
         let forward = move |event: notify::Result<notify::Event>| {
             for path in event.into_iter().flat_map(|event| event.paths) {
-                inbox.send(Input::File(path));
+                report(path);
             }
         };
         // This leaves out opening, which our own reads would cause, and the change of mode on every
@@ -26,7 +28,8 @@ impl FileEvents {
         let kinds = EventKindMask::CREATE
             | EventKindMask::REMOVE
             | EventKindMask::MODIFY_DATA
-            | EventKindMask::MODIFY_NAME;
+            | EventKindMask::MODIFY_NAME
+            | also;
         let watcher = RecommendedWatcher::new(forward, Config::default().with_event_kinds(kinds));
         let watcher = watcher
             .inspect_err(|error| tracing::warn!("no file events ({error}); relying on the rescan"))
@@ -37,8 +40,10 @@ impl FileEvents {
         })
     }
 
-    /// A missing folder is awaited in the nearest one above it.
-    pub(super) fn watch(&mut self, folders: &BTreeSet<PathBuf>) {
+    /// A missing folder is awaited in the nearest one above it. Returns false if a new watch has
+    /// failed.
+    pub(crate) fn watch(&mut self, folders: &BTreeSet<PathBuf>) -> bool {
+        let mut is_complete = true;
         let nearest = |folder: &PathBuf| {
             folder
                 .ancestors()
@@ -57,6 +62,7 @@ impl FileEvents {
             .filter(|&(folder, inode)| self.watched.get(folder) != Some(inode))
         {
             if let Err(error) = self.watcher.watch(folder, RecursiveMode::NonRecursive) {
+                is_complete = false;
                 tracing::warn!(
                     "no file events from {} ({error}); relying on the rescan",
                     folder.display()
@@ -64,5 +70,6 @@ impl FileEvents {
             }
         }
         self.watched = existing;
+        is_complete
     }
 }

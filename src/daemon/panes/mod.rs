@@ -14,5 +14,6 @@ mod session_files;
 pub(super) use census::CensusResult;
 pub(super) use census::sighting;
 pub(super) use discovery::{Discovery, Need, Round};
+pub(super) use file_events::FileEvents;
 pub(super) use server::ServerInput;
 pub(super) use servers::{ServerKey, Servers};

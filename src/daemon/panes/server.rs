@@ -112,7 +112,7 @@ impl Server {
         self.connection.1.has_crashed()
     }
 
-    pub(super) fn disconnect(self) -> tokio::task::JoinHandle<()> {
+    pub(super) fn disconnect(&mut self) -> tokio::task::JoinHandle<()> {
         self.connection.1.close()
     }
 

@@ -159,11 +159,8 @@ impl Servers {
     }
 
     /// Each of these ends once nothing of ours is left in its server.
-    pub(crate) fn close_all(&mut self) -> impl Iterator<Item = JoinHandle<()>> + use<> {
-        std::mem::take(self)
-            .servers
-            .into_values()
-            .map(Server::disconnect)
+    pub(crate) fn close_all(&mut self) -> Vec<JoinHandle<()>> {
+        self.servers.values_mut().map(Server::disconnect).collect()
     }
 
     pub(crate) fn look(&mut self, address: &PaneAddress, for_keys: bool) {

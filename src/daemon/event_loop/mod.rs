@@ -1,21 +1,26 @@
 //! Waits for the next input or deadline, tells the core, and hands its effects to the executor.
 
-use std::rc::Rc;
+mod renewal;
+
+use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use anyhow::Result;
 use sd_notify::NotifyState;
 use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::clients::socket::Listener;
 use super::executor::Executor;
 use super::inbox::Input;
 use super::page::OpenPage;
 use super::setup::Setup;
+use super::upkeep::watchdog::Watchdog;
+use super::upkeep::{Inheritance, Upgrade};
 use super::{AlertsFile, Ask, Role, clock};
 use crate::code::Code;
 use crate::core::{Event, Moment, Stored, Supervisor};
-use crate::store::{self, Lock, Records, Settings};
+use crate::store::{self, Lock, Records};
 
 /// Waking costs more than handling what woke us, so output that keeps coming is left this long to
 /// pile up.
@@ -36,18 +41,29 @@ pub(super) struct EventLoop {
     /// pane's output.
     core_due: Option<Moment>,
     is_core_typing: bool,
-    /// The service manager next wants a sign of life then, and that often.
-    watchdog: Option<(Moment, Duration)>,
+    watchdog: Option<Watchdog>,
+    /// Only a watcher that stays has these two.
+    upgrade: Option<Upgrade>,
+    own_files: Option<AbortOnDropHandle<()>>,
     stop_by: Option<Moment>,
     /// This is declared before the lock, so that the socket is removed while it is still ours.
     listener: Option<Listener>,
-    _lock: Option<Lock>,
+    lock: Option<Lock>,
 }
 
 impl EventLoop {
-    pub(super) fn new(setup: Setup, lock: Option<Lock>, open_page: OpenPage) -> Result<Self> {
+    pub(super) fn new(
+        setup: Setup,
+        lock: Option<Lock>,
+        inherited: Option<(UnixListener, Inheritance)>,
+        open_page: OpenPage,
+    ) -> Result<Self> {
         let (is_watcher, paths) = (setup.role == Role::Watch, &setup.paths);
-        let listener = lock.as_ref().map(|_| Listener::open(&setup)).transpose()?;
+        let (socket, inheritance) = inherited.unzip();
+        let listener = lock
+            .as_ref()
+            .map(|_| Listener::open(&setup, socket))
+            .transpose()?;
         let alerts = if is_watcher {
             AlertsFile::load(paths)
         } else {
@@ -63,26 +79,33 @@ impl EventLoop {
             panes: store::load_panes(paths, lock.is_some())?,
             incidents: alerts.incidents.clone(),
         };
-        let supervisor = Supervisor::new(setup.config(), stored, clock::now());
+        let mut supervisor = Supervisor::new(setup.config(), stored, clock::now());
+        let news = match inheritance {
+            Some(inheritance) => {
+                supervisor.offer_environments(inheritance.environments);
+                "The watcher handed over to its new program."
+            }
+            None => "The watcher started.",
+        };
         let mut executor = Executor::new(setup, records, alerts, open_page);
         if is_watcher {
-            executor
-                .reporter
-                .write_own(Code::WatcherStarted, "The watcher started.");
+            executor.reporter.write_own(Code::WatcherStarted, news);
             _ = sd_notify::notify(&[NotifyState::Ready]);
         }
-        let watchdog = sd_notify::watchdog_enabled()
-            .filter(|_| is_watcher)
-            .map(|limit| (Moment::ZERO, limit / 2));
+        let watchdog = is_watcher
+            .then(|| Watchdog::start(&executor.setup))
+            .flatten();
         Ok(Self {
             supervisor,
             executor,
             core_due: Some(Moment::ZERO),
             is_core_typing: false,
             watchdog,
+            upgrade: None,
+            own_files: None,
             stop_by: None,
             listener,
-            _lock: lock,
+            lock,
         })
     }
 
@@ -102,6 +125,7 @@ impl EventLoop {
                 has_output && now < std::mem::replace(&mut output_at, now) + GATHER * 2;
             let may_gather = is_streaming && batch.len() < BACKLOG;
             self.take_turn(batch.drain(..), now);
+            self.hand_over_if_due(&mut inputs).await;
             if may_gather && !self.executor.is_awaited() && !self.is_core_typing {
                 // First let the answers out. Then the whole thread sleeps, or each write by tmux
                 // would still wake it.
@@ -129,15 +153,17 @@ impl EventLoop {
         self.wake_core(now);
         self.executor.end_turn(&self.supervisor, now);
         // The loop itself gives the sign of life, so that a loop which hangs is restarted.
-        if let Some((at, period)) = self.watchdog.as_mut().filter(|(at, _)| now >= *at) {
-            *at = now + *period;
-            _ = sd_notify::notify(&[NotifyState::Watchdog]);
+        if let Some(watchdog) = self.watchdog.as_mut().filter(|it| now >= it.due_at) {
+            watchdog.give_sign_of_life(now);
         }
     }
 
     fn handle(&mut self, input: Input, now: Moment) {
         match input {
             Input::Reload => self.reload(now),
+            Input::FollowOwnFiles => self.follow_own_files(),
+            Input::Changed(file) => self.handle_change(file, now),
+            Input::Tried(result) => self.handle_trial(result, now),
             Input::Stop => self.begin_stopping(now),
             Input::Request(request, _) if matches!(request.ask, Ask::Yield) => {
                 if self.executor.setup.role == Role::Errand {
@@ -178,32 +204,16 @@ impl EventLoop {
     }
 
     fn next_deadline(&self) -> Moment {
-        let others = [self.core_due, self.watchdog.map(|(at, _)| at), self.stop_by];
+        let others = [
+            self.core_due,
+            self.watchdog.as_ref().map(|it| it.due_at),
+            self.upgrade.as_ref().and_then(Upgrade::next_deadline),
+            self.stop_by,
+        ];
         others
             .into_iter()
             .flatten()
             .fold(self.executor.next_deadline(), Moment::min)
-    }
-
-    fn reload(&mut self, now: Moment) {
-        let setup = &self.executor.setup;
-        match Settings::load(&setup.paths, &setup.flags) {
-            Ok(settings) => {
-                tracing::info!("reloaded the settings");
-                self.executor.replace_setup(
-                    Rc::new(Setup {
-                        settings,
-                        ..Setup::clone(setup)
-                    }),
-                    now,
-                );
-            }
-            Err(error) => {
-                let detail = format!("Keeping the old settings: {error:#}");
-                tracing::error!("{detail}");
-                self.executor.reporter.write_own(Code::BadSettings, &detail);
-            }
-        }
     }
 
     fn begin_stopping(&mut self, now: Moment) {
