@@ -16,7 +16,7 @@ fn capped(stage: &Stage, kilobytes: u32, arguments: &[&str]) -> std::process::Co
     command
         .args([
             "-c",
-            &format!("ulimit -d {kilobytes}; exec \"$0\" \"$@\""),
+            &format!("ulimit -d {kilobytes} 2>/dev/null; exec \"$0\" \"$@\""),
             PANEKEEP,
         ])
         .args(arguments);

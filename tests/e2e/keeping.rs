@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{PANEKEEP, Sandbox, eventually, kill, pause};
+use crate::support::{PANEKEEP, Sandbox, eventually, pause};
 
 pub const CONVERSATION: &str = "11111111-1111-4111-8111-111111111111";
 
@@ -184,7 +184,7 @@ fn nothing_is_launched_during_a_shutdown() {
         fs::Permissions::from_mode(0o755),
     )
     .unwrap();
-    kill(sandbox.pid("api"), Signal::TERM);
+    crate::support::kill(sandbox.pid("api"), Signal::TERM);
     pause(3000);
     assert!(
         launches(&sandbox) == 1

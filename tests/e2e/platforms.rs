@@ -2,13 +2,14 @@
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixDatagram, UnixStream};
+#[cfg(target_os = "linux")]
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::keeping::{CONVERSATION, sandbox, start};
+use crate::keeping::{CONVERSATION, sandbox};
 use crate::setup::findings;
 use crate::stand_in::Stage;
 use crate::support::{PANEKEEP, Ran, Running, Sandbox, eventually, pause};
@@ -123,7 +124,7 @@ fn keep_awake_holds_off_gnome_too_and_asks_again_after_each_login() {
         );
     }
     let _watcher = sandbox.watch("auto");
-    start(&sandbox, "api", &["api"]);
+    crate::keeping::start(&sandbox, "api", &["api"]);
     let count = |program: &str, text| {
         sandbox
             .read(&format!("home/{program}"))

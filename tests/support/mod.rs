@@ -81,9 +81,15 @@ impl Sandbox {
         } else {
             ""
         };
+        // A Mac always has a desktop, which would get the alerts and put off revivals.
+        let no_desktop: String = [("alert_desktop", "false"), ("login_grace", "0")]
+            .iter()
+            .filter(|(key, _)| cfg!(target_os = "macos") && !settings.contains(key))
+            .map(|(key, value)| format!("{key} = {value}\n"))
+            .collect();
         self.write(
             "home/pk/config.toml",
-            format!("{settings}\nkeep_awake = false\n{check}\n"),
+            format!("{settings}\nkeep_awake = false\n{check}\n{no_desktop}"),
         );
     }
 
