@@ -68,10 +68,9 @@ impl Handle {
             paths.sweep_meeting_points();
         }
         let (inbox, inputs) = Inbox::new();
-        let program = std::env::current_exe()?;
-        let installed = match role {
+        let program = match role {
             Role::Watch => host::program::lasting_path()?,
-            _ => program.clone(),
+            _ => std::env::current_exe()?,
         };
         let (build, lanes) = (host::file_identity(&program), Rc::new(Lanes::new()?));
         let setup = Setup {
@@ -81,8 +80,8 @@ impl Handle {
             settings,
             settings_stamp,
             settings_error: None,
+            installed: program.clone(),
             program,
-            installed,
             handover: None,
             build,
             inbox: inbox.clone(),

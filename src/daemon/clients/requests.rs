@@ -30,6 +30,8 @@ pub(crate) struct Clients {
     followers: Vec<(Responder, Vec<PathBuf>)>,
     /// These hear only that something has changed.
     onlookers: Vec<Responder>,
+    /// Each request that is being worked on off the loop holds a clone of this.
+    at_work: Rc<()>,
     is_stopping: bool,
 }
 
@@ -57,7 +59,13 @@ impl Clients {
         let need = match request.ask {
             _ if self.is_stopping => return drop(sender.try_send(Response::HandedBack)),
             Ask::New(ref new) => {
-                return prepare_creation(NewSession::clone(new), request, sender, setup);
+                return prepare_creation(
+                    NewSession::clone(new),
+                    request,
+                    sender,
+                    self.at_work.clone(),
+                    setup,
+                );
             }
             Ask::Changes | Ask::Page | Ask::TestButton | Ask::Yield => None,
             Ask::Status | Ask::Glance | Ask::Settle | Ask::Decisions => Some(Need::Names),
@@ -78,7 +86,10 @@ impl Clients {
 
     /// Whether nobody waits for an answer, an outcome or a pane's frames.
     pub(crate) fn are_all_served(&self) -> bool {
-        self.queue.is_empty() && !self.orders.has_any() && self.viewers.is_empty()
+        self.queue.is_empty()
+            && Rc::strong_count(&self.at_work) == 1
+            && !self.orders.has_any()
+            && self.viewers.is_empty()
     }
 
     pub(crate) fn serve(&mut self, mut sources: Sources) {
@@ -211,9 +222,14 @@ impl Clients {
             Ask::Screen { target, follow } => {
                 self.show_screen(&target, &sockets, follow, responder, sources)
             }
-            Ask::Details { target, previews } => {
-                show_details(&target, &sockets, previews, responder, sources)
-            }
+            Ask::Details { target, previews } => show_details(
+                &target,
+                &sockets,
+                previews,
+                responder,
+                self.at_work.clone(),
+                sources,
+            ),
             Ask::Order(command) => {
                 let request = core::Request {
                     command,
@@ -275,6 +291,7 @@ fn show_details(
     sockets: &[PathBuf],
     previews: bool,
     responder: Responder,
+    at_work: Rc<()>,
     sources: &Sources,
 ) {
     let (summary, environment) = match sources.supervisor.find_session(target, sockets) {
@@ -293,6 +310,7 @@ fn show_details(
     );
     responder.send(Response::Accepted);
     sources.setup.inbox.expect(async move {
+        let _at_work = at_work;
         let revival = if previews { preview.await } else { None };
         responder.send(Response::Details(Details { session, revival }.into()));
         Input::ClientLeft
@@ -304,6 +322,7 @@ fn prepare_creation(
     new: NewSession,
     request: Request,
     sender: mpsc::Sender<Response>,
+    at_work: Rc<()>,
     setup: &Setup,
 ) {
     let (program, mode) = (setup.settings.claude.clone(), setup.settings.mode);
@@ -312,6 +331,7 @@ fn prepare_creation(
         .queries
         .run(move || kept::creation(new, &program, mode));
     setup.inbox.expect(async move {
+        let _at_work = at_work;
         match creation.await {
             Some(creation) => Input::Request(
                 Request {

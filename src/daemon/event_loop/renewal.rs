@@ -121,11 +121,12 @@ impl EventLoop {
         let inheritance = Inheritance {
             environments: supervisor.environments(),
         };
+        listener.pause();
         if let Err(error) = successor.entrust(&inheritance).await {
+            listener.resume(&executor.setup);
             return upgrade.fail(error, &executor.setup);
         }
         tracing::info!("handing over to {}", executor.setup.installed.display());
-        listener.pause();
         executor.close().await;
         let others = hand_back_requests(inputs).await;
         if !others.iter().any(|input| matches!(input, Input::Stop)) {

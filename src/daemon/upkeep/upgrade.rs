@@ -4,7 +4,7 @@ use std::fs::{File, Permissions};
 use std::io::{self, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
@@ -21,7 +21,7 @@ const TRIAL_LASTS: Duration = Duration::from_secs(5);
 
 pub(crate) struct Upgrade {
     /// The running program stays readable through this after it is replaced.
-    own_program: Option<Arc<File>>,
+    own_program: Option<Arc<Mutex<File>>>,
     stage: Stage,
 }
 
@@ -45,7 +45,9 @@ pub(crate) struct Failure {
 impl Upgrade {
     pub(crate) fn new(setup: &Setup) -> Self {
         Self {
-            own_program: File::open(&setup.program).ok().map(Arc::new),
+            own_program: File::open(&setup.program)
+                .ok()
+                .map(|file| Arc::new(file.into())),
             stage: Stage::UpToDate,
         }
     }
@@ -117,7 +119,7 @@ impl Upgrade {
                 Ok(successor) => Ok(successor.into()),
                 Err(error) => {
                     let own = own.filter(|_| !has_spare);
-                    let save = move || copy(&*own?, &spare).ok().map(|()| spare);
+                    let save = move || copy(&*own?.lock().ok()?, &spare).ok().map(|()| spare);
                     let spare = lanes.searches.run(save).await.flatten();
                     Err(Failure { error, spare })
                 }
@@ -130,9 +132,6 @@ impl Upgrade {
 }
 
 fn copy(mut program: &File, to: &Path) -> io::Result<()> {
-    // Two copies at once would share the file's position.
-    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
     let mut file = NamedTempFile::new_in(to.parent().unwrap_or(to))?;
     program.rewind()?;
     io::copy(&mut program, file.as_file_mut())?;
