@@ -160,7 +160,7 @@ impl EventLoop {
 
     fn handle(&mut self, input: Input, now: Moment) {
         match input {
-            Input::Reload => self.reload(now),
+            Input::Reload => self.reload(true, now),
             Input::FollowOwnFiles => self.follow_own_files(),
             Input::Changed(file) => self.handle_change(file, now),
             Input::Tried(result) => self.handle_trial(result, now),

@@ -33,14 +33,17 @@ impl EventLoop {
 
     pub(super) fn handle_change(&mut self, file: OwnFile, now: Moment) {
         match file {
-            OwnFile::Settings => self.reload(now),
+            OwnFile::Settings => self.reload(false, now),
             OwnFile::Program => self.try_installed_program(now),
         }
     }
 
-    pub(super) fn reload(&mut self, now: Moment) {
+    pub(super) fn reload(&mut self, is_asked: bool, now: Moment) {
         let setup = self.executor.setup.clone();
         match Settings::load(&setup.paths, &setup.flags) {
+            // A save that SIGHUP follows is reported twice.
+            Ok(settings)
+                if !is_asked && settings == setup.settings && setup.settings_error.is_none() => {}
             Ok(settings) => {
                 tracing::info!("reloaded the settings");
                 let setup = Setup {
