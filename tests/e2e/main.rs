@@ -4,10 +4,12 @@
 mod alerts;
 mod attaching;
 mod commands;
+mod configuring;
 mod delaying;
 mod discovery;
 mod editing;
 mod faults;
+mod habits;
 mod handover;
 mod harmless;
 mod holding;
@@ -26,6 +28,7 @@ mod resuming;
 mod self_test;
 mod servers;
 mod setup;
+mod several;
 mod stand_in;
 #[path = "../support/mod.rs"]
 mod support;

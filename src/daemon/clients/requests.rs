@@ -222,10 +222,15 @@ impl Clients {
             Ask::Screen { target, follow } => {
                 self.show_screen(&target, &sockets, follow, responder, sources)
             }
-            Ask::Details { target, previews } => show_details(
+            Ask::Details {
+                target,
+                previews,
+                is_asked,
+            } => show_details(
                 &target,
                 &sockets,
                 previews,
+                is_asked,
                 responder,
                 self.at_work.clone(),
                 sources,
@@ -290,6 +295,7 @@ fn show_details(
     target: &str,
     sockets: &[PathBuf],
     previews: bool,
+    is_asked: bool,
     responder: Responder,
     at_work: Rc<()>,
     sources: &Sources,
@@ -304,6 +310,7 @@ fn show_details(
     let session = SessionView::of(&summary, sources.now);
     let preview = kept::preview(
         summary,
+        is_asked,
         environment,
         sources.records.clone(),
         sources.setup.clone(),
