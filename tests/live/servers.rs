@@ -134,7 +134,7 @@ fn a_suspended_server_and_one_that_its_owners_loop_doubles_need_the_owner() {
             "Enter",
         ],
     );
-    let pid = await_workers(&lab, "serve", 1)["pid"].as_u64().unwrap() as u32;
+    let pid = await_workers(&lab, "serve", 1)["pid"].as_u64().unwrap();
     lab.succeeds(&["keep", "serve", "--name", "hub"]);
     kill(pid, Signal::STOP);
     // Nothing is drawn, so only the next rescan shows it.
