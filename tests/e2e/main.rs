@@ -23,7 +23,9 @@ mod orders;
 mod page;
 mod platforms;
 mod rearming;
+mod reloading;
 mod resuming;
+mod self_test;
 mod servers;
 mod setup;
 mod several;
@@ -31,3 +33,4 @@ mod stand_in;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrading;
+mod upkeep;
