@@ -10,6 +10,7 @@ pub mod core;
 mod daemon;
 mod host;
 mod import;
+mod remote;
 pub mod report;
 pub mod screen;
 mod service;

@@ -3,9 +3,14 @@
 #[cfg(target_os = "linux")]
 mod commands;
 #[cfg(target_os = "linux")]
+mod hosts;
+#[cfg(target_os = "linux")]
 mod page;
 #[cfg(target_os = "linux")]
 mod scene;
+#[cfg(target_os = "linux")]
+#[path = "../../tests/support/sshd.rs"]
+mod sshd;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 #[path = "../../tests/support/usage.rs"]
@@ -21,7 +26,7 @@ fn main() {
     if words[0] == "claude" {
         return scene::play(&words[1]);
     }
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("size", watching::size),
         ("idle", watching::idle),
         ("streaming", watching::streaming),
@@ -29,6 +34,7 @@ fn main() {
         ("page", page::run),
         ("commands", commands::small_and_large),
         ("kept", commands::kept),
+        ("hosts", hosts::run),
     ];
     for (name, run) in parts
         .into_iter()

@@ -6,6 +6,7 @@ use clap::{Parser, Subcommand};
 use crate::claude::Mode;
 use crate::core::Part;
 use crate::host::login::PRINT_COMMAND;
+use crate::remote::{Host, ssh};
 use crate::report::RestartRule;
 use crate::store::{Flags, Paths, Settings, parse_duration};
 use crate::tmux::{exit_record, handover, tap};
@@ -32,6 +33,9 @@ pub(super) struct Options {
     /// those found anyway
     #[arg(long, global = true, value_name = "NAME|PATH")]
     pub socket: Vec<PathBuf>,
+    /// Run the command on this machine, over ssh. Folders and files are that machine's
+    #[arg(long, global = true)]
+    pub host: Option<Host>,
     /// How to follow panes. `auto` uses control mode where that cannot crash tmux (3.8 and later)
     #[arg(long, global = true, value_parser = ["auto", "control", "tap"])]
     pub feed: Option<String>,
@@ -115,6 +119,9 @@ pub(super) enum Command {
     Status {
         /// Show this one in full, with what a revival would run and anything that would stop it
         name: Option<String>,
+        /// Also ask every machine in the `hosts` setting
+        #[arg(long, conflicts_with = "name")]
+        all_hosts: bool,
     },
     /// Print a session's Remote Control address, and its QR code on a terminal
     Url {
@@ -372,6 +379,8 @@ pub(super) enum Internal {
     HandOverPipe { socket: PathBuf, ticket: u64 },
     #[command(name = handover::HELPER_COMMAND, hide = true)]
     BecomeSession { socket: PathBuf },
+    #[command(name = ssh::ENTRY_COMMAND, hide = true, subcommand)]
+    OverSsh(super::over_ssh::Entry),
     #[command(name = PRINT_COMMAND, hide = true)]
     PrintEnvironment,
     #[command(hide = true)]

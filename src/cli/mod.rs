@@ -1,6 +1,7 @@
 //! Thin views of the watcher's reports, and the few requests that change anything.
 
 mod act;
+mod all_hosts;
 mod args;
 mod attach;
 mod background;
@@ -11,6 +12,7 @@ mod doctor;
 mod edit;
 mod explain;
 mod generate;
+mod hosts;
 mod hotkey;
 mod import;
 mod japanese;
@@ -18,7 +20,9 @@ mod launcher;
 mod logs;
 mod manage;
 mod output;
+mod over_ssh;
 mod record;
+mod relay;
 mod service;
 mod status;
 mod terminal;
@@ -76,7 +80,11 @@ pub fn main() -> ExitCode {
 
 /// `Ok(false)`: something failed or was refused, and has been reported.
 fn run(Args { command, options }: Args) -> Result<bool> {
-    match command.unwrap_or(Command::Status { name: None }) {
+    match command.unwrap_or(Command::Status {
+        name: None,
+        all_hosts: false,
+    }) {
+        command if options.host.is_some() => hosts::run(&command, &options),
         Command::Internal(Internal::HandOverPipe { socket, ticket }) => {
             Ok(tap::hand_over(&socket, ticket).is_ok())
         }
@@ -106,8 +114,16 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
             exit_record::await_exit(pid).await;
             return Ok(true);
         }
-        Command::Status { name: None } | Command::Internal(_) => return status::run(options).await,
-        Command::Status { name: Some(name) } => return details::show(name, options).await,
+        Command::Internal(Internal::OverSsh(entry)) => return over_ssh::run(entry, options).await,
+        Command::Status {
+            all_hosts: true, ..
+        } => return status::print(&all_hosts::fetch(options).await?, options),
+        Command::Status { name: None, .. } | Command::Internal(_) => {
+            return status::run(options).await;
+        }
+        Command::Status {
+            name: Some(name), ..
+        } => return details::show(name, options).await,
         Command::Url { name } => return details::print_address(name, options).await,
         Command::Enable => return service::enable(options).await,
         Command::Disable => return service::disable(options),

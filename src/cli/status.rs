@@ -6,12 +6,12 @@ use comfy_table::{ContentLineStyle, Table, TableStyle};
 
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
-use super::{japanese, output};
+use super::{all_hosts, japanese, output};
 use crate::code::Code;
 use crate::daemon::socket::OtherVersion;
 use crate::daemon::{Ask, Response, Role};
 use crate::report::{LinkState, SessionView, Snapshot, WatcherView};
-use crate::text::{abbreviate_home, printable};
+use crate::text::printable;
 
 pub(super) const NO_SESSIONS: &str = "No Claude Code session was found.";
 pub(super) const NO_WATCHER: &str = "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep enable`.";
@@ -88,6 +88,7 @@ pub(super) fn detail(session: &SessionView, options: &Options) -> String {
 
 fn render(snapshot: &Snapshot, options: &Options) -> String {
     let mut lines = match snapshot.sessions.as_slice() {
+        _ if !snapshot.hosts.is_empty() => all_hosts::table(snapshot, options),
         [] => vec![say(NO_SESSIONS, options).into()],
         sessions => table(sessions, options),
     };
@@ -180,10 +181,7 @@ fn cells(session: &SessionView, options: &Options) -> [(Style, String); 7] {
                 say(&activity.to_string(), options).into()
             }),
         ),
-        (
-            PLAIN,
-            session.cwd.as_deref().map_or("-".into(), abbreviate_home),
-        ),
+        (PLAIN, session.folder().unwrap_or_else(|| "-".into())),
         (
             detail_style,
             format!("{}{}", say(flag, options), detail(session, options)),

@@ -12,8 +12,8 @@ use crate::store::{PageSettings, Paths, Settings};
 /// It serves until it is dropped. The page is a client of the daemon, which therefore knows no more
 /// of it than this.
 pub(crate) trait Page {
-    /// Lets in these proxies from now on.
-    fn admit(&self, hosts: &[String]) -> PageAddress;
+    /// Lets in these settings' proxies, and shows their machines, from now on.
+    fn admit(&self, settings: &PageSettings) -> PageAddress;
 }
 
 /// The path is that of our own binary.
@@ -80,6 +80,6 @@ impl PageHost {
                 none.insert((page, self.settings.port))
             }
         };
-        Ok(page.admit(&self.settings.hosts))
+        Ok(page.admit(&self.settings))
     }
 }

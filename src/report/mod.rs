@@ -9,6 +9,7 @@ mod explanation;
 mod halt;
 mod hindrance;
 mod hold;
+mod host;
 mod ntfy;
 mod refusal;
 mod revival;
@@ -22,6 +23,7 @@ pub use channel::Channel;
 pub use details::{Details, RestartRule, RevivalView};
 pub use explanation::Explanation;
 pub use hindrance::Risk;
+pub use host::{HostState, HostView};
 pub use ntfy::{Button, NoButtons, PhoneExtras, Topic};
 pub use snapshot::{
     ComposerState, HoldView, Kind, LinkState, OutcomeView, PageAddress, ServerView, SessionView,

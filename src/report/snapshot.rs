@@ -5,13 +5,13 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ActionView, Fix, Wording};
+use super::{ActionView, Fix, HostView, Wording};
 use crate::claude::session_file::Driver;
 use crate::claude::{Composer, Indicator};
 use crate::code::Code;
 use crate::core::{Action, Activity, Link, Moment, Summary};
 use crate::store::Standing;
-use crate::text::printable;
+use crate::text::{abbreviate_home, printable};
 use crate::tmux::Feed;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -20,9 +20,12 @@ pub struct Snapshot {
     pub watcher: WatcherView,
     pub servers: Vec<ServerView>,
     pub sessions: Vec<SessionView>,
+    /// The other machines that `--all-hosts` asked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostView>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct WatcherView {
     pub running: bool,
     pub pid: Option<u32>,
@@ -35,7 +38,7 @@ pub struct WatcherView {
     pub other_version: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ServerView {
     pub socket: String,
     pub tmux: Option<String>,
@@ -48,6 +51,8 @@ pub struct SessionView {
     /// It stays the same through a rename, a split and a revival.
     pub id: String,
     pub name: String,
+    /// The machine that it is on, as `hosts` names it, unless that is this one.
+    pub host: Option<String>,
     pub kind: Kind,
     /// How many workers a running server has.
     pub workers: Option<usize>,
@@ -100,6 +105,7 @@ impl SessionView {
         Self {
             id: session.id.to_string(),
             name: printable(&session.name),
+            host: None,
             kind: match file.map(|file| file.driver) {
                 _ if session.is_server() => Kind::Server,
                 Some(Driver::Background) => Kind::Background,
@@ -164,6 +170,23 @@ impl SessionView {
                     detail: hold.detail,
                 }),
         }
+    }
+
+    /// Its name, with its machine's if that is another.
+    pub fn full_name(&self) -> String {
+        match &self.host {
+            Some(host) => format!("{} on {host}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    /// Its folder, for people. Our home says nothing about another machine's.
+    pub fn folder(&self) -> Option<String> {
+        let folder = self.cwd.as_deref()?;
+        Some(match self.host {
+            Some(_) => folder.into(),
+            None => abbreviate_home(folder),
+        })
     }
 
     /// Its Remote Control address, while the phone can reach it there.

@@ -3,8 +3,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
 
 use super::Site;
+use super::machines::Remote;
 use super::orders::{Button, Purpose, Wait};
 use crate::code::Code;
 use crate::core::{Activity, Changes, Command, Loss, Remedy, free_name};
@@ -17,6 +19,8 @@ use crate::report::{ActionView, OutcomeView, SessionView};
 pub(super) struct Fields {
     action: Action,
     name: String,
+    /// It is one of `hosts`, or this machine if there is none.
+    host: Option<String>,
     #[serde(default)]
     folder: String,
     #[serde(default)]
@@ -28,6 +32,8 @@ pub(super) struct Fields {
 #[serde(deny_unknown_fields)]
 pub(super) struct Offer {
     id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<String>,
     remedy: Remedy,
     /// These are the losses that the card showed, and the watcher refuses to lose more.
     loses: Vec<Loss>,
@@ -38,6 +44,7 @@ impl Offer {
     pub(super) fn text(session: &SessionView, action: &ActionView) -> String {
         let offer = Self {
             id: session.id.clone(),
+            host: session.host.clone(),
             remedy: action.action,
             loses: action.loses.clone(),
         };
@@ -80,9 +87,46 @@ impl std::fmt::Display for Action {
     }
 }
 
+/// The watcher that an action is for.
+enum Watcher {
+    Here(Requester),
+    There(Remote),
+}
+
+impl Watcher {
+    /// Also returns its sessions.
+    async fn of(site: &Site, host: Option<&str>) -> Result<(Self, Vec<SessionView>)> {
+        let Some(host) = host else {
+            return Ok((
+                Self::Here(site.watcher.clone()),
+                site.snapshot().await?.sessions,
+            ));
+        };
+        let (remote, sessions) = site.machines.reach(host).await?;
+        Ok((Self::There(remote), sessions))
+    }
+
+    fn ended_first(&self) -> &'static str {
+        match self {
+            Self::Here(_) => "the session or the watcher ended first",
+            Self::There(_) => "the connection ended first, so this may or may not have been done",
+        }
+    }
+
+    fn ask(&self, ask: Ask) -> Result<mpsc::Receiver<Response>> {
+        match (self, ask) {
+            (Self::Here(watcher), ask) => Ok(watcher.ask(ask)),
+            (Self::There(remote), Ask::Order(command)) => Ok(remote.order(command)),
+            // Its folder and its environment would be this machine's.
+            (Self::There(_), _) => bail!("The page starts new sessions only on its own machine."),
+        }
+    }
+}
+
 /// The requests that carry an action out.
 pub(super) struct Plan {
     pub purpose: Purpose,
+    watcher: Watcher,
     /// This has to succeed before the other is sent.
     first: Option<Ask>,
     ask: Ask,
@@ -90,14 +134,20 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) async fn of_offer(site: &Site, offer: &str) -> Result<Self> {
-        let Offer { id, remedy, loses } = serde_json::from_str(offer)?;
-        let sessions = site.snapshot().await?.sessions;
+        let Offer {
+            id,
+            host,
+            remedy,
+            loses,
+        } = serde_json::from_str(offer)?;
+        let (watcher, sessions) = Watcher::of(site, host.as_deref()).await?;
         let session = sessions.iter().find(|session| session.id == id);
         let session = session.context("That session has ended.")?;
         let offered = session.actions.iter().find(|it| it.action == remedy);
         let purpose = Purpose {
             id: Some(id.clone()),
-            name: session.name.clone(),
+            host,
+            name: session.full_name(),
             button: Button::Offer(remedy),
             label: offered.map_or("The action", |it| &it.label).into(),
             wait: match remedy {
@@ -108,6 +158,7 @@ impl Plan {
         };
         Ok(Self {
             purpose,
+            watcher,
             first: None,
             ask: Ask::Order(Command::Act {
                 target: id,
@@ -119,7 +170,7 @@ impl Plan {
 
     pub(super) async fn of(site: &Site, fields: Fields) -> Result<Self> {
         let Fields { action, name, .. } = &fields;
-        let sessions = site.snapshot().await?.sessions;
+        let (watcher, sessions) = Watcher::of(site, fields.host.as_deref()).await?;
         let session = sessions
             .iter()
             .find(|session| session.name == *name && *action != Action::New);
@@ -170,7 +221,8 @@ impl Plan {
         });
         let purpose = Purpose {
             id: session.map(|session| session.id.clone()),
-            name: name.clone(),
+            host: fields.host.clone(),
+            name: session.map_or_else(|| name.clone(), SessionView::full_name),
             button: Button::Command(*action),
             label: action.label().into(),
             wait: match action {
@@ -180,24 +232,21 @@ impl Plan {
         };
         Ok(Self {
             purpose,
+            watcher,
             first,
             ask,
         })
     }
 
     /// Waits for the outcome. Dropping the future withdraws what still waits, as Ctrl+C does.
-    pub(super) async fn run(
-        self,
-        watcher: Requester,
-        on_accepted: impl Fn() + Sync,
-    ) -> Result<OutcomeView> {
+    pub(super) async fn run(self, on_accepted: impl Fn() + Sync) -> Result<OutcomeView> {
         if let Some(first) = self.first {
-            let outcome = outcome_of(first, &watcher, &on_accepted).await?;
+            let outcome = outcome_of(first, &self.watcher, &on_accepted).await?;
             if !outcome.succeeded {
                 return Ok(outcome);
             }
         }
-        outcome_of(self.ask, &watcher, &on_accepted).await
+        outcome_of(self.ask, &self.watcher, &on_accepted).await
     }
 }
 
@@ -230,14 +279,10 @@ async fn new_session(site: &Site, name: &str, typed_folder: &str) -> Result<NewS
     NewSession::plain(slug, &folder, environment)
 }
 
-async fn outcome_of(ask: Ask, watcher: &Requester, on_accepted: impl Fn()) -> Result<OutcomeView> {
-    let mut responses = watcher.ask(ask);
+async fn outcome_of(ask: Ask, watcher: &Watcher, on_accepted: impl Fn()) -> Result<OutcomeView> {
+    let mut responses = watcher.ask(ask)?;
     loop {
-        match responses
-            .recv()
-            .await
-            .context("the session or the watcher ended first")?
-        {
+        match responses.recv().await.context(watcher.ended_first())? {
             Response::Outcome(outcome) => return Ok(*outcome),
             Response::Error(error) => bail!(error),
             Response::Accepted => on_accepted(),

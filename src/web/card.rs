@@ -11,7 +11,7 @@ use super::orders::Order;
 use crate::code::Code;
 use crate::core::Action;
 use crate::report::{LinkState, SessionView};
-use crate::text::{abbreviate_home, rounded, shell_word};
+use crate::text::{rounded, shell_word};
 
 pub(super) fn render(id: &str, session: &SessionView, orders: &[&Order], strip: &Markup) -> Markup {
     let url = session
@@ -19,7 +19,7 @@ pub(super) fn render(id: &str, session: &SessionView, orders: &[&Order], strip: 
         .as_ref()
         .filter(|_| session.link.is_on() && !is_down(session));
     html! {
-        article.card.needs-you[session.needs_you] id=(id) data-name=(session.name) aria-label=(session.name) tabindex="-1" {
+        article.card.needs-you[session.needs_you] id=(id) data-name=(session.name) data-host=[&session.host] aria-label=(session.full_name()) tabindex="-1" {
             div.status {
                 (heading(session))
                 (situation(session, orders))
@@ -33,7 +33,7 @@ pub(super) fn render(id: &str, session: &SessionView, orders: &[&Order], strip: 
                     div.commands {
                         (buttons::commands(session, orders))
                         @if session.pane.is_some() {
-                            button type="button" data-key="copy" data-copy={"panekeep attach " (shell_word(&session.name))} { "Copy attach" }
+                            button type="button" data-key="copy" data-copy={"panekeep " @if let Some(host) = &session.host { "--host " (shell_word(host)) " " } "attach " (shell_word(&session.name))} { "Copy attach" }
                         }
                     }
                     @if let Some(url) = &session.url {
@@ -76,7 +76,8 @@ fn heading(session: &SessionView) -> Markup {
             span class={"state " (tone)} { (state) }
         }
         p.facts data-key="facts" {
-            @if let Some(folder) = &session.cwd { span.folder { (abbreviate_home(folder)) } }
+            @if let Some(host) = &session.host { span.tag.host { "on " (host) } }
+            @if let Some(folder) = session.folder() { span.folder { (folder) } }
             @for tag in tags.into_iter().flatten() { span.tag { (tag) } }
         }
     }

@@ -8,6 +8,7 @@ mod card;
 mod files;
 mod folders;
 mod history;
+mod machines;
 mod markup;
 mod metrics;
 mod orders;
@@ -32,10 +33,12 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking, spawn_local};
 
 use crate::daemon::{Ask, Page, Requester, Response};
+use crate::remote::Machine;
 use crate::report::{PageAddress, Snapshot};
 use crate::store::{PageSettings, Paths};
 use access::Access;
 use history::History;
+use machines::Machines;
 use orders::Orders;
 use page::Part;
 
@@ -57,6 +60,7 @@ struct Site {
     /// block the event loop.
     history: Arc<Mutex<History>>,
     orders: Orders,
+    machines: Machines,
     /// Our own binary.
     program: PathBuf,
 }
@@ -77,6 +81,7 @@ pub(crate) fn open(
         watcher,
         history: Arc::new(Mutex::new(History::new(paths))),
         orders: Orders::new(orders::LIMITS),
+        machines: Machines::new(),
         program,
     });
     let task = spawn_local(accept(
@@ -87,12 +92,16 @@ pub(crate) fn open(
 }
 
 impl Page for Server {
-    fn admit(&self, hosts: &[String]) -> PageAddress {
-        self.site.access.proxies.send_replace(hosts.into());
+    fn admit(&self, settings: &PageSettings) -> PageAddress {
+        self.site
+            .access
+            .proxies
+            .send_replace(settings.hosts.clone());
+        self.site.machines.set_hosts(&settings.machines);
         PageAddress {
             port: self.port,
             key: self.site.access.key.clone(),
-            hosts: hosts.into(),
+            hosts: settings.hosts.clone(),
         }
     }
 }
@@ -135,6 +144,11 @@ impl Site {
             bail!("the watcher is stopping")
         };
         Ok(snapshot)
+    }
+
+    /// This machine's snapshot, with what is known of the others.
+    async fn overview(&self) -> Result<Snapshot> {
+        Ok(Machine::join(self.snapshot().await?, self.machines.known()))
     }
 
     async fn parts(&self, snapshot: &Snapshot) -> Result<Vec<Part>> {

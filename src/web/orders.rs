@@ -52,6 +52,7 @@ pub(super) enum Button {
 pub(super) struct Purpose {
     /// A session that is yet to be made has no id.
     pub id: Option<String>,
+    pub host: Option<String>,
     pub name: String,
     pub button: Button,
     pub label: String,
@@ -209,13 +210,14 @@ fn describe(outcome: &OutcomeView) -> String {
     let OutcomeView {
         session, detail, ..
     } = outcome;
+    let name = session.full_name();
     match &outcome.outcome {
-        Code::Refused => format!("{}: Refused. {detail}", session.name),
+        Code::Refused => format!("{name}: Refused. {detail}"),
         // The card has a button in place of the advice.
         code if *code == session.reason && !session.actions.is_empty() => {
-            format!("{}: {}", session.name, session.problem)
+            format!("{name}: {}", session.problem)
         }
-        _ => format!("{}: {detail}", session.name),
+        _ => format!("{name}: {detail}"),
     }
 }
 
@@ -231,6 +233,7 @@ mod tests {
     fn begin(orders: &Orders, wait: Wait) -> (String, oneshot::Receiver<()>) {
         let purpose = Purpose {
             id: Some("1".into()),
+            host: None,
             name: "api".into(),
             button: Button::Command(Action::Restart),
             label: "Restart".into(),

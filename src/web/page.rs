@@ -27,10 +27,17 @@ pub(super) fn parts(snapshot: &Snapshot, history: &History, orders: &[Order]) ->
     sessions.sort_by_key(|session| (!session.needs_you, session.actions.is_empty()));
     let now = Timestamp::now().as_second();
     let cards = sessions.into_iter().map(|session| {
-        let id = format!("session-{}", session.name);
-        let is_own = |order: &&Order| order.purpose.id.as_ref() == Some(&session.id);
+        // No host has a `~`, so no two cards have the same id.
+        let id = match &session.host {
+            Some(host) => format!("on-{host}~{}", session.name),
+            None => format!("session-{}", session.name),
+        };
+        let is_own = |Order { purpose, .. }: &&Order| {
+            purpose.id.as_ref() == Some(&session.id) && purpose.host == session.host
+        };
         let orders: Vec<&Order> = orders.iter().filter(is_own).collect();
-        let strip = strip::render(history, session, now);
+        // Another machine's journal stays there.
+        let strip = html! { @if session.host.is_none() { (strip::render(history, session, now)) } };
         part(&id, card::render(&id, session, &orders, &strip))
     });
     [
@@ -74,6 +81,9 @@ fn summary(snapshot: &Snapshot) -> Markup {
             }
             @for server in &snapshot.servers {
                 @if let Some(error) = &server.error { p.trouble { (server.socket) ": " (sentence(error)) } }
+            }
+            @for view in &snapshot.hosts {
+                @if let Some(detail) = &view.detail { p.trouble data-key=(view.host) { (view.host) ": " (sentence(detail)) } }
             }
         }
     }

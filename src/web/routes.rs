@@ -96,7 +96,7 @@ async fn admit(State(site): State<Arc<Site>>, request: Request) -> Result<Reques
 }
 
 async fn whole_page(State(site): State<Arc<Site>>) -> Result<Html<String>, Refusal> {
-    let snapshot = site.snapshot().await?;
+    let snapshot = site.overview().await?;
     Ok(Html(page::whole(&site.parts(&snapshot).await?)))
 }
 
@@ -108,7 +108,8 @@ async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
 
 /// A hidden tab asks this for its title, as it keeps no connection.
 async fn needy(State(site): State<Arc<Site>>) -> Result<Json<usize>, Refusal> {
-    let sessions = site.snapshot().await?.sessions;
+    site.machines.connect().await;
+    let sessions = site.overview().await?.sessions;
     Ok(Json(sessions.iter().filter(|it| it.needs_you).count()))
 }
 
@@ -122,7 +123,7 @@ async fn act(
     Posted(fields): Posted<Fields>,
 ) -> Result<Json<OutcomeView>, Refusal> {
     let plan = Plan::of(&site, fields).await?;
-    Ok(Json(plan.run(site.watcher.clone(), || ()).await?))
+    Ok(Json(plan.run(|| ()).await?))
 }
 
 #[derive(Serialize)]
@@ -135,9 +136,9 @@ struct Begun {
 impl Begun {
     fn of(site: &Site, plan: Plan) -> Json<Self> {
         let is_attended = plan.purpose.wait == Wait::Attended;
-        let ticket = site.orders.begin(plan.purpose.clone(), |on_accepted| {
-            plan.run(site.watcher.clone(), on_accepted)
-        });
+        let ticket = site
+            .orders
+            .begin(plan.purpose.clone(), |on_accepted| plan.run(on_accepted));
         Json(Self {
             ticket,
             is_attended,

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Site;
+use super::machines::{Interest, Known};
 use super::orders::Order;
 use super::page::Part;
 use crate::daemon::{Ask, Response};
@@ -23,6 +24,8 @@ pub(super) struct Updates {
     site: Arc<Site>,
     changes: mpsc::Receiver<Response>,
     orders: watch::Receiver<Vec<Order>>,
+    machines: watch::Receiver<Known>,
+    _interest: Interest,
     /// The markup that the browser has for each part, by the part's id.
     sent: BTreeMap<String, String>,
     sent_at: Instant,
@@ -34,6 +37,8 @@ impl Updates {
         let changes = site.watcher.ask(Ask::Changes);
         Self {
             orders: site.orders.changes(),
+            machines: site.machines.changes(),
+            _interest: site.machines.interest(),
             site,
             changes,
             sent: BTreeMap::new(),
@@ -48,11 +53,12 @@ impl Updates {
         tokio::select! {
             change = self.changes.recv() => drop(change?),
             _ = self.orders.changed() => {}
+            _ = self.machines.changed() => {}
             () = sleep(self.patience) => {}
         }
         sleep_until(self.sent_at + SHORTEST_GAP).await;
         _ = self.changes.try_recv();
-        let snapshot = self.site.snapshot().await.ok()?;
+        let snapshot = self.site.overview().await.ok()?;
         let is_counting = snapshot
             .sessions
             .iter()

@@ -3,10 +3,13 @@
 
 mod browser;
 mod buttons;
+mod hosts;
 mod interruptions;
 #[path = "../support/ntfy.rs"]
 mod ntfy;
 mod soak;
+#[path = "../support/sshd.rs"]
+mod sshd;
 #[path = "../e2e/stand_in.rs"]
 #[allow(dead_code)]
 mod stand_in;

@@ -48,6 +48,7 @@ pub(super) fn snapshot(
         watcher: watcher.unwrap_or_default(),
         servers: servers.collect(),
         sessions,
+        hosts: Vec::new(),
     }
 }
 

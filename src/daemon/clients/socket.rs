@@ -23,6 +23,7 @@ use crate::daemon::setup::Setup;
 use crate::daemon::{Request, Requester, Response, Role};
 use crate::store::Paths;
 
+pub(crate) const PROTOCOL: u32 = VERSION;
 /// This leaves room for a whole environment.
 const MAX_REQUEST: u64 = 16 << 20;
 const OTHER_VERSION: &str =
@@ -224,6 +225,6 @@ fn is_ours(stream: &UnixStream) -> bool {
         .is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
-fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+pub(crate) fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok((serde_json::to_string(value)? + "\n").into_bytes())
 }

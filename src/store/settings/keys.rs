@@ -104,6 +104,7 @@ keys! {
     "heartbeat_every": heartbeat_every, PERIOD, "The time between heartbeats";
     "ui_port": page.port, Port, "Keeps the page on at this port, with a lasting key; \"off\" serves it only when asked";
     "ui_hosts": page.hosts, Hosts, "The host names of proxies that may reach the page";
+    "hosts": page.machines, Hosts, "Your other machines, as ssh names them, for `status --all-hosts` and the page";
 }
 
 pub(super) fn find(name: &str) -> Result<&'static Key> {

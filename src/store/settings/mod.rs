@@ -20,6 +20,7 @@ pub(crate) use values::parse_duration;
 use super::{Paths, read_text, write_in_place};
 use crate::claude::Mode;
 use crate::core::Rules;
+use crate::remote::Host;
 use crate::tmux::Feed;
 
 /// Variables with our prefix that are not settings.
@@ -66,6 +67,8 @@ pub struct Channels {
 pub(crate) struct PageSettings {
     pub port: Option<u16>,
     pub hosts: Vec<String>,
+    /// The `hosts` setting, which `status --all-hosts` also reads.
+    pub machines: Vec<Host>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

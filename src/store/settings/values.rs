@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::Value;
 
 use crate::host::expand_home;
+use crate::remote::Host;
 
 const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
@@ -243,14 +244,21 @@ impl Kind<Option<u16>> for Port {
 /// A list, or names with commas between them.
 pub(super) struct Hosts;
 
+impl Hosts {
+    fn names(value: &Value) -> Result<Vec<String>> {
+        let texts: Vec<String> = one_or_more(value).iter().map(text).collect::<Result<_>>()?;
+        let names = texts.iter().flat_map(|text| text.split(',')).map(str::trim);
+        Ok(names
+            .filter(|name| !name.is_empty())
+            .map(Into::into)
+            .collect())
+    }
+}
+
 impl Kind<Vec<String>> for Hosts {
     fn read(&self, value: &Value) -> Result<Vec<String>> {
-        let texts = one_or_more(value)
-            .iter()
-            .map(text)
-            .collect::<Result<Vec<_>>>()?
-            .join(",");
-        let check = |name: &str| {
+        let names = Self::names(value)?;
+        for name in &names {
             let is_name = name
                 .chars()
                 .all(|ch| ch.is_ascii_alphanumeric() || ch == '.' || ch == '-');
@@ -258,17 +266,27 @@ impl Kind<Vec<String>> for Hosts {
                 is_name,
                 "{name:?} is not a bare host name such as \"desk.example.ts.net\""
             );
-            Ok(name.to_owned())
-        };
-        texts
-            .split(',')
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
-            .map(check)
-            .collect()
+        }
+        Ok(names)
     }
 
     fn show(&self, value: &Vec<String>) -> Value {
         value.clone().into()
+    }
+}
+
+impl Kind<Vec<Host>> for Hosts {
+    fn read(&self, value: &Value) -> Result<Vec<Host>> {
+        let mut hosts = Vec::new();
+        for name in Self::names(value)? {
+            let host = name.parse()?;
+            ensure!(!hosts.contains(&host), "{name:?} is there twice");
+            hosts.push(host);
+        }
+        Ok(hosts)
+    }
+
+    fn show(&self, value: &Vec<Host>) -> Value {
+        value.iter().map(Host::as_str).collect::<Vec<_>>().into()
     }
 }

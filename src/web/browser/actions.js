@@ -95,7 +95,8 @@ function confirmed(label, name, consequence) {
 async function press(button) {
   // The fields are read before the question is asked, so that what is sent is what was confirmed.
   const { action, offer, copy, cancel, confirm: consequence } = button.dataset;
-  const name = button.closest("article")?.dataset.name ?? "";
+  const card = button.closest("article");
+  const { name = "", host } = card?.dataset ?? {};
   if (copy) {
     // A page that may not use the clipboard still shows what to copy.
     const isCopied = await navigator.clipboard?.writeText(copy).then(() => true, () => false);
@@ -105,8 +106,8 @@ async function press(button) {
     const response = await post("cancel", { ticket: cancel });
     return response?.ok ? null : failure(response);
   }
-  if (!(action || offer) || (consequence && !(await confirmed(button.textContent ?? "", name, consequence)))) return null;
-  return action ? act("begin", { action, name, confirmed: String(Boolean(consequence)) }) : act("accept", { offer: offer ?? "" });
+  if (!(action || offer) || (consequence && !(await confirmed(button.textContent ?? "", card?.ariaLabel ?? name, consequence)))) return null;
+  return action ? act("begin", { action, name, ...(host && { host }), confirmed: String(Boolean(consequence)) }) : act("accept", { offer: offer ?? "" });
 }
 
 element("cards", HTMLElement).addEventListener("click", async ({ target, detail: clicks }) => {
