@@ -5,13 +5,19 @@ use futures_util::future::join_all;
 use unicode_width::UnicodeWidthStr;
 
 use super::args::Options;
-use super::status;
+use super::{status, table};
 use crate::remote::Machine;
-use crate::report::Snapshot;
+use crate::report::{HostView, SessionView, Snapshot};
 
 const HERE: &str = "(local)";
+const GAP: usize = 2;
 
-pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {
+pub(super) async fn run(check: bool, options: &Options) -> Result<bool> {
+    let show = if check { status::check } else { status::print };
+    show(&fetch(options).await?, options)
+}
+
+async fn fetch(options: &Options) -> Result<Snapshot> {
     let hosts = options.settings()?.page.machines;
     ensure!(
         !hosts.is_empty(),
@@ -28,22 +34,36 @@ pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {
 
 /// The sessions' table with a first column for the machine, and a row for each machine that has
 /// something wrong or no session.
-pub(super) fn table(snapshot: &Snapshot, options: &Options) -> Vec<String> {
-    let names = snapshot.hosts.iter().map(|view| view.host.as_str());
-    let width = names.fold(HERE.width(), |width, name| width.max(name.width()));
-    let row =
-        |host: &str, rest: &str| format!("{host}{}  {rest}", " ".repeat(width - host.width()));
-    let sessions = &snapshot.sessions;
-    let hosts = sessions.iter().map(|it| it.host.as_deref().unwrap_or(HERE));
-    let rows = (["HOST"].into_iter().chain(hosts))
-        .zip(status::table(sessions, options))
-        .map(|(host, rest)| row(host, &rest));
-    let notes = snapshot.hosts.iter().filter_map(|view| {
+pub(super) fn table(
+    sessions: &[SessionView],
+    hosts: &[HostView],
+    width: usize,
+    options: &Options,
+) -> Vec<String> {
+    let names = hosts.iter().map(|view| view.host.width());
+    let column = names.fold(HERE.width(), usize::max) + GAP;
+    let (rest, indent) = (
+        width.saturating_sub(column).max(1),
+        format!("\n{}", " ".repeat(column)),
+    );
+    let row = |host: &str, text: &str| {
+        let padding = " ".repeat(column - host.width());
+        format!("{host}{padding}{}", text.replace('\n', &indent))
+    };
+    let labels = sessions.iter().map(|it| it.host.as_deref().unwrap_or(HERE));
+    let texts = match sessions {
+        [] => Vec::new(),
+        _ => status::table(sessions, rest, options),
+    };
+    let rows = (["HOST"].into_iter().chain(labels))
+        .zip(texts)
+        .map(|(host, text)| row(host, &text));
+    let notes = hosts.iter().filter_map(|view| {
         let is_empty = !sessions
             .iter()
             .any(|it| it.host.as_ref() == Some(&view.host));
         let note = (view.detail.as_deref()).or(is_empty.then_some(status::NO_SESSIONS))?;
-        Some(row(&view.host, note))
+        Some(row(&view.host, &table::wrap(note, rest).join("\n")))
     });
     rows.chain(notes).collect()
 }

@@ -48,6 +48,11 @@ impl Wording {
     Self::new(Code::NoLink, format!("It is running, but never got a link. {cause}."))
                     .advising("Run /remote-control there to see.")
 }
+RevivalState::Duplicate if record.spec.is_server => Self::new(
+    Code::Duplicate,
+    format!("A second server started in this folder as this one came back. If a loop of yours starts it, end the loop, or end this one with {}.", command("stop")),
+)
+.fixed_by(Fix::Stop),
 RevivalState::Duplicate => Self::new(
                 Code::Duplicate,
                 format!(
@@ -56,9 +61,9 @@ RevivalState::Duplicate => Self::new(
                 ),
             )
             .fixed_by(Fix::Stop),
-            RevivalState::RestartPending(hold) => {
-                let hold = hold.map(|hold| format!(" {}", Self::of_hold(hold).detail)).unwrap_or_default();
-                Self::new(Code::RestartPending, format!("It will restart when it is free.{hold}"))
+            RevivalState::RestartPending(None) => Self::new(Code::RestartPending, "Getting ready to restart it."),
+            RevivalState::RestartPending(Some(hold)) => {
+                Self::new(Code::RestartPending, format!("It will restart when it is free. {}", Self::of_hold(hold).detail))
             }
             RevivalState::Ending => Self::new(Code::Ending, "Ending its process."),
             RevivalState::Exited => Self::new(Code::Exited, "Claude Code has exited."),

@@ -3,6 +3,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::process::Command;
@@ -30,6 +31,8 @@ const SETTINGS: [&str; 9] = [
 ];
 /// A new window is wide enough that no notice is cut short while nobody is attached.
 pub(super) const SIZE: &str = "-x 120 -y 40";
+/// A server that has not ended by then has found a live pane, or a client that will not leave.
+const EXIT_TIME: Duration = Duration::from_secs(1);
 
 pub struct Launch {
     pub tmux: PathBuf,
@@ -243,8 +246,10 @@ pub fn session_name(listing: Option<&Listing>, name: &str) -> String {
         .into()
 }
 
-/// Ends a server in which nothing runs any more.
-pub async fn close(tmux: PathBuf, socket: PathBuf) {
+/// Ends a server in which nothing runs any more, and waits for its process, since a launch would
+/// fail on a server that is on its way out.
+pub async fn close(tmux: PathBuf, socket: PathBuf, pid: Option<u32>) {
+    let server = pid.and_then(host::process);
     let mut script = Script::default();
     // tmux checks again for a live pane outside the hub, since a launch or a person may have just
     // made one. `kill-server` is avoided, because whoever is attached would see it as a failure.
@@ -263,4 +268,7 @@ pub async fn close(tmux: PathBuf, socket: PathBuf) {
     }
     .run(script)
     .await;
+    if let Some(server) = server {
+        _ = tokio::time::timeout(EXIT_TIME, server.id.exited()).await;
+    }
 }

@@ -383,4 +383,9 @@ fn a_turn_is_frozen_only_when_it_is_stalled_online_and_nothing_moves() {
         minutes_until_frozen(|facts, minute| facts.reading.conversation_hash = minute / 19),
         None
     );
+    let queues_a_message = |facts: &mut Facts, minute| {
+        facts.reading.conversation_hash = minute / 19;
+        facts.has_waiting_message = minute >= 19;
+    };
+    assert_eq!(minutes_until_frozen(queues_a_message), Some(20));
 }

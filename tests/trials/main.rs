@@ -7,6 +7,7 @@ mod hosts;
 mod interruptions;
 #[path = "../support/ntfy.rs"]
 mod ntfy;
+mod shells;
 mod soak;
 #[path = "../support/sshd.rs"]
 mod sshd;

@@ -6,15 +6,24 @@ use crate::core::{Facts, Moment, Rules};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Freeze {
-    /// Since when nothing has moved, and how things stood then.
-    stalled: Option<(Moment, [u64; 2])>,
+    stalled: Option<Stall>,
     tokens: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Stall {
+    /// Nothing but the text on screen has moved since then.
+    since: Moment,
+    progress_hash: u64,
+    /// The text has stood still since then.
+    text_since: Moment,
+    conversation_hash: u64,
 }
 
 impl Freeze {
     pub(super) fn observe(&mut self, facts: &Facts, now: Moment) {
         let reading = &facts.reading;
-        let progress = [reading.conversation_hash, facts.progress_hash];
+
         // The count is not shown while the request is stalled, and is again during each retry.
         let has_new_tokens = reading
             .token_hash
@@ -27,18 +36,30 @@ impl Freeze {
         ) && reading.dialog.is_none()
             && reading.usage_limit.is_none()
             && facts.status.is_none_or(|status| status == Status::Busy);
-        // The model writes nothing while it is stalled, so a new row is a message that was queued.
-        if let Some((_, before)) = self
+        let (progress_hash, conversation_hash) = (facts.progress_hash, reading.conversation_hash);
+        let is_waiting = reading.work() == Some(Work::Stalled);
+        self.stalled.take_if(|stall| {
+            // A queued message is no progress, and the transcript may have yet to show that it is
+            // one.
+            let has_replied = stall.conversation_hash != conversation_hash
+                && !is_waiting
+                && !facts.has_waiting_message;
+            !is_in_turn || has_new_tokens || has_replied || stall.progress_hash != progress_hash
+        });
+        if let Some(stall) = self
             .stalled
             .as_mut()
-            .filter(|_| facts.has_waiting_message || reading.work() == Some(Work::Stalled))
+            .filter(|stall| stall.conversation_hash != conversation_hash)
         {
-            before[0] = reading.conversation_hash;
+            (stall.text_since, stall.conversation_hash) = (now, conversation_hash);
         }
-        self.stalled
-            .take_if(|(_, before)| !is_in_turn || has_new_tokens || *before != progress);
-        if is_in_turn && reading.work() == Some(Work::Stalled) {
-            self.stalled.get_or_insert((now, progress));
+        if is_in_turn && is_waiting {
+            self.stalled.get_or_insert(Stall {
+                since: now,
+                progress_hash,
+                text_since: now,
+                conversation_hash,
+            });
         }
     }
 
@@ -78,9 +99,14 @@ impl Freeze {
     /// Time offline does not count. A long think and a running tool never stall, so they never get
     /// here. A retry brings the ordinary spinner back, which is no progress.
     fn stalled_until(&self, facts: &Facts, rules: &Rules) -> Option<Moment> {
-        let (since, _) = self
+        let stall = self
             .stalled
             .filter(|_| facts.reading.work() != Some(Work::Retrying))?;
+        let since = if facts.has_waiting_message {
+            stall.since
+        } else {
+            stall.text_since
+        };
         Some(since.max(facts.network.online_since?) + rules.frozen_after)
     }
 }

@@ -109,7 +109,7 @@ fn a_session_there_that_needs_you_counts_in_the_title_and_has_its_offer() {
     near.configure("hosts = ['desk']");
     let sshd = Sshd::start(&near);
     sshd.add("desk", &far);
-    far.play("api", "taken-over");
+    crate::buttons::taken_over(&far, "api");
     let _watcher = far.watch("auto");
     far.await_reason("api", "taken_over");
     let browser = Browser::open(&near);
