@@ -49,12 +49,12 @@ fn a_tab_follows_a_machine_and_acts_there_over_one_connection_that_ends_with_it(
 
     far.succeeds(&["pause", "api"]);
     browser.await_text(&format!("{CARD} .facts"), "paused");
-    press(&browser, ".offers [data-action=unpause]");
+    browser.click(&format!("{CARD} .more > summary"));
+    press(&browser, ".more [data-action=unpause]");
     assert!(eventually(|| far.session("api")["paused"] == false));
 
     let pid = far.pid("api");
     far.tmux_of("api", &["copy-mode", "-t", "=api:"]);
-    browser.click(&format!("{CARD} .more > summary"));
     press(&browser, "[data-action=restart]");
     browser.await_text("#question", "api on desk");
     browser.click("#proceed");
