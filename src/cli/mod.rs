@@ -1,6 +1,7 @@
 //! Thin views of the watcher's reports, and the few requests that change anything.
 
 mod act;
+mod all_hosts;
 mod args;
 mod attach;
 mod background;
@@ -13,6 +14,7 @@ mod edit;
 mod explain;
 mod failure;
 mod generate;
+mod hosts;
 mod hotkey;
 mod import;
 mod japanese;
@@ -20,8 +22,10 @@ mod launcher;
 mod logs;
 mod manage;
 mod output;
+mod over_ssh;
 mod record;
 mod rejoin;
+mod relay;
 mod service;
 mod several;
 mod status;
@@ -74,7 +78,9 @@ fn run(Args { command, options }: Args) -> Result<bool> {
     match command.unwrap_or(Command::Status {
         name: None,
         check: false,
+        all_hosts: false,
     }) {
+        command if options.host.is_some() => hosts::run(&command, &options),
         Command::Internal(Internal::HandOverPipe { socket, ticket }) => {
             Ok(tap::hand_over(&socket, ticket).is_ok())
         }
@@ -110,16 +116,24 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Internal(Internal::SessionNames { words }) => {
             return completions::print_names(words).await;
         }
+        Command::Internal(Internal::OverSsh(entry)) => return over_ssh::run(entry, options).await,
+        Command::Status {
+            all_hosts: true,
+            check,
+            ..
+        } => return all_hosts::run(check, options).await,
         Command::Status {
             name: None,
             check: true,
-        } => return status::check(options).await,
+            ..
+        } => return status::check(&status::fetch(options).await?, options),
         Command::Status { name: None, .. } | Command::Internal(_) => {
             return status::run(options).await;
         }
         Command::Status {
             name: Some(name),
             check,
+            ..
         } => return details::show(name, check, options).await,
         Command::Url { name } => return details::print_address(name, options).await,
         Command::Enable => return service::enable(options).await,

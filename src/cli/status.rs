@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use super::args::Options;
 use super::connection::{Connection, WatcherStopped};
 use super::table::{self, Cell};
-use super::{japanese, output};
+use super::{all_hosts, japanese, output};
 use crate::code::Code;
 use crate::daemon::socket::OtherVersion;
 use crate::daemon::{Ask, Response, Role};
 use crate::report::{LinkState, SessionView, Snapshot, WatcherView};
-use crate::text::{abbreviate_home, printable};
+use crate::text::printable;
 
 pub(super) const NO_SESSIONS: &str = "No Claude Code session was found.";
 pub(super) const NO_WATCHER: &str = "No watcher is running, so nothing will be re-armed or revived. Start one with `panekeep enable`.";
@@ -27,10 +27,9 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 }
 
 /// The same, and it fails if a session needs its owner.
-pub(super) async fn check(options: &Options) -> Result<bool> {
-    let snapshot = fetch(options).await?;
+pub(super) fn check(snapshot: &Snapshot, options: &Options) -> Result<bool> {
     let is_well = !snapshot.sessions.iter().any(|session| session.needs_you);
-    match print(&snapshot, options) {
+    match print(snapshot, options) {
         // The exit status is the answer, even if nobody reads the rest.
         Err(error) if error.is::<output::ReaderLeft>() => Ok(is_well),
         result => Ok(result? && is_well),
@@ -99,6 +98,9 @@ fn render(snapshot: &Snapshot, options: &Options) -> String {
     let (mut sessions, width) = (snapshot.sessions.clone(), table::width());
     sessions.sort_by_key(|session| !session.needs_you);
     let mut lines = match sessions.as_slice() {
+        sessions if !snapshot.hosts.is_empty() => {
+            all_hosts::table(sessions, &snapshot.hosts, width, options)
+        }
         [] => vec![say(NO_SESSIONS, options).into()],
         sessions => table(sessions, width, options),
     };
@@ -176,9 +178,7 @@ const COLUMNS: &[Column] = &[
         let activity = session.activity.map(|activity| activity.to_string());
         plain(activity.as_deref().map(|activity| say(activity, options)))
     }),
-    Column::always(FOLDER, |session, _| {
-        plain(session.cwd.as_deref().map(abbreviate_home).as_deref())
-    }),
+    Column::always(FOLDER, |session, _| plain(session.folder().as_deref())),
     Column::always("DETAIL", detail_cell),
 ];
 

@@ -3,11 +3,14 @@
 
 mod browser;
 mod buttons;
+mod hosts;
 mod interruptions;
 #[path = "../support/ntfy.rs"]
 mod ntfy;
 mod shells;
 mod soak;
+#[path = "../support/sshd.rs"]
+mod sshd;
 #[path = "../e2e/stand_in.rs"]
 #[allow(dead_code)]
 mod stand_in;
