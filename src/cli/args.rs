@@ -257,7 +257,8 @@ pub(super) enum Command {
         /// Also send a test alert on each channel
         #[arg(long)]
         alert: bool,
-        /// Instead, try a re-arm and a revival on a stand-in, with no account and in a scratch folder
+        /// Instead, try a re-arm and a revival on a stand-in, with no account and in a scratch
+        /// folder
         #[arg(long, conflicts_with = "alert")]
         self_test: bool,
     },

@@ -40,7 +40,7 @@ pub(crate) struct Link {
 
 pub(crate) enum News {
     Status(Box<Machine>),
-    Order(u64, Response),
+    Order(u64, Box<Response>),
 }
 
 impl Link {
@@ -101,7 +101,7 @@ impl Link {
         match answer.ok_or_else(Trouble::unreadable)? {
             Answer::Status(snapshot) => Ok(News::Status(Machine::of(&self.host, *snapshot).into())),
             Answer::Failed(error) => Err(Trouble::new(HostState::Failed, error)),
-            Answer::Order(number, response) => Ok(News::Order(number, response)),
+            Answer::Order(number, response) => Ok(News::Order(number, response.into())),
         }
     }
 

@@ -205,7 +205,7 @@ async fn follow(
             news = timeout_at(deadline, link.next()) => {
                 match news.map_err(|_| Trouble::slow())?? {
                     News::Status(machine) => publish(*machine),
-                    News::Order(number, response) => _ = waiting.get(&number).and_then(|it| it.try_send(response).ok()),
+                    News::Order(number, response) => _ = waiting.get(&number).and_then(|it| it.try_send(*response).ok()),
                 }
                 deadline = Instant::now() + SILENCE;
                 continue;

@@ -264,14 +264,14 @@ fn our_copy_yields_to_the_owners_loop_unless_it_has_worked() {
     );
     adopt(&lab, "api", "exec ../../loop");
     let (theirs, conversation) = (
-        lab.session("api")["socket"].clone(),
+        lab.session("api")["pane"].clone(),
         lab.session("api")["conversation"].clone(),
     );
 
     let ours = survives(&lab, "api", |pid| kill(pid, Signal::KILL))["pid"].clone();
     lab.keys("api", &["C-j"]);
     assert!(
-        eventually(|| lab.session("api")["socket"] == theirs),
+        eventually(|| lab.session("api")["pane"] == theirs),
         "{:#}{}",
         lab.status(),
         lab.journal()
@@ -594,16 +594,17 @@ fn the_link_passes_to_a_process_that_had_left_it_with_our_copy() {
         "claude --remote-control api; read -r line; exec claude --continue",
     );
     adopt(&lab, "api", "exec ../../loop");
-    let theirs = lab.session("api")["socket"].clone();
-    survives(&lab, "api", |pid| kill(pid, Signal::KILL));
+    let theirs = lab.session("api")["pane"].clone();
+    let ours = survives(&lab, "api", |pid| kill(pid, Signal::KILL));
+    let press = |key| lab.tmux(&["send-keys", "-t", ours["pane"].as_str().unwrap(), key]);
     // A draft keeps ours from yielding until theirs has seen who has the link.
-    lab.tmux_of("api", &["send-keys", "-t", "=api:", "x"]);
+    press("x");
     assert!(eventually(|| lab.session("api")["composer"] == "draft"));
     lab.keys("api", &["C-j"]);
     lab.await_text("api", "Remote Control not started here");
-    lab.tmux_of("api", &["send-keys", "-t", "=api:", "BSpace"]);
+    press("BSpace");
     assert!(
-        eventually(|| lab.session("api")["socket"] == theirs),
+        eventually(|| lab.session("api")["pane"] == theirs),
         "{}",
         lab.journal()
     );

@@ -22,7 +22,8 @@ use crate::store::Lock;
 
 /// It holds an [`Invitation`]. With the prefix of a setting it would be passed on to a service.
 pub(super) const VARIABLE: &str = "_PANEKEEP_HANDOVER";
-/// The child prints this line when it has passed its trial, and again when it holds the inheritance.
+/// The child prints this line when it has passed its trial, and again when it holds the
+/// inheritance.
 pub(super) const READY: &str = "ready to take over";
 
 /// Each names the watcher's pid, so that no other process that inherits the variable acts on it.

@@ -457,7 +457,7 @@ impl Session {
             && (!claude.has_dialog() || told.has(Loss::Question))
             && (!claude.is_in_turn() || told.has(Loss::Turn))
             && (!has_work || told.has(Loss::BackgroundWork))
-            && (!claude.has_queued_message || told.has(Loss::Message))
+            && (!(claude.has_queued_message && has_files) || told.has(Loss::Message))
     }
 
     fn check_gated_restart(&mut self, restarts_after_outage: bool, machine: &mut Machine) {
