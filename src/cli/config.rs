@@ -63,7 +63,10 @@ pub(super) fn change(change: ConfigChange, is_template: bool, options: &Options)
 
 fn read_value() -> Result<String> {
     let text = io::read_to_string(io::stdin().take(MAX_VALUE)).context("cannot read the value")?;
-    ensure!(!text.trim().is_empty(), "standard input held no value");
+    ensure!(
+        !text.trim().is_empty(),
+        "standard input held no value; it is not passed on by --host"
+    );
     ensure!(
         (text.len() as u64) < MAX_VALUE,
         "the value is larger than the limit of 1 MB"

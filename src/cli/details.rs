@@ -17,7 +17,11 @@ type Row = (&'static str, Option<String>);
 
 pub(super) async fn show(target: String, checks: bool, options: &Options) -> Result<bool> {
     let details = revival(target, options).await?;
-    let is_well = !(checks && details.session.needs_you);
+    let is_well = !checks
+        || super::status::is_well(
+            &details.session,
+            super::status::fetch(options).await?.watcher.running,
+        );
     if options.json {
         return output::json(&details).map(|()| is_well);
     }

@@ -8,6 +8,7 @@ use super::connection::{Connection, WatcherStopped};
 use super::table::{self, Cell};
 use super::{all_hosts, japanese, output};
 use crate::code::Code;
+use crate::core::Action;
 use crate::daemon::socket::OtherVersion;
 use crate::daemon::{Ask, Response, Role};
 use crate::report::{LinkState, SessionView, Snapshot, WatcherView};
@@ -28,12 +29,26 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 
 /// The same, and it fails if a session needs its owner.
 pub(super) fn check(snapshot: &Snapshot, options: &Options) -> Result<bool> {
-    let is_well = !snapshot.sessions.iter().any(|session| session.needs_you);
+    let is_watched = |session: &SessionView| match &session.host {
+        None => snapshot.watcher.running,
+        Some(host) => snapshot.hosts.iter().any(|it| {
+            it.host == *host && it.watcher.as_ref().is_some_and(|watcher| watcher.running)
+        }),
+    };
+    let is_well = snapshot
+        .sessions
+        .iter()
+        .all(|session| is_well(session, is_watched(session)));
     match print(snapshot, options) {
         // The exit status is the answer, even if nobody reads the rest.
         Err(error) if error.is::<output::ReaderLeft>() => Ok(is_well),
         result => Ok(result? && is_well),
     }
+}
+
+/// With no watcher, whatever panekeep would do is left to the owner.
+pub(super) fn is_well(session: &SessionView, is_watched: bool) -> bool {
+    !session.needs_you && (is_watched || session.paused || session.action == Action::None)
 }
 
 pub(super) async fn fetch(options: &Options) -> Result<Snapshot> {

@@ -86,6 +86,16 @@ fn check_fails_while_a_session_needs_its_owner() {
 }
 
 #[test]
+fn check_fails_for_a_dropped_link_that_no_watcher_will_mend() {
+    let stage = Stage::new();
+    stage.failed("api");
+    assert_eq!(stage.session("api")["needs_you"], false);
+    for words in [&["status", "--check"][..], &["status", "--check", "api"]] {
+        assert_eq!(stage.panekeep(words).code, Some(1));
+    }
+}
+
+#[test]
 fn a_mistyped_name_gets_a_suggestion() {
     let stage = Stage::keeping("");
     stage.succeeds(&["new", "billing"]);

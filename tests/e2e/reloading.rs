@@ -1,10 +1,11 @@
 //! A watcher follows `config.toml`, with no signal and no rescan.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use crate::loopback::Endpoint;
 use crate::stand_in::Stage;
 use crate::support::{Running, eventually};
 
@@ -28,6 +29,49 @@ fn watch(stage: &Stage) -> Running {
 fn await_feed(stage: &Stage, feed: &str) {
     let is_used = eventually(|| stage.status()["servers"][0]["feed"] == feed);
     assert!(is_used, "{:#}\n{}", stage.status(), stage.log());
+}
+
+#[test]
+fn a_mistyped_secret_is_quoted_nowhere_and_a_set_one_makes_the_file_private() {
+    let stage = Stage::new();
+    let _watcher = watch(&stage);
+    stage.write(FILE, "ntfy_token = tk_SECRET");
+    let said = || stage.panekeep(&["status"]);
+    assert!(eventually(|| said().stdout.contains("line 1")));
+    let all = [
+        said().stdout,
+        stage.panekeep(&["config"]).stderr,
+        stage.journal(),
+        stage.log(),
+    ];
+    assert!(!all.concat().contains("SECRET"), "{all:?}");
+
+    stage.write(FILE, "");
+    fs::set_permissions(stage.path(FILE), fs::Permissions::from_mode(0o644)).unwrap();
+    stage.succeeds(&["config", "set", "ntfy_token", "tk_SECRET"]);
+    assert_eq!(
+        fs::metadata(stage.path(FILE)).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+}
+
+#[test]
+fn a_new_heartbeat_does_not_wait_out_the_old_interval() {
+    let (stage, endpoint) = (Stage::new(), Endpoint::start(true));
+    let _watcher = watch(&stage);
+    for (path, every, count) in [("/one", "1h", 1), ("/two", "1h", 1), ("/two", "1s", 3)] {
+        stage.write(
+            FILE,
+            format!(
+                "heartbeat_url = '{}{path}'\nheartbeat_every = '{every}'",
+                endpoint.url
+            ),
+        );
+        assert!(
+            eventually(|| endpoint.bodies(path).len() >= count),
+            "{path} {every}"
+        );
+    }
 }
 
 #[test]

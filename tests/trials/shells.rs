@@ -129,7 +129,7 @@ fn keeps_an_alias_and_one_record(shell: &str, alias: &str) {
 }
 
 /// A wrapper may be a sandbox.
-fn leaves_a_wrapper_in_charge(shell: &str) {
+fn leaves_a_wrapper_in_charge(shell: &str, wrapper: &str) {
     let stage = Stage::new();
     stage.script("bin/wrap", "echo \"$*\" >~/wrapped");
     let ending = if shell == "fish" { "fish" } else { "sh" };
@@ -137,7 +137,7 @@ fn leaves_a_wrapper_in_charge(shell: &str) {
         &stage,
         shell,
         &format!(
-            "alias claude='wrap claude'\nsource {}/contrib/claude.{ending}",
+            "{wrapper}\nsource {}/contrib/claude.{ending}",
             env!("CARGO_MANIFEST_DIR")
         ),
     );
@@ -170,7 +170,12 @@ macro_rules! in_shells {
             #[test]
             #[ignore = "needs the shell"]
             fn leaves_a_wrapper_in_charge() {
-                super::leaves_a_wrapper_in_charge(SHELL);
+                super::leaves_a_wrapper_in_charge(SHELL, "alias claude='wrap claude'");
+                let function = match SHELL {
+                    "fish" => "function claude; wrap claude $argv; end",
+                    _ => "claude() { wrap claude \"$@\"; }",
+                };
+                super::leaves_a_wrapper_in_charge(SHELL, function);
             }
         }
     )+};

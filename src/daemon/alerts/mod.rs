@@ -34,7 +34,8 @@ pub(super) struct Alerts {
     host: ButtonHost,
     /// ntfy answered the last delivery with its rate limit.
     is_rate_limited: bool,
-    heartbeat_at: Moment,
+    /// The last heartbeat went to this address then.
+    last_heartbeat: Option<(String, Moment)>,
 }
 
 pub(super) enum AlertInput {
@@ -68,7 +69,7 @@ impl Alerts {
             is_file_stale: false,
             queues,
             is_rate_limited: false,
-            heartbeat_at: Moment::ZERO,
+            last_heartbeat: None,
         }
     }
 
@@ -265,16 +266,22 @@ impl Alerts {
         }
     }
 
-    pub(super) fn next_deadline(&self, setup: &Setup) -> Option<Moment> {
-        let heartbeat = setup
+    /// It follows from the settings as they are now, so that a reload counts at once.
+    fn heartbeat_at(&self, setup: &Setup) -> Option<Moment> {
+        let url = setup
             .settings
             .heartbeat_url
             .as_ref()
-            .filter(|_| setup.role == Role::Watch);
+            .filter(|_| setup.role == Role::Watch)?;
+        let last = self.last_heartbeat.as_ref().filter(|(last, _)| last == url);
+        Some(last.map_or(Moment::ZERO, |&(_, at)| at + setup.settings.heartbeat_every))
+    }
+
+    pub(super) fn next_deadline(&self, setup: &Setup) -> Option<Moment> {
         self.queues
             .values()
             .filter_map(ChannelQueue::next_deadline)
-            .chain(heartbeat.map(|_| self.heartbeat_at))
+            .chain(self.heartbeat_at(setup))
             .chain(self.host.check_at)
             .min()
     }
@@ -315,9 +322,9 @@ impl Alerts {
         if let Some(url) = settings
             .heartbeat_url
             .clone()
-            .filter(|_| now >= self.heartbeat_at)
+            .filter(|_| self.heartbeat_at(setup).is_some_and(|at| now >= at))
         {
-            self.heartbeat_at = now + settings.heartbeat_every;
+            self.last_heartbeat = Some((url.clone(), now));
             spawn_local(async move {
                 network::request(&url, &[], None)
                     .await

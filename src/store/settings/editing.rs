@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::ops::Range;
+use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use toml::{Table, Value};
-use toml_edit::Document;
 
-use super::{Settings, append, keys, read_file};
+use super::{Settings, append, keys, parse, read_file};
 use crate::store::{Paths, private_file, write_in_place};
 
 impl Settings {
@@ -33,10 +33,16 @@ impl Settings {
         if will_change && !dry_run {
             let cannot_write = || format!("cannot write {}", file.display());
             // It is read again under a lock, so that two commands at once lose neither change.
-            let _lock = fs::create_dir_all(file.parent().unwrap_or(&file))
+            let opened = fs::create_dir_all(file.parent().unwrap_or(&file))
                 .and_then(|()| private_file().write(true).open(&file))
                 .and_then(|opened| opened.lock().map(|()| opened))
                 .with_context(cannot_write)?;
+            // An address can hold a secret too, such as a topic or a webhook's key.
+            if value.is_some() && (name.ends_with("_token") || name.ends_with("_url")) {
+                opened
+                    .set_permissions(fs::Permissions::from_mode(0o600))
+                    .with_context(cannot_write)?;
+            }
             if let Some(text) = changed()? {
                 write_in_place(&file, &text).with_context(cannot_write)?;
             }
@@ -55,12 +61,7 @@ fn typed(text: &str) -> Value {
 }
 
 fn edit(text: &str, name: &str, value: Option<&Value>) -> Result<String> {
-    // The parser's own message quotes the line, which may hold a secret.
-    let document = Document::parse(text).map_err(|error| {
-        let before = text.get(..error.span().unwrap_or_default().start);
-        let line = before.unwrap_or_default().matches('\n').count() + 1;
-        anyhow!("line {line}: {}; correct that first", error.message())
-    })?;
+    let document = parse(text).map_err(|error| anyhow!("{error}; correct that first"))?;
     let Some((key, item)) = document.get_key_value(name) else {
         keys::find(name)?;
         let Some(value) = value else {

@@ -7,13 +7,13 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use toml::{Table, Value};
-use toml_edit::DocumentMut;
+use toml_edit::{Document, DocumentMut};
 
 pub(crate) use keys::{KEYS, Key};
 pub(crate) use values::parse_duration;
@@ -115,7 +115,11 @@ impl Settings {
     pub(crate) fn load(paths: &Paths, flags: &Flags) -> Result<Self> {
         let (mut settings, file) = (Self::default(), paths.config_file());
         let source = file.display().to_string();
-        for (key, value) in read_file::<Table>(&file).context(source.clone())? {
+        let text = read_file(&file).context(source.clone())?;
+        let table = text
+            .parse::<Table>()
+            .map_err(|error| syntax_error(&text, error.span(), error.message()));
+        for (key, value) in table.context(source.clone())? {
             settings.set(&key, &value, &source)?;
         }
         for (name, value) in std::env::vars_os() {
@@ -153,8 +157,9 @@ impl Settings {
     /// Appends those of these settings that the file does not have yet, and returns them.
     pub(crate) fn add_to_file(paths: &Paths, mut additions: Table, dry_run: bool) -> Result<Table> {
         let file = paths.config_file();
-        let mut document: DocumentMut =
-            read_file(&file).with_context(|| file.display().to_string())?;
+        let mut document = read_file(&file)
+            .and_then(|text| Ok(parse(&text)?.into_mut()))
+            .with_context(|| file.display().to_string())?;
         additions.retain(|key, _| !document.contains_key(key));
         if !dry_run && !additions.is_empty() {
             append(&mut document, &additions)?;
@@ -185,16 +190,29 @@ fn append(document: &mut DocumentMut, additions: &Table) -> Result<()> {
     Ok(())
 }
 
+fn parse(text: &str) -> Result<Document<&str>> {
+    Document::parse(text).map_err(|error| syntax_error(text, error.span(), error.message()))
+}
+
+/// The parser's own message quotes the line, which may hold a secret.
+fn syntax_error(text: &str, span: Option<Range<usize>>, message: &str) -> anyhow::Error {
+    let before = text.get(..span.unwrap_or_default().start);
+    anyhow!(
+        "line {}: {message}",
+        before.unwrap_or_default().matches('\n').count() + 1
+    )
+}
+
 /// A missing file counts as an empty one.
-fn read_file<T: Default + FromStr<Err: Into<anyhow::Error>>>(path: &Path) -> Result<T> {
+fn read_file(path: &Path) -> Result<String> {
     match read_text(path) {
         Err(error)
             if error
                 .downcast_ref::<io::Error>()
                 .is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
         {
-            Ok(T::default())
+            Ok(String::new())
         }
-        text => text?.parse().map_err(Into::into),
+        text => text,
     }
 }
