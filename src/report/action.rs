@@ -105,10 +105,10 @@ fn describe(remedy: Remedy, session: &Summary) -> (&'static str, String) {
 fn name(loss: Loss) -> &'static str {
     match loss {
         Loss::Question => "the open dialog",
-        Loss::Turn => "the running turn",
+        Loss::Turn => "the running turn with any background work",
         Loss::BackgroundWork => "its background work",
         Loss::Draft => "the draft",
-        Loss::UnseenDraft => "any draft that is out of sight",
+        Loss::UnseenDraft => "any draft or work that is out of sight",
         Loss::Message => "the waiting message",
     }
 }

@@ -224,6 +224,8 @@ fn an_action_that_fails_or_is_cut_short_says_so_and_brings_new_buttons() {
     ntfy.tap(&first["actions"][0]);
     let refusal = ntfy.await_message("api", "has changed since that was offered");
     assert!(refusal["title"].as_str().unwrap().ends_with("not done"));
+    // Nothing can be offered until the pane takes keys again.
+    stage.keys("api", &["-X", "cancel"]);
     assert!(eventually(|| alerts().len() == 2));
 
     watcher.end(Signal::TERM);

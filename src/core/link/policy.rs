@@ -13,7 +13,7 @@ use crate::claude::session_file::Status;
 use crate::claude::{Cause, Cure, Keys, PanelKind};
 use crate::core::typing::{Closing, Escapes, Gate, Pasted, Typist, WallClock};
 use crate::core::{
-    Content, Delivery, Facts, Hold, Losses, MessageId, Moment, Pause, Rules, SignIn, Vitals,
+    Content, Delivery, Facts, Hold, Loss, Losses, MessageId, Moment, Pause, Rules, SignIn, Vitals,
 };
 
 /// How long past the quiet time `rearm` waits for a hold to pass.
@@ -218,7 +218,10 @@ impl LinkPolicy {
                 .is_typing()
                 .then_some(Hold::OwnKeys)
                 .or(gate.nobody_is_typing().err()),
-            losses: Losses::in_pane(facts),
+            losses: Losses::in_pane(facts)
+                .iter()
+                .chain(gate.is_streaming().then_some(Loss::Turn))
+                .collect(),
             is_frozen: self.freeze.check(facts, now, rules).is_ok() && gate.may_unfreeze(),
             is_link_disabled: matches!(
                 self.link(),

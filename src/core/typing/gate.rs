@@ -387,11 +387,13 @@ impl Gate<'_> {
         screen_hold(&self.facts.reading).map_or(Ok(()), Err)?;
         self.file_says_idle()?;
         let until = self.moved_at + STILL;
-        refuse_if(
-            self.facts.status.is_none() && self.now < until,
-            Hold::Streaming { until },
-        )?;
+        refuse_if(self.is_streaming(), Hold::Streaming { until })?;
         self.nobody_is_typing()
+    }
+
+    /// With no session file, only moving text shows a turn that has no spinner.
+    pub(crate) fn is_streaming(&self) -> bool {
+        self.facts.status.is_none() && self.now < self.moved_at + STILL
     }
 
     fn has_keys(&self, focus: Focus, keys: &[Keys]) -> Result<(), Hold> {

@@ -16,11 +16,7 @@ const cards = element("cards", HTMLElement);
 let deferred = null;
 /** @type {Element | null} */
 let touched = null;
-/**
- * The statuses that keep the height which they had at the last press.
- * @type {Set<HTMLElement>}
- */
-const held = new Set();
+
 let lingering = 0;
 let order = [...cards.children].map((card) => card.id);
 let isSortDue = false;
@@ -63,16 +59,12 @@ function replace(id, html, isHeld) {
   if (!old) return cards.append(fresh);
   const status = old.querySelector(".status");
   // If it shrank, another button would take the place of the one that was pressed.
-  if (isHeld && status instanceof HTMLElement && !held.has(status)) {
-    status.style.minHeight = `${status.getBoundingClientRect().height}px`;
-    held.add(status);
-  }
+  if (isHeld && status instanceof HTMLElement) status.style.minHeight = `${status.getBoundingClientRect().height}px`;
   morph(old, fresh);
 }
 
 /** Gives up the room that was held for shorter texts and ended sessions. */
 function release() {
-  held.clear();
   for (const card of [...cards.children]) {
     if (!order.includes(card.id)) card.remove();
     card.querySelector(".status")?.removeAttribute("style");
@@ -122,7 +114,6 @@ addEventListener("pointerdown", ({ target }) => {
   if (!(target instanceof Element && cards.contains(target))) return;
   clearTimeout(lingering);
   touched = target.closest("button, summary, a") ?? target;
-  held.clear();
   isSortDue = false;
   deferred ??= [];
 });

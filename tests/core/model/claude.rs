@@ -104,6 +104,8 @@ pub struct Claude {
     /// The last in the transcript, with its time on the wall clock.
     pub entry: Option<(LinkEvent, Ms)>,
     pub turns: u64,
+    /// So many stalls have ended, each with new tokens.
+    pub answers: u64,
     /// Keys that tmux has written, and that it has yet to read.
     pub unread: Vec<Keys>,
     /// The last text that tmux has written is this.
@@ -332,6 +334,7 @@ impl Session {
             .obstacles
             .retain(|&(present, _)| present != obstacle);
         self.claude.turns += u64::from(obstacle == Obstacle::Stalled);
+        self.claude.answers += u64::from(obstacle == Obstacle::Stalled);
         if obstacle == Obstacle::Unreadable {
             (
                 self.history.process.is_panel_in_doubt,

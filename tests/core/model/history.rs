@@ -25,6 +25,8 @@ pub struct History {
     pub has_unseen_step_back: bool,
     pub permits: u32,
     pub last_permit_at: Ms,
+    /// The next watcher knows of no later one.
+    pub last_stored_permit_at: Ms,
     /// The last recovery ended then.
     pub outcome_at: Ms,
     /// When each connection began that the owner did not ask for.
@@ -176,7 +178,7 @@ impl History {
         let process = &mut self.process;
         process.is_watched = false;
         process.mishaps += 1;
-        process.is_panel_in_doubt |= back_at > self.last_permit_at + 110 * SECOND;
+        process.is_panel_in_doubt |= back_at > self.last_stored_permit_at + 110 * SECOND;
     }
 
     pub fn see_watcher_die(&mut self, back_at: Ms) {

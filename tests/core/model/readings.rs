@@ -135,6 +135,7 @@ impl Session {
                 Completion::Absent
             },
             conversation_hash: (streamed << 16) + claude.turns,
+            token_hash: Some(claude.answers),
             ..Reading::default()
         }
     }

@@ -329,7 +329,7 @@ impl World {
             }
             Command::New if is_creation => {
                 history.forget_identity();
-                history.kept = Default::default();
+                (history.kept, history.pane) = Default::default();
                 history.kept.may_be_kept = true;
                 return self.sessions[index].work.forget_tries();
             }

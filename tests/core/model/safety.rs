@@ -452,11 +452,15 @@ impl Session {
         );
         let has_draft = claude.text != Text::Empty || claude.has(Stash);
         let has_work = claude.has(Agent) || (has_files && claude.has(BackgroundShell));
+        // The words for each of these take in background work.
+        let told_of_work = [Loss::BackgroundWork, Loss::Turn, Loss::UnseenDraft];
         self.is_keyboard_quiet(machine)
             && (!has_draft || told.has(Loss::Draft) || told.has(Loss::UnseenDraft))
-            && (!claude.has_dialog() || told.has(Loss::Question))
+            && (!claude.has_dialog()
+                || told.has(Loss::Question)
+                || (claude.has(Unreadable) && told.has(Loss::UnseenDraft)))
             && (!claude.is_in_turn() || told.has(Loss::Turn))
-            && (!has_work || told.has(Loss::BackgroundWork))
+            && (!has_work || told_of_work.into_iter().any(|loss| told.has(loss)))
             && (!(claude.has_queued_message && has_files) || told.has(Loss::Message))
     }
 

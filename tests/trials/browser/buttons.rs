@@ -189,11 +189,11 @@ fn an_action_that_loses_something_asks_first() {
         file.to_string(),
     );
     let browser = open_on_phone(&stage);
-    browser.await_text("#session-api .effect", "That loses the open question");
+    browser.await_text("#session-api .effect", "That loses the open dialog");
     stage.write("home/shown.cast", connected);
 
     browser.click("#session-api .primary");
-    browser.await_text("#consequence", "That loses the open question");
+    browser.await_text("#consequence", "That loses the open dialog");
     browser.click("#confirm [autofocus]");
     assert_eq!(
         (stage.pid("api"), &stage.session("api")["kept"]),

@@ -39,7 +39,11 @@ fn the_best_action_is_the_main_button_and_nothing_takes_its_place_under_the_fing
         )),
         json!(["session-api", null])
     );
-    assert!(browser.point("#session-web .primary", 0.5)[1] >= other[1]);
+    let now = browser.point("#session-web .primary", 0.5);
+    assert!(
+        now[1] >= other[1],
+        "it has moved up from {other:?} to {now:?}"
+    );
     assert_eq!(stage.received("web"), "");
 
     browser.set_hidden(true);

@@ -57,6 +57,10 @@ impl World {
     }
 
     pub(super) fn press(&mut self, press: Press, is_stored: bool) {
+        let history = &mut self.sessions[press.session].history;
+        if is_stored {
+            history.last_stored_permit_at = history.last_permit_at;
+        }
         if !is_stored {
             self.machine.count("keys withheld by a full disk");
             self.report_delivery(press, Delivery::Withheld, 0);

@@ -133,6 +133,10 @@ impl World {
         machine.count("watcher restarts");
         (self.watcher, machine.has_watcher) = (None, false);
         for session in &mut self.sessions {
+            if session.history.is_removal_unstored {
+                // What was tried went with the record, and the disk had no room for it elsewhere.
+                session.work.forget_tries();
+            }
             session.history.see_watcher_die(machine.now + down_for);
             session.see_unstored_lost();
         }
