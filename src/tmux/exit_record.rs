@@ -41,9 +41,8 @@ impl ExitRecord {
         let is_quit = quote::argument(format!(
             "#{{&&:#{{==:#{{pane_dead_status}},0}},{follows_key}}}"
         ));
-        // With these statuses Claude Code has turned its focus reports off, and left its last
-        // words.
-        let was_cut_off = "#{?#{m/r:^(0|1|143)$,#{pane_dead_status}},0,1}";
+        // Only a signal leaves focus reports on, and SIGTERM does not. Other ends leave last words.
+        let was_cut_off = "#{?#{m/r:^(.|..|1[01].|12[0-7]|143)$,#{pane_dead_status}},0,1}";
         let hook = format!(
             "{} ; if-shell -F {is_quit} {}",
             end_focus_reports(None, was_cut_off),
