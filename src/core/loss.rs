@@ -16,7 +16,7 @@ pub enum Loss {
     BackgroundWork,
     /// Text is in the composer, or stashed.
     Draft,
-    /// The composer cannot be seen, so it may hold a draft.
+    /// The composer or the latest output cannot be seen, so there may be a draft or work.
     UnseenDraft,
     /// A message from the phone has yet to run.
     Message,
@@ -62,7 +62,8 @@ impl Losses {
             is_in_turn.then_some(Loss::Turn),
             (has_agent || status == Some(Status::Shell)).then_some(Loss::BackgroundWork),
             (has_text || reading.has_stash || reading.has_restless_stash).then_some(Loss::Draft),
-            reading.composer.is_none().then_some(Loss::UnseenDraft),
+            (reading.composer.is_none() || reading.scrolled_back.is_some())
+                .then_some(Loss::UnseenDraft),
         ]
         .into_iter()
         .flatten()
