@@ -180,9 +180,11 @@ fn a_signal_relaunches_a_server_and_its_owners_quit_does_not(feed: &str) {
     assert_eq!(lab.events("created")[0]["title"], "-a b");
     pause(COARSENESS);
 
-    lab.tmux(&["kill-session", "-t", "=closed"]);
-    lab.keys("shell", &["C-c"]);
+    // Only their timing tells a kill from a closed pane, so no other ending may come between.
     survives(&lab, "killed", |pid| kill(pid, Signal::KILL));
+    lab.tmux(&["kill-session", "-t", "=closed"]);
+    lab.await_reason("closed", "stopped");
+    lab.keys("shell", &["C-c"]);
     assert_eq!(
         survives(&lab, "ours", |pid| kill(pid, Signal::TERM))["url"],
         url
